@@ -1,0 +1,1 @@
+"""Find out which knowledge-graph facts a language model uses, and how many you can drop."""

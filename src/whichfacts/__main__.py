@@ -1,0 +1,5 @@
+"""`python -m whichfacts`."""
+
+from whichfacts.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The `inspect_ai` entry point. Importing this registers the tasks, solvers and scorers."""

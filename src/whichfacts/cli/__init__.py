@@ -1,0 +1,54 @@
+"""The `whichfacts` command.
+
+Each subcommand is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the one
+that is asked for is imported, which keeps `--help` instant.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from whichfacts.errors import InputError
+
+COMMANDS = {
+    "study": "run experiments on models and report the results",
+    "graph": "print the facts and prompts of a condition; needs no model",
+    "score": "score outputs that were made elsewhere; needs no language model",
+    "models": "list the registered models and what each still needs",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Bad input gives one message and exit code 2; a system failure gives 1."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="whichfacts", description="Which knowledge-graph facts does your model use?"
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('whichfacts')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if words[:1] == [name]:
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    try:
+        return int(args.run(args))
+    except InputError as error:
+        return _fail(error, 2)
+    except BrokenPipeError:  # `| head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted. The same command resumes.", 130)
+
+
+def _fail(message: object, code: int) -> int:
+    print(f"whichfacts: {message}", file=sys.stderr)
+    return code
