@@ -1,0 +1,1 @@
+"""Plain data and pure functions. Nothing here imports Inspect or torch, or reads a file."""

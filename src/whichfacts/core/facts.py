@@ -1,0 +1,84 @@
+"""Facts, and the problems that they belong to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+Edit = Literal["", "masked", "false", "irrelevant"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """One edge of a knowledge graph.
+
+    Attributes:
+        role: What the object is to the problem, such as `mechanism`; empty without a domain.
+        description: A sentence that states the fact. Where there is one, it is the content.
+        kind: For a table field, the name under which its object is the subject of other facts
+            ("the intervention"). Its text is never repeated there, so removing it removes it.
+        edit: What a condition did to this fact.
+        slot: Its place in the problem's graph. Edits keep it, so they never move a fact.
+    """
+
+    subject: str
+    relation: str
+    object: str
+    role: str = ""
+    description: str = ""
+    kind: str = ""
+    edit: Edit = ""
+    slot: int = field(default=0, compare=False, repr=False)
+
+    @property
+    def content(self) -> str:
+        """The text that an output must contain for this fact to count as recalled."""
+        return "" if self.edit == "masked" else self.description or self.object
+
+    @property
+    def node(self) -> str:
+        """The graph node at which this edge ends."""
+        return self.kind or self.object
+
+    def to_json(self) -> dict[str, Any]:
+        """The triple and its role, and any other attribute that is set."""
+        always = {name: getattr(self, name) for name in ("subject", "relation", "object", "role")}
+        optional = {name: getattr(self, name) for name in ("description", "kind", "edit")}
+        return always | {name: value for name, value in optional.items() if value}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A question and its local graph.
+
+    Attributes:
+        answers: Gold answers, any of which is right. They never enter a prompt.
+        anchors: The nodes that the question is about, from which hops are counted. When empty,
+            the nodes that the question names are used.
+    """
+
+    id: str
+    question: str
+    facts: tuple[Fact, ...]
+    answers: tuple[str, ...] = ()
+    anchors: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        numbered = (f if f.slot == i else replace(f, slot=i) for i, f in enumerate(self.facts))
+        object.__setattr__(self, "facts", tuple(numbered))
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that `from_json` reads."""
+        return {
+            "id": self.id,
+            "question": self.question,
+            "facts": [fact.to_json() for fact in self.facts],
+            "answers": list(self.answers),
+            "anchors": list(self.anchors),
+        }
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        """The problem that `to_json` wrote."""
+        facts = tuple(Fact(**fact, slot=i) for i, fact in enumerate(record["facts"]))
+        answers, anchors = tuple(record["answers"]), tuple(record["anchors"])
+        return cls(record["id"], record["question"], facts, answers, anchors)

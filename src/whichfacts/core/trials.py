@@ -1,0 +1,69 @@
+"""What a folder of logs holds, as plain data: the one input of every analysis."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from whichfacts.core.facts import Problem
+from whichfacts.core.metrics import LEXICAL_METRICS, SEMANTIC_METRICS
+
+KEY = ["model", "problem", "condition", "replicate"]
+
+COLUMNS = [
+    *KEY,
+    "status",  # ok, or why there is no score: empty, blocked, overflow, error
+    "truncated",  # the reply hit the token limit; it is scored all the same
+    "n_facts",
+    "context_tokens",  # the estimated tokens of the fact lines
+    "context_chars",
+    "prompt_hash",
+    "shown",  # the slots of the problem's own facts that were shown unchanged, as "0 3 4"
+    "output",
+    *LEXICAL_METRICS,
+    *SEMANTIC_METRICS,
+]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a reader of the results should know, under a stable `code`."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What the registry knows of a model; `size` is in billions of parameters."""
+
+    family: str = ""
+    size: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Every output of a study, with what is needed to interpret it.
+
+    Attributes:
+        table: A row per output, with `COLUMNS`, sorted by `KEY`. Replicates count from 1.
+        embeddings: The unit vector of each distinct `ok` output, by its text. Empty when the
+            study had no encoder.
+        signature: The settings that all trials share: `data`, `prompt`, `matcher`, `cues`,
+            `encoder` and versions.
+        origin: Where the problems came from, as in `Corpus.origin`.
+        rerun: The flags with which `whichfacts study` would add to these logs.
+        notices: Logs that were partial, doubled, foreign or corrupt; conditions skipped.
+    """
+
+    table: pd.DataFrame
+    problems: Mapping[str, Problem] = field(default_factory=dict)
+    embeddings: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    signature: Mapping[str, Any] = field(default_factory=dict)
+    models: Mapping[str, ModelFacts] = field(default_factory=dict)
+    origin: Mapping[str, str] = field(default_factory=dict)
+    rerun: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
