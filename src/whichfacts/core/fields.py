@@ -14,8 +14,11 @@ def facts_from_fields(values: Mapping[str, Sequence[str]], domain: Domain) -> tu
         values: The objects of each relation, by label, without placeholders.
     """
     facts: list[Fact] = []
+    fields = {terms(v) for r in domain.relations if r.subject for v in values.get(r.label, ())}
     for relation in domain.relations:
         for value in values.get(relation.label, ()):
+            if not relation.subject and terms(value) in fields:
+                continue  # a keyword that restates a field would outlive that fact's removal
             subject = _parent(relation, values, domain) or _most_overlapping(value, facts)
             facts.append(Fact(subject, relation.label, value, relation.role, kind=relation.kind))
     return tuple(dict.fromkeys(facts))

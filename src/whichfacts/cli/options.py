@@ -1,0 +1,40 @@
+"""The flags that say which problems to load, shared by the commands."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+
+from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
+
+_FLAGS = {
+    "data": ("SRC", f"a file, a hub dataset id, or demo (default: {DEFAULT_DATA})"),
+    "graph": ("FILE", "one large graph; --data then holds the questions"),
+    "domain": ("FILE", "a domain file, battery or general (default: chosen from the data)"),
+    "hops": ("N", f"how far a question's neighbourhood reaches (default: {DEFAULT_HOPS})"),
+    "max_facts": ("N", f"the most facts in a neighbourhood (default: {DEFAULT_MAX_FACTS})"),
+    "split": ("NAME", "the split of a hub dataset, or the sheet of a workbook"),
+    "revision": ("REV", "the branch, tag or commit of a hub dataset"),
+}
+
+
+def add_data_options(parser: ArgumentParser) -> None:
+    """Add a flag for each field of `DataSpec`."""
+    group = parser.add_argument_group("data")
+    for field in fields(DataSpec):
+        metavar, summary = _FLAGS[field.name]
+        group.add_argument(_flag(field.name), metavar=metavar, default=field.default, help=summary)
+
+
+def data_spec(args: Namespace) -> DataSpec:
+    """What the flags of `add_data_options` ask for."""
+    return DataSpec(**{field.name: getattr(args, field.name) for field in fields(DataSpec)})
+
+
+def data_flags(spec: DataSpec) -> list[str]:
+    """The flags that give `spec` again."""
+    values = ((f.name, getattr(spec, f.name), f.default) for f in fields(DataSpec))
+    changed = ((name, value) for name, value, default in values if value != default)
+    return [word for name, value in changed for word in (_flag(name), str(value))]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

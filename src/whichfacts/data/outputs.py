@@ -1,0 +1,51 @@
+"""Outputs that were made elsewhere, to be scored against their triples."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from whichfacts.core.domain import Domain
+from whichfacts.core.facts import Problem
+from whichfacts.data.cells import text
+from whichfacts.data.domain_files import load_domain
+from whichfacts.data.problems import domain_of, in_domain, row_reader, with_triples
+from whichfacts.data.sources import user_path
+from whichfacts.data.table import cell
+from whichfacts.data.tables import read_table
+from whichfacts.data.triples import TRIPLES
+from whichfacts.errors import InputError
+
+TEXT = ("text", "output", "response", "completion", "prediction")
+REFERENCE = ("reference",)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A text and the problem that it answers.
+
+    Attributes:
+        problem: Its id may be shared with other outputs, and its question may be empty.
+        reference: The text to measure semantic distance to; empty if there is none.
+        line: Where it stands in its file.
+    """
+
+    problem: Problem
+    text: str
+    reference: str
+    line: int
+
+
+def read_outputs(path: str | Path, domain: str | None = None) -> tuple[list[Output], Domain]:
+    """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
+    table = read_table(user_path(path))
+    read = row_reader(table, load_domain(domain or "general"), question_needed=False)
+    triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
+    reference = table.find(REFERENCE)
+    outputs = []
+    for number, values in table.rows:
+        problem = with_triples(read(number, values), values[triples], table, number)
+        outputs.append(Output(problem, text(values[said]), text(cell(values, reference)), number))
+    if not outputs:
+        raise InputError(f"{table.source} is empty: it has no rows. Add at least one output.")
+    facts = (fact for output in outputs for fact in output.problem.facts)
+    chosen = load_domain(domain) if domain else domain_of(facts)
+    return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen

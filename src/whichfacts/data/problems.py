@@ -1,0 +1,143 @@
+"""From the rows of a table to problems."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from whichfacts.core.domain import ROOT, Domain, Relation
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.fields import facts_from_fields
+from whichfacts.core.hashing import digest
+from whichfacts.data.cells import items, name_key, phrase, text
+from whichfacts.data.domain_files import load_domain
+from whichfacts.data.table import Table, cell
+from whichfacts.data.triples import TRIPLES, parse_triples, with_roles
+from whichfacts.errors import InputError
+
+ENTITIES = ("anchors", "entities", "entity", "topic_entities", "topic_entity", "q_entity")
+
+Numbered = tuple[int, Problem]
+"""A problem and the number of its row. Its id is empty if the row has none."""
+
+
+def row_reader(
+    table: Table, domain: Domain, *, question_needed: bool = True
+) -> Callable[[int, Sequence[Any]], Problem]:
+    """A function from a row to its problem, as yet without facts."""
+    id_, answer = table.find(domain.id_columns), table.find(domain.answer_columns)
+    entities, question = table.find(ENTITIES), table.find(domain.question_columns)
+    if question_needed:
+        question = table.require("question", domain.question_columns)
+
+    def read(number: int, values: Sequence[Any]) -> Problem:
+        asked = text(cell(values, question))
+        if question_needed and not asked:
+            raise table.error(number, "the question is empty. Fill it in, or delete the row.")
+        answers = tuple(items(cell(values, answer), "|"))
+        anchors = tuple(items(cell(values, entities), "|"))
+        return Problem(phrase(cell(values, id_)), asked, (), answers, anchors)
+
+    return read
+
+
+def carrying_triples(table: Table, domain: Domain) -> Iterator[Numbered]:
+    """The problems of a table that has a column of triples."""
+    read, column = row_reader(table, domain), table.require("triples", TRIPLES)
+    for number, values in table.rows:
+        yield number, with_triples(read(number, values), values[column], table, number)
+
+
+def with_triples(problem: Problem, triples: Any, table: Table, number: int) -> Problem:
+    """`problem` with the facts in one cell of row `number`."""
+    try:
+        facts = parse_triples(triples)
+    except InputError as error:
+        raise table.error(number, str(error)) from None
+    from_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
+    return replace(problem, facts=facts, anchors=(ROOT,) if from_fields else problem.anchors)
+
+
+def in_domain(problem: Problem, domain: Domain) -> Problem:
+    """`problem` with the roles that `domain` gives to its relations."""
+    return replace(problem, facts=with_roles(problem.facts, domain))
+
+
+def domain_of(facts: Iterable[Fact]) -> Domain:
+    """`battery` for triples that were made from its fields, and `general` for any others."""
+    battery = load_domain("battery")
+    ours = any(
+        fact.relation in battery.by_label and fact.role == battery.by_label[fact.relation].role
+        for fact in facts
+    )
+    return battery if ours else load_domain("general")
+
+
+def field_columns(table: Table, domain: Domain) -> dict[Relation, int]:
+    """The position of each of the domain's fields that `table` has."""
+    found = {relation: table.find(relation.columns) for relation in domain.relations}
+    return {relation: position for relation, position in found.items() if position is not None}
+
+
+def from_fields(table: Table, domain: Domain) -> Iterator[Numbered]:
+    """The problems of a table whose columns are the fields of `domain`."""
+    read, columns = row_reader(table, domain), field_columns(table, domain)
+    nothing = {"", *map(name_key, domain.placeholders)}
+    rows = list(table.rows)
+    marks = {
+        relation: _separators(relation.separator, [values[at] for _, values in rows])
+        for relation, at in columns.items()
+    }
+    for number, values in rows:
+        objects = {}
+        for relation, at in columns.items():
+            heading = f"{table.columns[at]}:".casefold()
+            objects[relation.label] = [
+                entry
+                for entry in _entries(values[at], marks[relation])
+                if name_key(entry) not in nothing and entry.casefold() != heading
+            ]
+        problem = read(number, values)
+        answers = tuple(answer for answer in problem.answers if name_key(answer) not in nothing)
+        facts = facts_from_fields(objects, domain)
+        yield number, replace(problem, facts=facts, answers=answers, anchors=(ROOT,))
+
+
+def _separators(declared: str, column: Sequence[Any]) -> tuple[str, ...]:
+    """What may separate the entries of a list column, most trusted first."""
+    if declared not in ("|", ";", ","):
+        return (declared,) if declared else ()
+    marks = tuple(dict.fromkeys((declared, "|", ";", "\n")))
+    # Commas also occur inside entries, so they count only where the declared mark is never used.
+    return marks if any(declared in text(value) for value in column) else (*marks, ",")
+
+
+def _entries(value: Any, marks: Sequence[str]) -> list[str]:
+    if not marks:
+        return [phrase(value)]
+    return items(value, next((mark for mark in marks if mark in text(value)), marks[0]))
+
+
+def identified(table: Table, numbered: Iterable[Numbered]) -> tuple[list[Problem], list[str]]:
+    """The problems with distinct ids, and notes. A missing id is derived from the content."""
+    first: dict[str, int] = {}
+    problems, repeats = [], []
+    for number, problem in numbered:
+        id_ = problem.id or digest(problem.to_json())[:12]
+        if id_ not in first:
+            first[id_] = number
+            problems.append(replace(problem, id=id_))
+        elif problem.id:
+            cause = f"duplicate id {id_!r}, also in {table.unit} {first[id_]}"
+            raise table.error(number, f"{cause}. Give each problem its own id.")
+        else:
+            repeats.append(f"{table.unit} {number}")
+    if not problems:
+        raise InputError(f"{table.source} is empty: it has no rows. Add at least one problem.")
+    repeated = f"{table.source} repeats earlier rows, which count once: {some(repeats)}."
+    return problems, [repeated] if repeats else []
+
+
+def some(names: Sequence[str], most: int = 20) -> str:
+    """`names` for a message, cut short if there are many."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

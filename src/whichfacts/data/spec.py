@@ -1,0 +1,43 @@
+"""Which problems to load."""
+
+from dataclasses import dataclass
+
+from whichfacts.errors import whole_number
+
+DEFAULT_DATA = "matter2mech/battery-science-problems"
+DEFAULT_HOPS = 2
+DEFAULT_MAX_FACTS = 32
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The data parameters that every task and command shares.
+
+    Attributes:
+        data: A file, a hub dataset id, or `demo`. With `graph`, it holds the questions.
+        graph: One large graph, from which each question's neighbourhood is extracted.
+        domain: A domain file, or the name of a built-in one. Chosen from the data if not given.
+        hops: How far a neighbourhood reaches from the question's entities.
+        max_facts: How many facts a neighbourhood may have.
+        split: The split of a hub dataset, or the sheet of a workbook.
+        revision: The branch, tag or commit of a hub dataset.
+    """
+
+    data: str = DEFAULT_DATA
+    graph: str | None = None
+    domain: str | None = None
+    hops: int | None = None
+    max_facts: int | None = None
+    split: str | None = None
+    revision: str | None = None
+
+    def __post_init__(self) -> None:
+        # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.
+        for name, value in vars(self).items():
+            if value is None:
+                continue
+            if name in ("hops", "max_facts"):
+                object.__setattr__(self, name, whole_number(name, value))
+            else:
+                parts = value if isinstance(value, list) else [value]
+                object.__setattr__(self, name, ",".join(map(str, parts)))
