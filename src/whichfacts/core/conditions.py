@@ -12,7 +12,7 @@ from typing import Any, Self, get_args, get_type_hints
 from whichfacts.core.context import Context
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.facts import Problem
-from whichfacts.core.selectors import Budget, known_selector
+from whichfacts.core.selectors import Budget
 from whichfacts.core.steps import STEPS
 from whichfacts.errors import InputError, unknown, whole_number
 
@@ -81,8 +81,6 @@ def _convert(name: str, hint: Any, value: str) -> Any:
         return whole_number(name, value)
     if hint is Budget:
         return Budget.parse(value)
-    if name == "selector":
-        return known_selector(value)
     if (choices := get_args(hint)) and value not in choices:
         raise unknown(name, value, choices)
     return value

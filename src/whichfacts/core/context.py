@@ -1,11 +1,22 @@
 """What a condition shows a model for one problem."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import in_replicate_order, render
+
+SAMPLING_TEMPERATURE = 0.7
+
+
+class Request(NamedTuple):
+    """What is asked of a model. Without a temperature, the model's own setting applies."""
+
+    prompt: str
+    replicate: int
+    temperature: float | None
 
 
 @dataclass(frozen=True)
@@ -36,3 +47,18 @@ class Context:
     def prompt(self, template: str, replicate: int = 1) -> str:
         """The user message of a replicate."""
         return render(template, self.problem.question, self.ordered(replicate), self.style)
+
+    def request(
+        self, template: str, replicate: int, temperature: float = SAMPLING_TEMPERATURE
+    ) -> Request:
+        """The request of a replicate; `temperature` applies only if this context is sampled."""
+        prompt = self.prompt(template, replicate)
+        return Request(prompt, replicate, temperature if self.sampled else None)
+
+    def restore_names(self, text: str) -> str:
+        """`text` with each invented name turned back into the entity's own."""
+        if not self.aliases:
+            return text
+        originals = {alias.lower(): name for name, alias in self.aliases.items()}
+        pattern = "|".join(map(re.escape, sorted(originals, key=len, reverse=True)))
+        return re.sub(f"(?i){pattern}", lambda m: originals.get(m[0].lower(), m[0]), text)

@@ -66,6 +66,10 @@ class Problem:
         numbered = (f if f.slot == i else replace(f, slot=i) for i, f in enumerate(self.facts))
         object.__setattr__(self, "facts", tuple(numbered))
 
+    def has(self, fact: Fact) -> bool:
+        """Whether `fact` is this problem's own, unchanged and in its slot."""
+        return fact.slot < len(self.facts) and self.facts[fact.slot] == fact
+
     def to_json(self) -> dict[str, Any]:
         """The form that `from_json` reads."""
         return {

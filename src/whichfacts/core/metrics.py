@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import nan
 
 from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.hashing import digest
 from whichfacts.core.text import contains, stems, terms, vocabulary, words
 from whichfacts.errors import unknown
 
@@ -50,6 +51,11 @@ class Rubric:
     def __post_init__(self) -> None:
         if self.matcher not in MATCHERS:
             raise unknown("matcher", self.matcher, MATCHERS)
+
+    @property
+    def cue_hash(self) -> str:
+        """Identifies the cue list in a signature."""
+        return digest(self.cues, self.coverage_roles)
 
 
 def recalled(text: str, fact: Fact, matcher: str = "terms") -> bool:

@@ -24,11 +24,18 @@ class Budget:
     in_tokens: bool = False
 
     @classmethod
+    def of(cls, k: object = None, tokens: object = None) -> Self:
+        """The budget that a user gave as either `k` or `tokens`."""
+        if (k is None) == (tokens is None):
+            raise InputError("Give the budget either as k (facts) or as tokens.")
+        if tokens is None:
+            return cls(whole_number("k", k))
+        return cls(whole_number("tokens", tokens), in_tokens=True)
+
+    @classmethod
     def parse(cls, text: str) -> Self:
         """The budget that `str` wrote."""
-        if text.endswith("t"):
-            return cls(whole_number("tokens", text[:-1]), in_tokens=True)
-        return cls(whole_number("k", text))
+        return cls.of(tokens=text[:-1]) if text.endswith("t") else cls.of(k=text)
 
     def __str__(self) -> str:
         return f"{self.size}t" if self.in_tokens else str(self.size)

@@ -13,7 +13,7 @@ from whichfacts.core.hashing import rng_for
 from whichfacts.core.selectors import Budget
 from whichfacts.core.steps.subsets import selected
 from whichfacts.core.text import words
-from whichfacts.errors import NotApplicable
+from whichfacts.errors import InputError, NotApplicable
 
 
 def random_graph(context: Context, corpus: Corpus) -> Context:
@@ -95,7 +95,8 @@ def _stand_in(fact: Fact, context: Context, corpus: Corpus, taken: set[tuple[str
 
 def _donor_graphs(context: Context, corpus: Corpus) -> Iterator[tuple[Fact, ...]]:
     if len(corpus.problems) < 2:
-        raise NotApplicable(
-            "it borrows facts from another problem, and the data has only one; add a second"
+        raise InputError(
+            "The random, contradiction and distractor conditions borrow facts from another "
+            "problem, and the data has only one. Add a second, or choose other conditions."
         )
     return (donor.facts for donor in corpus.donors(context.problem.id))
