@@ -1,0 +1,1 @@
+"""The Inspect layer: solvers, scorers, tasks, and reading their logs."""

@@ -1,0 +1,26 @@
+"""inspect eval tasks/baseline.py --model MODEL -T data=demo"""
+
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def baseline(
+    *,
+    condition: Literal["none", "full"] = "full",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """The two base conditions: no graph, and the full graph.
+
+    Args:
+        condition: `none` or `full`.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.baseline(condition=condition, data=data, **options)

@@ -1,0 +1,29 @@
+"""inspect eval tasks/controls.py --model MODEL -T data=demo"""
+
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def controls(
+    *,
+    condition: Literal["random", "shuffled", "targeted"] = "random",
+    base: str = "full",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """The controls that the real graph is compared with (B.3).
+
+    Args:
+        condition: `random` (as many facts of another problem), `shuffled` (labels permuted) or
+            `targeted` (the top eight, as explicit sentences).
+        base: The real condition that the control is matched to, such as `sparse`.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.controls(condition=condition, base=base, data=data, **options)

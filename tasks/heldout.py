@@ -1,0 +1,28 @@
+"""inspect eval tasks/heldout.py --model MODEL -T data=demo"""
+
+from typing import Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def heldout(
+    *,
+    role: str = "outcome",
+    k: int | None = None,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """Withhold a role, and the keywords that hang from it (Table 2).
+
+    Args:
+        role: The role to withhold.
+        k: Keep only the top `k` of the rest; the paper's is 8.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.heldout(role=role, k=k, data=data, **options)

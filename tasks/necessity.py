@@ -1,0 +1,29 @@
+"""inspect eval tasks/necessity.py --model MODEL -T data=demo"""
+
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def necessity(
+    *,
+    condition: Literal[
+        "entity_only", "relation_skeleton", "targeted", "none", "full"
+    ] = "entity_only",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """Which kind of information is needed: entities, relations or both (B.4).
+
+    Args:
+        condition: `entity_only` (objects without labels), `relation_skeleton` (labels with
+            placeholders), or `targeted`, `none` or `full` to set beside them.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.necessity(condition=condition, data=data, **options)

@@ -1,0 +1,23 @@
+"""inspect eval tasks/ontology.py --model MODEL -T data=demo"""
+
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def ontology(
+    *, condition: Literal["t1", "t3"] = "t1", data: str = DEFAULT_DATA, **options: Unpack[Options]
+) -> Task:
+    """How finely the relations are labelled; the objects are those of the full graph.
+
+    Args:
+        condition: `t1` (coarse labels) or `t3` (labels that name the multi-hop role).
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.ontology(condition=condition, data=data, **options)

@@ -1,0 +1,28 @@
+"""inspect eval tasks/sampling.py --model MODEL -T data=demo"""
+
+from typing import Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def sampling(
+    *,
+    condition: str = "full",
+    temperature: float = 0.7,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says.
+
+    Args:
+        condition: `none`, `full`, `random`, `top4`, `top8`, or any condition's name.
+        temperature: The sampling temperature.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.sampling(condition=condition, temperature=temperature, data=data, **options)

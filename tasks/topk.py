@@ -1,0 +1,33 @@
+"""inspect eval tasks/topk.py --model MODEL -T data=demo"""
+
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def topk(
+    *,
+    k: int | None = None,
+    selector: str = "semantic",
+    mode: Literal["keep", "remove"] = "keep",
+    tokens: int | None = None,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """Keep (sufficiency) or remove (comprehensiveness) the facts that a selector ranks first.
+
+    Args:
+        k: The budget in facts; 4 unless `tokens` is given.
+        selector: `semantic` (the paper's, B.2), `random`, `degree`, `betweenness`, `pagerank`,
+            `novelty`, or one that you registered.
+        mode: `keep` or `remove`.
+        tokens: The budget in context tokens, instead of `k`.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.topk(k=k, selector=selector, mode=mode, tokens=tokens, data=data, **options)

@@ -1,0 +1,26 @@
+"""inspect eval tasks/topology.py --model MODEL -T data=demo"""
+
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals import tasks
+from whichfacts.evals.options import Options
+
+
+@task
+def topology(
+    *,
+    condition: Literal["2hop", "full_path"] = "2hop",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """Which region of the graph is given.
+
+    Args:
+        condition: `2hop` (around the problem node) or `full_path` (from problem to outcome).
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+    """
+    return tasks.topology(condition=condition, data=data, **options)
