@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
+from whichfacts.cli.terminal import printable
 from whichfacts.errors import InputError
 
 COMMANDS = {
@@ -50,5 +51,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: object, code: int) -> int:
-    print(f"whichfacts: {message}", file=sys.stderr)
+    print(printable(f"whichfacts: {message}"), file=sys.stderr)
     return code

@@ -1,0 +1,121 @@
+"""What a study will run, and the requests that this takes."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from whichfacts.core.conditions import Condition
+from whichfacts.core.context import Request
+from whichfacts.core.facts import Problem
+from whichfacts.core.text import count_tokens
+from whichfacts.errors import InputError
+from whichfacts.evals.build import Job
+from whichfacts.evals.decoding import Decoding
+from whichfacts.evals.options import Setup
+from whichfacts.models.registry import ModelSpec
+
+BATCH_DISCOUNT = 0.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The jobs of a study, the same for every model, and why other conditions were skipped."""
+
+    setup: Setup
+    jobs: tuple[Job, ...]
+    skipped: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one model has left to do.
+
+    Attributes:
+        requests: The distinct requests of `jobs` that have no stored reply.
+    """
+
+    spec: ModelSpec
+    decoding: Decoding
+    jobs: tuple[Job, ...]
+    requests: tuple[Request, ...]
+
+    @property
+    def trials(self) -> int:
+        """The rows that `jobs` will add to the results."""
+        return sum(len(job.trials) * job.epochs for job in self.jobs)
+
+    @property
+    def input_tokens(self) -> int:
+        """An estimate, without the model's chat template."""
+        return sum(count_tokens(request.prompt) for request in self.requests)
+
+    @property
+    def output_tokens(self) -> int:
+        """An upper bound: every reply at the token limit."""
+        return len(self.requests) * int(self.decoding.config["max_tokens"])
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars for `input_tokens` and `output_tokens`, where the registry has a price."""
+        if not (price := self.spec.price):
+            return None
+        listed = (self.input_tokens * price["input"] + self.output_tokens * price["output"]) / 1e6
+        return listed * (BATCH_DISCOUNT if self.spec.config.get("batch") else 1)
+
+
+def make_plan(
+    setup: Setup, chosen: Mapping[Condition, str], problems: Sequence[Problem], replicates: int
+) -> Plan:
+    """Apply each chosen condition to each problem."""
+    jobs, skipped = [], {}
+    for condition, experiment in chosen.items():
+        trials, left_out = setup.trials(condition, problems)
+        if trials:
+            jobs.append(Job(experiment, condition, trials, left_out, replicates))
+        else:
+            skipped[str(condition)] = next(iter(left_out.values()))
+    if not jobs:
+        raise InputError("No problem has any facts. See what loads with `whichfacts graph`.")
+    return Plan(setup, tuple(jobs), skipped)
+
+
+def take_shard(problems: Sequence[Problem], shard: str) -> Sequence[Problem]:
+    """Every N-th problem from the I-th, for a `shard` written I/N."""
+    match = re.fullmatch(r"(\d+)/(\d+)", shard)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard must be I/N with I from 1 to N, such as 2/8; got {shard!r}.")
+    if not (taken := problems[int(match[1]) - 1 :: int(match[2])]):
+        raise InputError(f"Shard {shard} of {len(problems)} problems is empty. Use fewer shards.")
+    return taken
+
+
+def distinct_requests(jobs: Iterable[Job], template: str) -> list[Request]:
+    """Every request that `jobs` make, their references included, once."""
+    requests: dict[Request, None] = {}
+    referenced: set[tuple[str, bool, int]] = set()
+    for job in jobs:
+        for trial in job.trials:
+            for replicate in range(1, job.epochs + 1):
+                requests[trial.context.request(template, replicate, job.temperature)] = None
+                if (
+                    reference := (trial.problem.id, trial.context.sampled, replicate)
+                ) not in referenced:
+                    referenced.add(reference)
+                    requests[trial.reference.request(template, replicate, job.temperature)] = None
+    return list(requests)
+
+
+def running_order(jobs: Iterable[Job], template: str, *, pads_batches: bool) -> list[Job]:
+    """`full` first, since every trial needs its reply; then neighbours that run well together.
+
+    Tasks that run side by side walk through the problems in step. Sorting them by prompt puts
+    those that share opening facts together, which is what a prefix cache needs. A model that pads
+    its batches wants neighbours of equal length instead.
+    """
+
+    def key(job: Job) -> tuple[bool, int, str]:
+        prompts = [trial.context.prompt(template) for trial in job.trials[:8]]
+        length = sum(map(len, prompts)) // len(prompts) if pads_batches else 0
+        return str(job.condition) != "full", length, prompts[0]
+
+    return sorted(jobs, key=key)

@@ -1,0 +1,42 @@
+import pandas as pd
+import pytest
+from servers import ModelServer
+
+from whichfacts.cli import main
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's cache, registry, keys or servers."""
+    monkeypatch.setenv("INSPECT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("INSPECT_LOG_DIR", str(tmp_path / "logs"))
+    monkeypatch.setenv("INSPECT_DISPLAY", "none")
+    for name in ("WHICHFACTS_MODELS", "GOOGLE_API_KEY", "GEMINI_API_KEY", "VLLM_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A loopback model, reached as `vllm/planted`. Set `server.answer` to plant a behaviour."""
+    running = ModelServer()
+    monkeypatch.setenv("VLLM_BASE_URL", f"{running.url}/v1")
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def study(server, tmp_path):
+    """Runs `whichfacts study` on three demo problems into `study.out`, and gives trials.csv.
+
+    Flags that are passed override these defaults.
+    """
+
+    def run(*flags, code=0):
+        model = [] if "--model" in flags else ["--model", "vllm/planted"]
+        defaults = ["--data", "demo", "--limit", "3", "--encoder", "none", "--out", str(run.out)]
+        assert main(["study", *model, *defaults, *map(str, flags)]) == code
+        table = run.out / "trials.csv"
+        return pd.read_csv(table, dtype={"problem": str}) if table.exists() else None
+
+    run.out = tmp_path / "study"
+    return run

@@ -1,0 +1,143 @@
+"""Loopback stand-ins for an OpenAI-compatible server (as vLLM is) and for the Gemini API."""
+
+import json
+import socket
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Raw:
+    """A response that a test spells out, instead of an answer."""
+
+    body: dict
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def failure(status, message="planted failure"):
+    return Raw({"error": {"message": message, "code": status}, "message": message}, status)
+
+
+def facts_in(prompt):
+    """The fact lines of a prompt, without their bullets."""
+    return [line[2:] for line in prompt.splitlines() if line.startswith("- ")]
+
+
+def echo(prompt):
+    """A model that repeats the objects that it is given."""
+    objects = [fact.rpartition(": ")[2] for fact in facts_in(prompt)]
+    return "The answer involves " + ("; ".join(objects) or "nothing in particular") + "."
+
+
+class ModelServer:
+    """Answers each prompt with `answer(prompt)`: a string, (text, finish reason), or a `Raw`.
+
+    `requests` holds the JSON bodies received, and `prompts` their user messages.
+    """
+
+    def __init__(self, answer=echo, port=0):
+        self.answer = answer
+        self.requests = []
+        self.prompts = []
+        self.port = port
+        self.start()
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        self._http = _Http(("127.0.0.1", self.port), _Handler)
+        self._http.owner, self._http.connections = self, set()
+        self.port = self._http.server_port
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self._http.shutdown()
+        self._http.server_close()
+        for connection in list(self._http.connections):
+            try:
+                connection.shutdown(socket.SHUT_RDWR)
+            except OSError:
+                continue
+
+    def respond(self, path, body):
+        """Override this to serve other routes."""
+        gemini = "contents" in body
+        prompt = body["contents"][-1]["parts"][0]["text"] if gemini else _chat_prompt(body)
+        self.requests.append(body)
+        self.prompts.append(prompt)
+        answer = self.answer(prompt)
+        if isinstance(answer, Raw):
+            return answer
+        text, finish = (answer, "stop") if isinstance(answer, str) else answer
+        return gemini_reply([{"text": text}]) if gemini else _chat_reply(body, prompt, text, finish)
+
+
+def gemini_reply(parts, finish="STOP"):
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": finish}
+    usage = {"promptTokenCount": 50, "candidatesTokenCount": 10, "totalTokenCount": 60}
+    return Raw({"candidates": [candidate], "usageMetadata": usage})
+
+
+def _chat_prompt(body):
+    content = body["messages"][-1]["content"]
+    return content if isinstance(content, str) else content[0]["text"]
+
+
+def _chat_reply(body, prompt, text, finish):
+    used = len(prompt.split()), len(text.split())
+    message = {"role": "assistant", "content": text}
+    return Raw(
+        {
+            "id": "reply",
+            "object": "chat.completion",
+            "created": 0,
+            "model": body["model"],
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "usage": {
+                "prompt_tokens": used[0],
+                "completion_tokens": used[1],
+                "total_tokens": sum(used),
+            },
+        }
+    )
+
+
+class _Http(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        """Clients that hang up are what several tests are about."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def setup(self):
+        super().setup()
+        self.server.connections.add(self.connection)
+
+    def do_GET(self):
+        self._send(Raw({"object": "list", "data": []}))
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self._send(self.server.owner.respond(self.path, body))
+
+    def _send(self, raw):
+        payload, kind = json.dumps(raw.body), "application/json"
+        if "alt=sse" in self.path and raw.status == 200:
+            payload, kind = f"data: {payload}\n\n", "text/event-stream"
+        self.send_response(raw.status)
+        headers = {"Content-Type": kind, "Content-Length": len(payload), **raw.headers}
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(payload.encode())
+
+    def log_message(self, *args):
+        pass
