@@ -92,6 +92,7 @@ def terms(text: str) -> frozenset[str]:
     return content or frozenset(stems(text))
 
 
+@lru_cache(maxsize=4096)
 def vocabulary(text: str) -> frozenset[str]:
     """Everything in `text` that a term can match, single unspaced characters included."""
     characters = "" if text.isascii() else "".join(_UNSPACED_RUN.findall(text))
