@@ -33,7 +33,8 @@ _LATEX_INDEX = regex.compile(r"\$_\{?([\d.]+)\}?\$|_\{([\d.]+)\}|</?su[bp]>")
 _ISO_DATE = regex.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
 _THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
 _ORDINAL = regex.compile(r"(?<=\b\d+)(?:st|nd|rd|th)\b")
-_INITIALS = regex.compile(r"\b(?:\p{L}\.){2,}")
+_INITIALS = regex.compile(r"\b(?:\p{L}\. ?){2,}")
+_BRITISH_ISE = regex.compile(r"(?<=[a-z]{5})is(?=(?:e|ed|es|ers?|ing|ations?)$)")
 _TOKEN = regex.compile(r"[A-Za-z]{1,9}|\S|\n")
 _MONTHS = [name.lower() for name in calendar.month_name]
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
@@ -51,7 +52,7 @@ def normalise(text: str) -> str:
     text = _LATEX_INDEX.sub(lambda match: match[1] or match[2] or "", text)
     text = _ISO_DATE.sub(lambda match: f"{match[3]} {_MONTHS[int(match[2])]} {match[1]}", text)
     text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
-    text = _INITIALS.sub(lambda match: match[0].replace(".", "") + " ", text)
+    text = _INITIALS.sub(lambda match: match[0].replace(".", "").replace(" ", "") + " ", text)
     return str(_ORDINAL.sub("", text))
 
 
@@ -76,7 +77,7 @@ def stem(word: str) -> str:
     if not (word.isascii() and word.isalpha()):
         return word
     with _stemmer_lock:
-        return str(_stemmer.stemWord(word))
+        return str(_stemmer.stemWord(_BRITISH_ISE.sub("iz", word)))
 
 
 @lru_cache(maxsize=16_384)
