@@ -1,1 +1,31 @@
-"""Find out which knowledge-graph facts a language model uses, and how many you can drop."""
+"""Find out which knowledge-graph facts a language model uses, and how many you can drop.
+
+What this module exports is the public Python interface. Each name is imported on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from whichfacts.core.facts import Fact as Fact
+    from whichfacts.core.selectors import Candidates as Candidates
+    from whichfacts.data.plugins import register_selector as register_selector
+    from whichfacts.data.plugins import register_verbalizer as register_verbalizer
+    from whichfacts.data.pruning import prune as prune
+    from whichfacts.errors import InputError as InputError
+
+_HOMES = {
+    "Candidates": "core.selectors",
+    "Fact": "core.facts",
+    "InputError": "errors",
+    "prune": "data.pruning",
+    "register_selector": "data.plugins",
+    "register_verbalizer": "data.plugins",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

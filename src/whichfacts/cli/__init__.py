@@ -18,6 +18,8 @@ COMMANDS = {
     "study": "run experiments on models and report the results",
     "graph": "print the facts and prompts of a condition; needs no model",
     "score": "score outputs that were made elsewhere; needs no language model",
+    "prune": "apply a selector and a budget to new questions; needs no model",
+    "domain": "draft a domain file from your data",
     "models": "list the registered models and what each still needs",
 }
 
@@ -38,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(run=module.run)
     args = parser.parse_args(words)
     try:
+        import_module("whichfacts.data.plugins").load_plugins()
         return int(args.run(args))
     except InputError as error:
         return _fail(error, 2)

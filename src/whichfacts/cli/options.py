@@ -1,8 +1,11 @@
 """The flags that say which problems to load, shared by the commands."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from dataclasses import fields
 
+from whichfacts.cli.terminal import printable
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 
 _FLAGS = {
@@ -34,6 +37,12 @@ def data_flags(spec: DataSpec) -> list[str]:
     values = ((f.name, getattr(spec, f.name), f.default) for f in fields(DataSpec))
     changed = ((name, value) for name, value, default in values if value != default)
     return [word for name, value in changed for word in (_flag(name), str(value))]
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Tell the user what loading found, on standard error."""
+    for note in notes:
+        print(printable(f"note: {note}"), file=sys.stderr)
 
 
 def _flag(name: str) -> str:

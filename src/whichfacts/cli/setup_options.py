@@ -1,10 +1,9 @@
 """The flags that say how problems are put to a model and scored."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import cast
 
-from whichfacts.cli.options import add_data_options
+from whichfacts.cli.options import add_data_options, print_notes
 from whichfacts.core.facts import Problem
 from whichfacts.errors import whole_number
 from whichfacts.evals.options import Options, Setup
@@ -25,6 +24,5 @@ def load_setup(args: Namespace) -> tuple[Setup, tuple[Problem, ...]]:
     limit = None if args.limit is None else whole_number("--limit", args.limit)
     given = {n: v for n, v in vars(args).items() if n in Options.__annotations__ and v is not None}
     setup = Setup.load(args.data, cast(Options, given))
-    for note in setup.corpus.notes:
-        print(f"note: {note}", file=sys.stderr)
+    print_notes(setup.corpus.notes)
     return setup, setup.corpus.problems[:limit]

@@ -45,6 +45,8 @@ EXPERIMENTS: dict[str, Callable[[Domain], list[str]]] = {
     "sampling": lambda domain: _grid(
         "{}+sampled", ("none", "full", "random", "keep:semantic:4", "keep:semantic:8")
     ),
+    "renamed": lambda domain: ["renamed", "renamed+none"],
+    "distractors": lambda domain: _grid("distractors:{}", (4, 16, 64)),
 }
 
 QUICK = {"controls": ["random"], "topk": _grid("keep:{}:{}", MAIN_SELECTORS, KS)}

@@ -19,12 +19,12 @@ _FUNCTION_WORDS = """
 """
 STOP_WORDS = frozenset(_FUNCTION_WORDS.split()) - {"us"}  # "US" is far more often the country
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_UNSPACED_RUN = regex.compile(rf"[{_UNSPACED}]+")
-_LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_UNSPACED_RUN = regex.compile(rf"[{UNSPACED}]+")
+_LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 # A leading number is split from its unit (4.5V); digits after a letter stay in the formula (LiO2).
 _WORD = regex.compile(
-    rf"[{_UNSPACED}]+|\d+(?:\.\d+)?|{_LETTER}(?:{_LETTER}|\d+(?:\.\d+)?)*", regex.VERSION1
+    rf"[{UNSPACED}]+|\d+(?:\.\d+)?|{_LETTER}(?:{_LETTER}|\d+(?:\.\d+)?)*", regex.VERSION1
 )
 _NUMBER = regex.compile(r"[0-9]+(?:\.[0-9]+)?")
 _INVISIBLE = regex.compile(r"\p{Cf}")

@@ -6,27 +6,48 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime, time
+from functools import lru_cache
 from typing import Any
 
-MAX_DEPTH = 50
-"""How deeply lists and objects may be nested inside one cell."""
+from whichfacts.errors import InputError
+
+MAX_DEPTH = 100
+"""How deeply lists and objects may be nested."""
 
 _BULLET = re.compile(r"^(?:[-*•\u2013]|\(?\d{1,2}[.)])\s+")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NUMPY_LIST = re.compile(rf"\[\s*{_QUOTED}(?:\s+{_QUOTED})+\s*\]")
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell without a usable value. It is an error only if its column is read."""
+
+    message: str
+
+
 def name_key(name: object) -> str:
     """A column name or key without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+    return _name_key(str(name))
+
+
+@lru_cache(maxsize=4096)
+def _name_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def text(value: Any) -> str:
     """`value` as a person would write it; empty for a missing one."""
     if isinstance(value, str):
-        whole = value if value.isascii() else value.encode(errors="replace").decode()
+        if value.isascii():
+            return value.strip()
+        # JSON escapes can spell half a character, which nothing downstream could encode.
+        whole = value.encode(errors="replace").decode().replace("\xa0", " ")
         return unicodedata.normalize("NFC", whole).strip()
+    if isinstance(value, Unreadable):
+        raise InputError(value.message)
     if value is None or value != value:  # NaN differs from itself
         return ""
     if isinstance(value, bool):
@@ -62,9 +83,23 @@ def structure(value: Any) -> Any:
                 parsed = parse(spelled)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-        if isinstance(parsed, list | tuple | dict):
+        if isinstance(parsed, list | tuple | dict) and not too_deep(parsed):
             return parsed
     return value
+
+
+def too_deep(value: Any) -> bool:
+    """Whether lists and objects are nested in `value` beyond `MAX_DEPTH`."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = (
+            entry.values() if isinstance(entry, dict) else entry
+            for entry in level
+            if isinstance(entry, list | tuple | dict)
+        )
+        if not (level := [inner for container in containers for inner in container]):
+            return False
+    return True
 
 
 def items(value: Any, separator: str = "") -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from whichfacts.core.domain import ROOT, Domain, Relation, Role
 from whichfacts.core.prompts import check_template
-from whichfacts.data.cells import name_key
-from whichfacts.data.sources import read_text, user_path
+from whichfacts.data.cells import name_key, text
+from whichfacts.data.sources import read_text, unfenced, user_path
 from whichfacts.errors import InputError, unknown
 
 FORMAT = 1
@@ -60,11 +60,11 @@ def _built_in(name: str) -> Domain:
 
 
 def _read(path: Path, defaults: Domain) -> Domain:
-    text = read_text(path)
-    if not text.strip():
+    content = unfenced(read_text(path)).replace("\xa0", " ")
+    if not content.strip():
         raise InputError(f"{path} is empty. `whichfacts domain --data FILE` drafts a domain file.")
     try:
-        return _checked(_domain(tomllib.loads(text), defaults))
+        return _checked(_domain(tomllib.loads(content), defaults))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that place.") from None
     except InputError as error:
@@ -72,7 +72,7 @@ def _read(path: Path, defaults: Domain) -> Domain:
 
 
 def _domain(document: Mapping[str, Any], defaults: Domain) -> Domain:
-    if document.get("format", FORMAT) != FORMAT:
+    if document.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise InputError(
             f"format is {document['format']!r}, and this whichfacts reads format = {FORMAT}. "
             "Correct it, or upgrade whichfacts."
@@ -107,7 +107,7 @@ def _section(table: Any, types: Mapping[str, type], where: str) -> dict[str, Any
             raise InputError(f"{where} has the key {key!r} twice. Remove one.")
         if (converted := _convert(value, types[key])) is None:
             raise InputError(f"in {where}, {key} must be {_WANTED[types[key]]}, not {value!r}.")
-        section[key] = value if key == "separator" and converted == "" else converted
+        section[key] = value if key == "separator" else converted  # it may be a line break
     return section
 
 
@@ -115,14 +115,14 @@ def _convert(value: Any, wanted: type) -> Any:
     if wanted is tuple:
         entries = [value] if isinstance(value, str) else value
         texts = isinstance(entries, list) and all(isinstance(entry, str) for entry in entries)
-        return tuple(entry.strip() for entry in entries) if texts else None
+        return tuple(text(entry) for entry in entries) if texts else None
     if wanted is float:
         return (
             float(value) if type(value) in (int, float) and isfinite(value) and value >= 0 else None
         )
     if not isinstance(value, wanted):
         return None
-    return value.strip() if isinstance(value, str) else value
+    return text(value) if isinstance(value, str) else value
 
 
 def _checked(domain: Domain) -> Domain:

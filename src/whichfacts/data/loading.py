@@ -1,34 +1,165 @@
 """From a `DataSpec` to a `Corpus`."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from whichfacts.core.corpus import Corpus
+from whichfacts.core.domain import Domain
+from whichfacts.core.facts import Problem
+from whichfacts.data import hub
 from whichfacts.data import problems as shapes
-from whichfacts.data.domain_files import load_domain
-from whichfacts.data.sources import user_path
-from whichfacts.data.spec import DataSpec
-from whichfacts.data.tables import read_table
+from whichfacts.data.domain_files import BUILT_IN, load_domain
+from whichfacts.data.graphs import tabular
+from whichfacts.data.graphs.neighbourhoods import Extractor
+from whichfacts.data.graphs.reading import graph_of, is_graph_path, is_graph_table, read_graph
+from whichfacts.data.graphs.store import KnowledgeGraph
+from whichfacts.data.long_tables import from_long_table
+from whichfacts.data.pruned import written_domain
+from whichfacts.data.sources import suffix, user_path
+from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
+from whichfacts.data.table import Table
+from whichfacts.data.tables import JSON_SUFFIXES, TABLE_SUFFIXES, read_table
 from whichfacts.data.triples import TRIPLES
+from whichfacts.errors import InputError
 
 DEMO = Path(__file__).with_name("demo.csv")
 
 
 def load_corpus(spec: DataSpec) -> Corpus:
-    """The problems that `spec` names."""
+    """The problems that `spec` names, in whichever of the three shapes the data has."""
+    domain = load_domain(spec.domain or "general")
+    if spec.graph and spec.data != DEFAULT_DATA:
+        corpus = _from_questions(spec, user_path(spec.graph), domain)
+    elif spec.graph or is_graph(spec.data):
+        path = user_path(spec.graph or spec.data)
+        corpus = _from_graph_alone(spec, read_graph(path), {"source": str(path)}, domain)
+    else:
+        corpus = _from_table(spec, *open_table(spec, domain), domain)
+    problems = tuple(shapes.in_domain(problem, corpus.domain) for problem in corpus.problems)
+    return replace(corpus, problems=problems)
+
+
+def open_table(spec: DataSpec, domain: Domain) -> tuple[Table, dict[str, str]]:
+    """The table that `spec.data` names, and its origin."""
+    if spec.data != "demo" and not _is_file(spec.data):
+        return hub.read_hub(spec.data, spec.split, spec.revision)
+    if spec.revision:
+        raise InputError(f"{spec.data} is not a hub dataset. Leave out `revision`.")
     if spec.data == "demo":
-        table, origin = read_table(DEMO), {"source": "demo", "authorship": "model-written"}
+        return read_table(DEMO, split=spec.split), {"source": "demo", "authorship": "model-written"}
+    if (path := user_path(spec.data)).is_dir():
+        return hub.read_folder(path, spec.split)
+    domains = [domain] if spec.domain else [domain, load_domain("battery")]
+    expected = [*TRIPLES, *tabular.HEADERS, "nodes", *(n for d in domains for n in _columns(d))]
+    unnamed: Sequence[Sequence[str]] = [tabular.UNNAMED]
+    if spec.graph:
+        questions = domain.question_columns[:1]
+        plain = suffix(path) == ".txt"
+        unnamed = [questions, (*questions, *domain.answer_columns[:1])] if plain else []
+    table = read_table(path, expected, unnamed=unnamed, split=spec.split)
+    if not table.named and not spec.graph:
+        table, head = table.peek(tabular.SAMPLE_ROWS)
+        if tabular.may_be_header(head):  # three fields of the user's own, then, and no triples
+            table = read_table(path, expected)
+    return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
+
+
+def is_graph(source: str) -> bool:
+    """Whether `source` is a path whose name says that it holds a graph."""
+    return _is_file(source) and is_graph_path(user_path(source))
+
+
+def _is_file(source: str) -> bool:
+    """Whether `source` is a path, be it a mistyped one, and so must not be sent to the hub."""
+    if source == "demo":
+        return False
+    if "://" in source:
+        raise InputError(f"{source} is a URL. Download the file, or give a hub id (owner/name).")
+    path = user_path(source)
+    known = suffix(path) in (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".txt") or is_graph_path(path)
+    return known or path.exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)
+
+
+def _columns(domain: Domain) -> list[str]:
+    fields = [name for relation in domain.relations for name in relation.columns]
+    return [*domain.id_columns, *domain.question_columns, *domain.answer_columns, *fields]
+
+
+def holds_facts(table: Table) -> bool:
+    """Whether `table` has triples or edges, and so needs no domain file to be read."""
+    return table.find(TRIPLES) is not None or is_graph_table(table)
+
+
+def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Domain) -> Corpus:
+    notes = list(table.notes)
+    if shapes.field_columns(table, domain) or not holds_facts(table):
+        domain = domain if spec.domain else load_domain("battery")
+        notes += shapes.check_fields(table, domain)
+        numbered = shapes.from_fields(table, domain)
+    elif is_graph_table(table) and table.find([*domain.question_columns, "problem_id"]) is None:
+        return _from_graph_alone(spec, graph_of(table), origin, domain)
+    elif tabular.has_edges(table):
+        numbered = from_long_table(table, domain)
     else:
-        table = read_table(path := user_path(spec.data))
-        origin = {"source": str(path)}
-    if table.find(TRIPLES) is not None:
-        domain = load_domain(spec.domain or "general")
-        problems, notes = shapes.identified(table, shapes.carrying_triples(table, domain))
-        if not spec.domain:
-            domain = shapes.domain_of(fact for problem in problems for fact in problem.facts)
-        problems = [shapes.in_domain(problem, domain) for problem in problems]
-    else:
-        domain = load_domain(spec.domain or "battery")
-        if not shapes.field_columns(table, domain):
-            raise table.lacks(f"field of the {domain.name} domain", "Give a domain file.")
-        problems, notes = shapes.identified(table, shapes.from_fields(table, domain))
-    return Corpus(tuple(problems), domain, origin, (*table.notes, *notes))
+        table, written = written_domain(table)
+        if written in BUILT_IN and not spec.domain:
+            domain = load_domain(written)
+        elif written and not spec.domain:
+            notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
+        numbered = shapes.carrying_triples(table, domain)
+    if spec.hops or spec.max_facts:
+        raise InputError(
+            f"`hops` and `max_facts` limit what is extracted from a `graph`, but {table.source} "
+            "gives each problem its own facts. Leave them out."
+        )
+    problems, repeats = shapes.identified(table, numbered)
+    if not spec.domain and not domain.relations:
+        domain = shapes.domain_of(fact for problem in problems for fact in problem.facts)
+    if bare := [problem.id for problem in problems if not problem.facts]:
+        notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {shapes.some(bare)}.")
+    return Corpus(tuple(problems), domain, origin, (*notes, *repeats))
+
+
+def _from_questions(spec: DataSpec, path: Path, domain: Domain) -> Corpus:
+    table, origin = open_table(spec, domain)
+    read = shapes.row_reader(table, domain)
+    questions, repeats = shapes.identified(table, ((n, read(n, row)) for n, row in table.rows))
+    graph = read_graph(path)
+    problems = tuple(map(_extractor(spec, graph).extract, questions))
+    notes = [*table.notes, *repeats, *graph.found.notes]
+    missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
+    if len(missed) == len(problems):
+        raise InputError(
+            f"No question of {table.source} matched a node of {path}: {shapes.some(missed, 3)}. "
+            f"Its nodes have names such as {', '.join(map(repr, graph.names[:3]))}. Use those "
+            "names in the questions, or in a column called entities."
+        )
+    if missed:
+        notes.append(
+            f"{len(missed)} of {len(problems)} questions matched nothing in {path.name} and have "
+            f"no facts: {shapes.some(missed)}. Name their nodes in a column called entities."
+        )
+    return Corpus(problems, domain, origin | {"graph": str(path)}, tuple(notes))
+
+
+def _from_graph_alone(
+    spec: DataSpec, graph: KnowledgeGraph, origin: dict[str, str], domain: Domain
+) -> Corpus:
+    problems = tuple(_extractor(spec, graph).samples())
+    note = (
+        f"{origin['source']} is a graph of {len(graph):,} facts without questions, so these "
+        f"{len(problems)} ask about its best-connected entities. Give your own with "
+        "--graph FILE --data QUESTIONS."
+    )
+    return Corpus(problems, domain, origin | {"questions": "generated"}, (*graph.found.notes, note))
+
+
+def _extractor(spec: DataSpec, graph: KnowledgeGraph) -> Extractor:
+    return Extractor(graph, spec.hops or DEFAULT_HOPS, spec.max_facts or DEFAULT_MAX_FACTS)
+
+
+def _label(question: Problem) -> str:
+    stated = f", entity {' | '.join(question.anchors)!r}" if question.anchors else ""
+    return f"{question.id} ({question.question[:80]!r}{stated})"

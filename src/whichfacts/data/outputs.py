@@ -36,7 +36,7 @@ class Output:
 
 def read_outputs(path: str | Path, domain: str | None = None) -> tuple[list[Output], Domain]:
     """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
-    table = read_table(user_path(path))
+    table = read_table(user_path(path), [*TRIPLES, *TEXT])
     read = row_reader(table, load_domain(domain or "general"), question_needed=False)
     triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
     reference = table.find(REFERENCE)

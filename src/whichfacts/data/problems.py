@@ -8,7 +8,8 @@ from whichfacts.core.domain import ROOT, Domain, Relation
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.fields import facts_from_fields
 from whichfacts.core.hashing import digest
-from whichfacts.data.cells import items, name_key, phrase, text
+from whichfacts.core.metrics import is_short
+from whichfacts.data.cells import items, phrase, text
 from whichfacts.data.domain_files import load_domain
 from whichfacts.data.table import Table, cell
 from whichfacts.data.triples import TRIPLES, parse_triples, with_roles
@@ -33,15 +34,23 @@ def row_reader(
         asked = text(cell(values, question))
         if question_needed and not asked:
             raise table.error(number, "the question is empty. Fill it in, or delete the row.")
-        answers = tuple(items(cell(values, answer), "|"))
+        answers = _answers(cell(values, answer))
         anchors = tuple(items(cell(values, entities), "|"))
         return Problem(phrase(cell(values, id_)), asked, (), answers, anchors)
 
     return read
 
 
+def _answers(value: Any) -> tuple[str, ...]:
+    """A bar separates short answers; in a sentence it is notation, as in "a Li|Cu cell"."""
+    parts = items(value, "|")
+    return tuple(parts if all(map(is_short, parts)) else items(value))
+
+
 def carrying_triples(table: Table, domain: Domain) -> Iterator[Numbered]:
     """The problems of a table that has a column of triples."""
+    if table.find(domain.question_columns) is None and table.find(["text"]) is not None:
+        raise table.lacks("question column", "To score its texts, run `whichfacts score FILE`.")
     read, column = row_reader(table, domain), table.require("triples", TRIPLES)
     for number, values in table.rows:
         yield number, with_triples(read(number, values), values[column], table, number)
@@ -50,16 +59,20 @@ def carrying_triples(table: Table, domain: Domain) -> Iterator[Numbered]:
 def with_triples(problem: Problem, triples: Any, table: Table, number: int) -> Problem:
     """`problem` with the facts in one cell of row `number`."""
     try:
-        facts = parse_triples(triples)
+        return with_facts(problem, parse_triples(triples))
     except InputError as error:
         raise table.error(number, str(error)) from None
-    from_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
-    return replace(problem, facts=facts, anchors=(ROOT,) if from_fields else problem.anchors)
+
+
+def with_facts(problem: Problem, facts: tuple[Fact, ...]) -> Problem:
+    """`problem` with `facts`, which may be table fields that an earlier command wrote out."""
+    of_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
+    return replace(problem, facts=facts, anchors=(ROOT,) if of_fields else problem.anchors)
 
 
 def in_domain(problem: Problem, domain: Domain) -> Problem:
     """`problem` with the roles that `domain` gives to its relations."""
-    return replace(problem, facts=with_roles(problem.facts, domain))
+    return replace(problem, facts=with_roles(problem.facts, domain)) if domain.roles else problem
 
 
 def domain_of(facts: Iterable[Fact]) -> Domain:
@@ -78,10 +91,25 @@ def field_columns(table: Table, domain: Domain) -> dict[Relation, int]:
     return {relation: position for relation, position in found.items() if position is not None}
 
 
+def check_fields(table: Table, domain: Domain) -> list[str]:
+    """Refuse a table without any field of `domain`, and note the fields that it lacks."""
+    present = field_columns(table, domain)
+    absent = [r.columns[0] for r in domain.relations if r.columns and r not in present]
+    if not present:
+        fields = f", nor a field of the {domain.name} domain ({', '.join(absent)})" * bool(absent)
+        raise table.lacks(
+            f"triples column{fields}",
+            "For fields of your own, draft a domain file with `whichfacts domain --data FILE` and "
+            "pass it as --domain. For a list of questions, add --graph FILE.",
+        )
+    note = f"{table.source} lacks these columns of the {domain.name} domain: {', '.join(absent)}."
+    return [note] if absent else []
+
+
 def from_fields(table: Table, domain: Domain) -> Iterator[Numbered]:
     """The problems of a table whose columns are the fields of `domain`."""
     read, columns = row_reader(table, domain), field_columns(table, domain)
-    nothing = {"", *map(name_key, domain.placeholders)}
+    nothing = {"", *map(_placeholder_key, domain.placeholders)}
     rows = list(table.rows)
     marks = {
         relation: _separators(relation.separator, [values[at] for _, values in rows])
@@ -94,12 +122,19 @@ def from_fields(table: Table, domain: Domain) -> Iterator[Numbered]:
             objects[relation.label] = [
                 entry
                 for entry in _entries(values[at], marks[relation])
-                if name_key(entry) not in nothing and entry.casefold() != heading
+                if _placeholder_key(entry) not in nothing and entry.casefold() != heading
             ]
         problem = read(number, values)
-        answers = tuple(answer for answer in problem.answers if name_key(answer) not in nothing)
+        answers = tuple(
+            answer for answer in problem.answers if _placeholder_key(answer) not in nothing
+        )
         facts = facts_from_fields(objects, domain)
         yield number, replace(problem, facts=facts, answers=answers, anchors=(ROOT,))
+
+
+def _placeholder_key(value: str) -> str:
+    """`N/A.` and `#N/A` are `n/a`, but `Na` is sodium and `+` a value."""
+    return value.casefold().strip(" .#?()[]-\u2013\u2014")
 
 
 def _separators(declared: str, column: Sequence[Any]) -> tuple[str, ...]:

@@ -2,8 +2,10 @@
 
 import codecs
 import gzip
+import io
 import os
 import re
+import traceback
 import zlib
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from whichfacts.errors import InputError
 
 MAX_BYTES = 2 * 1024**3
 """The most that is read from one file, after decompression."""
+MAX_MARKUP_BYTES = 512 * 1024**2
+"""The same for workbooks, GraphML and RDF, whose parsers need many times that in memory."""
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -41,8 +45,6 @@ def user_path(text: str | Path) -> Path:
 
 def _is_building_task_in(folder: Path) -> bool:
     """Whether Inspect is on the call stack, below a file of `folder`."""
-    import traceback
-
     frames = [frame for frame, _ in traceback.walk_stack(None)]
     in_inspect = any(str(f.f_globals.get("__name__")).startswith("inspect_ai.") for f in frames)
     files = (Path(f.f_code.co_filename) for f in frames if f.f_code.co_filename.endswith(".py"))
@@ -54,15 +56,13 @@ def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """The content of a file, unpacked if it is gzipped."""
     try:
-        check_size(path, path.stat().st_size)
-        data = path.read_bytes()
-        if data[:2] == b"\x1f\x8b":
-            with gzip.open(path) as packed:
-                data = packed.read(MAX_BYTES + 1)
-            check_size(path, len(data))
+        check_size(path, path.stat().st_size, limit)
+        data = _read_up_to(path.open("rb"), path, limit)
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_up_to(gzip.GzipFile(fileobj=io.BytesIO(data)), path, limit)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Check the path.") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -73,9 +73,19 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def check_size(path: Path, size: int, limit: int | None = None) -> None:
-    """Refuse a file that holds more than `limit` bytes, by default `MAX_BYTES`."""
-    if size > (limit := limit or MAX_BYTES):
+def _read_up_to(file: io.BufferedIOBase, path: Path, limit: int) -> bytes:
+    """Pipes and compressed files do not say beforehand how much they hold."""
+    content = io.BytesIO()
+    with file:
+        while block := file.read(1 << 22):
+            content.write(block)
+            check_size(path, content.tell(), limit)
+    return content.getvalue()
+
+
+def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
+    """Refuse a file that holds more than `limit` bytes."""
+    if size > limit:
         raise InputError(
             f"{path} holds more than the limit of {limit / 1024**2:,.0f} MiB for its format. "
             "Export the part that your questions are about."
@@ -108,6 +118,13 @@ def decode(data: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
         line = text.count("\n", 0, nul) + 1
         raise InputError(f"{path}, line {line}: a NUL byte, so this is not text. Save it as UTF-8.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), notes
+
+
+def unfenced(text: str) -> str:
+    """`text` without the code fence that it had in a chat or a README; lines keep their numbers."""
+    if not text[:100].lstrip().startswith("```"):
+        return text
+    return re.sub(r"\A(\s*)```.*|```\s*\Z", r"\1", text)
 
 
 def _unmarked_utf16(head: bytes) -> str | None:

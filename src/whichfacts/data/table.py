@@ -1,7 +1,8 @@
 """Rows under named columns: what every tabular format is read into."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, Self
 
 from whichfacts.data.cells import name_key
@@ -19,6 +20,7 @@ class Table:
         source: The file, for messages.
         unit: What the rows' numbers count: `line`, `row` or `record`.
         notes: What a user should be told about the reading.
+        named: False if the file has no header, so that the columns were assumed.
     """
 
     source: str
@@ -26,6 +28,7 @@ class Table:
     rows: Iterator[Row]
     unit: str = "line"
     notes: tuple[str, ...] = ()
+    named: bool = True
 
     @classmethod
     def from_records(
@@ -51,6 +54,11 @@ class Table:
         rows = ((number, [values.get(key) for key in names]) for number, values in keyed)
         return cls(source, list(map(str, names.values())), rows, unit, notes)
 
+    def peek(self, count: int) -> tuple[Self, list[Row]]:
+        """A table that still has all rows, and the first `count` of them."""
+        head = list(islice(self.rows, count))
+        return replace(self, rows=chain(head, self.rows)), head
+
     def find(self, names: Iterable[str]) -> int | None:
         """The position of the column with the first of `names`, in any case and spacing."""
         keys = [name_key(column) for column in self.columns]
@@ -66,9 +74,7 @@ class Table:
     def require(self, what: str, names: Sequence[str], remedy: str = "") -> int:
         """The position of a column that must be there."""
         if (position := self.find(names)) is None:
-            raise self.lacks(
-                f"{what} column", remedy or f"Name it one of: {', '.join(dict.fromkeys(names))}."
-            )
+            raise self.lacks(f"{what} column", remedy or f"Name it one of: {', '.join(names)}.")
         return position
 
     def lacks(self, what: str, remedy: str) -> InputError:

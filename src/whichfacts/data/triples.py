@@ -11,9 +11,17 @@ from whichfacts.errors import InputError
 
 # What each part of a triple may be called, most preferred first.
 SUBJECT = ["subject", "head", "source", "src", "src_id", "from", "start", "s", "h", "subj"]
-SUBJECT += ["head_entity", "source_entity", "source_node", "entity1", "node1", "x_name"]
+SUBJECT += [
+    "head_entity",
+    "source_entity",
+    "source_node",
+    "entity1",
+    "node1",
+    "x_name",
+    "source_id",
+]
 OBJECT = ["object", "tail", "target", "dst", "tgt", "tgt_id", "to", "end", "o", "t", "obj"]
-OBJECT += ["tail_entity", "target_entity", "target_node", "entity2", "node2", "y_name"]
+OBJECT += ["tail_entity", "target_entity", "target_node", "entity2", "node2", "y_name", "target_id"]
 RELATION = ["relation", "predicate", "relationship", "rel", "relation_type", "relationship_type"]
 RELATION += ["edge_type", "edge", "property", "p", "r", "pred", "label", "type", "interaction"]
 DESCRIPTION = ("description",)
@@ -34,10 +42,11 @@ def parse_triples(value: Any) -> tuple[Fact, ...]:
     if not isinstance(value, list | tuple):
         found = f"{phrase(value)[:60]!r}" if phrase(value) else "missing"
         raise InputError(f"the triples are {found}. Write them as [[subject, relation, object]].")
-    return tuple(dict.fromkeys(_fact(triple, number) for number, triple in enumerate(value, 1)))
+    return tuple(dict.fromkeys(parse_triple(triple, n) for n, triple in enumerate(value, 1)))
 
 
-def _fact(triple: Any, number: int) -> Fact:
+def parse_triple(triple: Any, number: int) -> Fact:
+    """The `number`-th fact of a list, from three values, an object, or `a | b | c`."""
     triple = structure(triple)
     parts = triple.split("|") if isinstance(triple, str) else triple
     if isinstance(parts, Mapping):
@@ -48,6 +57,8 @@ def _fact(triple: Any, number: int) -> Fact:
         }
         fact = Fact(**named)
     elif isinstance(parts, list | tuple) and len(parts) == 3:
+        if any(isinstance(part, list | tuple | Mapping) for part in parts):
+            raise InputError(f"triple {number} has a list or object inside. Use three texts.")
         fact = Fact(phrase(parts[0]), phrase(parts[1]), phrase(parts[2]))
     else:
         raise InputError(

@@ -16,6 +16,7 @@ from whichfacts.core.conditions import Condition
 from whichfacts.core.context import SAMPLING_TEMPERATURE
 from whichfacts.core.hashing import digest
 from whichfacts.core.metrics import LEXICAL_METRICS
+from whichfacts.data.plugins import load_plugins
 from whichfacts.errors import InputError
 from whichfacts.evals.options import Options, Setup
 from whichfacts.evals.private import PrerequisiteError
@@ -46,6 +47,7 @@ def explains_bad_input(make_task: Callable[P, Task]) -> Callable[P, Task]:
     @wraps(make_task)
     def checked(*args: P.args, **kwargs: P.kwargs) -> Task:
         try:
+            load_plugins()
             return make_task(*args, **kwargs)
         except InputError as error:
             raise TaskInputError(str(error)) from None

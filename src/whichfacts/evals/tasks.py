@@ -192,6 +192,21 @@ def sampling(
     return condition_task("sampling", name, data, options, temperature)
 
 
+@task
+@explains_bad_input
+def renamed(*, base: str = "full", data: str = DEFAULT_DATA, **options: Unpack[Options]) -> Task:
+    """Give every entity an invented name, to tell reading the graph from remembering it."""
+    name = "renamed" if base == "full" else f"renamed+{base}"
+    return condition_task("renamed", name, data, options)
+
+
+@task
+@explains_bad_input
+def distractors(*, n: int = 16, data: str = DEFAULT_DATA, **options: Unpack[Options]) -> Task:
+    """Scatter irrelevant facts among the real ones."""
+    return condition_task("distractors", f"distractors:{whole_number('n', n)}", data, options)
+
+
 def _choice(what: str, value: object, *valid: str) -> str:
     """`value`, if it is one of `valid`."""
     name = str(value).lower()

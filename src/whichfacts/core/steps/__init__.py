@@ -7,7 +7,7 @@ grammar: `conditions` parses and checks the arguments from them.
 from collections.abc import Callable
 
 from whichfacts.core.context import Context
-from whichfacts.core.steps import corruptions, subsets, wording
+from whichfacts.core.steps import corruptions, real_graphs, subsets, wording
 
 STEPS: dict[str, Callable[..., Context]] = {
     "none": subsets.none,
@@ -30,5 +30,7 @@ STEPS: dict[str, Callable[..., Context]] = {
     "knockout_role": subsets.knockout_role,
     "contradiction": corruptions.contradiction,
     "heldout": subsets.heldout,
+    "renamed": real_graphs.renamed,
+    "distractors": real_graphs.distractors,
     "sampled": wording.sampled,
 }

@@ -1,0 +1,107 @@
+"""CSV, TSV and their kin, with whatever separator and title rows they were saved."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+
+from whichfacts.data.headers import HEAD_ROWS, Header, filled, find_header
+from whichfacts.data.sources import MAX_BYTES
+from whichfacts.data.table import Row, Table
+from whichfacts.errors import InputError
+
+_SEPARATORS = ("\t", ",", ";", "|")
+_DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
+_QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+_HEAD_CHARACTERS = 2_000_000
+
+
+def read_delimited(
+    text: str, source: str, expected: Collection[str], unnamed: Sequence[Sequence[str]]
+) -> Table:
+    """The table in `text`. See `read_table` for `expected` and `unnamed`."""
+    csv.field_size_limit(MAX_BYTES - 1)
+    separators: Sequence[str] = _SEPARATORS
+    if declared := _DECLARED.match(text):
+        separators, text = [declared[1]], text[declared.end() :]
+    start = text[:_HEAD_CHARACTERS]
+    heads = {mark: head for mark in separators if (head := _head(start, mark))}
+    headers = {mark: find_header(head, expected) for mark, head in heads.items()}
+    if not heads:
+        raise InputError(f"{source} is empty. It needs a header and at least one row.")
+    separator = max(heads, key=lambda mark: _fit(heads[mark], headers[mark]))
+    if not headers[separator].known and "\t" in heads and any(len(n) == 1 for n in unnamed):
+        separator = "\t"  # the commas in a list of sentences separate nothing
+    header = headers[separator]
+    names = [" ".join(name.split()) for name in heads[separator][header.index][1]]
+    while names and not names[-1]:
+        names.pop()
+    assumed = next((n for n in unnamed if len(n) == len(names) and not header.known), None)
+    rows = islice(_rows(text, separator, source), header.index + (not assumed), None)
+    checked = _checked(rows, names, not assumed, separator, source)
+    notes = header.notes(source, "line")
+    return Table(source, assumed or names, checked, "line", notes, named=not assumed)
+
+
+def _head(start: str, separator: str) -> list[Row]:
+    rows = list(islice(_rows(start, separator, None), HEAD_ROWS))
+    return rows if any(filled(values) for _, values in rows) else []
+
+
+def _fit(head: Sequence[Row], header: Header) -> tuple[int, bool, float, int]:
+    """How well a separator explains the first rows; higher is better."""
+    width = len(head[header.index][1])
+    even = [len(values) == width for _, values in head[header.index :] if filled(values)]
+    share = sum(even) / len(even)
+    splits = width > 1 and share > 0.5 and len(header.above) < len(even) + 5
+    return header.known, splits, share, -len(header.above)
+
+
+def _rows(text: str, separator: str, source: str | None) -> Iterator[Row]:
+    """The rows and the lines on which they start. Without a `source`, faults are forgiven."""
+    if separator in "\t|" and '"' in text and _is_one_row_a_line(text, separator):
+        # Such files are often written without quoting, so a lone quote is part of a name.
+        for number, line in enumerate(text.split("\n"), 1):
+            yield number, [_unquoted(value) for value in line.split(separator)]
+        return
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # leaner than StringIO
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(source))
+    number = 1
+    try:
+        for values in reader:
+            yield number, values
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, line {number}: a quotation mark is unclosed or misplaced ({error}). "
+            'Put the whole value in quotes, and write a quote inside it as "".'
+        ) from None
+
+
+def _is_one_row_a_line(text: str, separator: str) -> bool:
+    counts = {line.count(separator) for line in text.split("\n") if line.strip()}
+    return len(counts) == 1 and counts != {0}
+
+
+def _unquoted(value: str) -> str:
+    quoted = _QUOTED.fullmatch(value) if '"' in value else None
+    return quoted[1].replace('""', '"') if quoted else value
+
+
+def _checked(
+    rows: Iterator[Row], names: list[str], named: bool, separator: str, source: str
+) -> Iterator[Row]:
+    """The rows with content, each of which must have a value for every column and no more."""
+    width = len(names)
+    for row in rows:
+        number, values = row
+        if not (values and values[0].strip()) and not filled(values):
+            continue
+        if len(values) != width and (len(values) < width or filled(values[width:])):
+            raise InputError(
+                f"{source}, line {number}: {len(values)} values where the table has {width} "
+                f"columns. Give each column a value, and put quotes around any with {separator!r}."
+            )
+        if not named or values != names:  # joined files repeat their header
+            yield row

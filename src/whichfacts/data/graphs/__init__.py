@@ -1,0 +1,1 @@
+"""One large graph: reading it, and extracting what is near a question."""

@@ -1,0 +1,62 @@
+"""What every graph format is read into."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from whichfacts.data.cells import phrase
+
+Edge = tuple[str, str, str, str]
+"""Subject, relation, object and description."""
+
+RELATED = "is related to"
+IS_A = "is a"
+
+
+@dataclass
+class Findings:
+    """What a reader learns beside the edges. It is complete once they have all been read.
+
+    Attributes:
+        values: Objects that are a number, a type or a text rather than an entity.
+        aliases: Other names by which a question may call a node, as (alias, name).
+        notes: What a user should be told about the reading.
+    """
+
+    values: set[str] = field(default_factory=set)
+    aliases: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def attribute(self, subject: str, relation: str, value: str, description: str = "") -> Edge:
+        """An edge that ends in a value."""
+        self.values.add(value)
+        return subject, relation, value, description
+
+
+def clean(value: Any) -> str:
+    """A name or description without the quotes and `<SEP>` that LightRAG leaves in it."""
+    whole = phrase(value)
+    if '"' not in whole and "<SEP>" not in whole:
+        return whole
+    return " ".join(dict.fromkeys(filter(None, map(_unquoted, whole.split("<SEP>")))))
+
+
+def _unquoted(part: str) -> str:
+    part = part.strip()
+    if part.startswith('"') and part.endswith('"'):
+        return part[1:-1].strip()
+    return part.strip('"') if part.count('"') == 1 and not part[-2:-1].isdigit() else part
+
+
+def distinct_names(wanted: Iterable[tuple[Any, str, str]], found: Findings) -> dict[Any, str]:
+    """The name of each (key, name, qualifier), so that namesakes stay separate nodes."""
+    groups: dict[str, list[tuple[Any, str]]] = {}
+    for key, name, qualifier in wanted:
+        groups.setdefault(name, []).append((key, qualifier))
+    names = {}
+    for name, group in groups.items():
+        for key, qualifier in group:
+            names[key] = name if len(group) == 1 else f"{name} ({qualifier})"
+            if len(group) > 1:
+                found.aliases.append((name, names[key]))
+    return names

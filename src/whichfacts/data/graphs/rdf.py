@@ -1,0 +1,213 @@
+"""RDF and OWL, put into words: labels instead of IRIs, and restrictions as plain facts."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import rdflib
+from rdflib import OWL, RDF, RDFS, SKOS, BNode, Literal
+
+from whichfacts.data.cells import MAX_DEPTH, phrase
+from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, distinct_names
+from whichfacts.data.sources import MAX_MARKUP_BYTES, decode, read_bytes, suffix
+from whichfacts.errors import InputError
+
+_LABELS = ("prefLabel", "label", "name", "title")
+_ALIASES = ("altLabel", "hiddenLabel", "alternateName", "hasExactSynonym")
+_PHRASES = {
+    RDF.type: IS_A,
+    RDFS.subClassOf: "is a kind of",
+    RDFS.subPropertyOf: "is a special case of",
+    OWL.equivalentClass: "is equivalent to",
+    OWL.disjointWith: "is never a",
+    SKOS.broader: "is narrower than",
+    SKOS.narrower: "is broader than",
+}
+_FILLERS = {
+    OWL.someValuesFrom: "",
+    OWL.hasValue: "",
+    OWL.onClass: "",
+    OWL.onDataRange: "",
+    OWL.allValuesFrom: " only",
+}
+_COUNTS = {"min": " at least", "max": " at most"}
+_OPAQUE = re.compile(r"(?=[a-f]*\d)[0-9a-f]{8}[-_][0-9a-f]{4}|[0-9a-f]{16}|\d{5}|^[QP]?\d+$")
+_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+
+
+def read_rdf(paths: Sequence[Path], formats: dict[str, str], found: Findings) -> Iterator[Edge]:
+    """The facts of RDF files, read together so that one can label the terms of another."""
+    logging.getLogger("rdflib.term").setLevel(logging.ERROR)  # an odd date is still good text
+    graph = rdflib.Graph()
+    for path in paths:
+        text, notes = decode(read_bytes(path, MAX_MARKUP_BYTES), path)
+        found.notes += notes
+        try:
+            graph.parse(data=text, format=formats[suffix(path)], publicID="file:///")
+        except RecursionError:
+            raise InputError(f"{path} is nested too deeply to be read. Flatten it.") from None
+        except Exception as error:  # rdflib's parsers share no error type
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{path} is not valid RDF ({cause}). Correct that place.") from None
+    return _Reader(graph, found).edges(", ".join(map(str, paths)))
+
+
+class _Reader:
+    def __init__(self, graph: rdflib.Graph, found: Findings) -> None:
+        self.graph, self.found = graph, found
+        self.naming: set[tuple[Any, Any]] = set()
+        labels = self._labels()
+        # Ontologies that write their labels as identifiers mean them as words.
+        humped = sum(" " not in label and bool(_HUMP.search(label)) for label in labels.values())
+        self.spell = _spelled if humped > len(labels) / 2 else str
+        self.by_local = {_local(term): label for term, label in labels.items()}
+        entities = {*graph.subjects(), *graph.objects()} - {*graph.predicates()}
+        wanted = ((t, self.spell(labels[t])) for t in entities if t in labels)
+        self.names = distinct_names(_numbered(wanted), found)
+        self.labels = labels
+
+    def edges(self, source: str) -> Iterator[Edge]:
+        """Every statement that can be put into words; the others are counted."""
+        nameless = 0
+        headers = set(self.graph.subjects(RDF.type, OWL.Ontology))
+        for term in set(self.graph.subjects()) - headers:
+            if (
+                isinstance(term, BNode)
+                and term not in self.labels
+                and (None, None, term) in self.graph
+            ):
+                continue  # it is spelled out where it is used
+            for relation, object_, literal in self._about(term, ()):
+                if not (subject := self._name(term)) or not (relation and object_):
+                    nameless += 1
+                elif literal:
+                    yield self.found.attribute(subject, relation, object_)
+                else:
+                    yield subject, relation, object_, ""
+        if nameless:
+            self.found.notes.append(
+                f"{source}: statements left out: {nameless}, each with a term that has an opaque "
+                "IRI and no label. To keep them, put the files that label those terms "
+                "(the imported ontologies) in one folder with it, and give that folder."
+            )
+
+    def _labels(self) -> dict[Any, str]:
+        best: dict[Any, tuple[int, int, str, Any]] = {}
+        for term, predicate, value in self.graph:
+            if isinstance(value, Literal) and _local(predicate) in _LABELS and phrase(str(value)):
+                rank = _LABELS.index(_local(predicate))
+                option = (_foreignness(value), rank, phrase(str(value)), predicate)
+                best[term] = min(best.get(term, option), option)
+        self.naming = {(term, option[3]) for term, option in best.items()}
+        return {term: option[2] for term, option in best.items()}
+
+    def _name(self, term: Any) -> str:
+        """What to call `term`; empty if the files give it nothing readable."""
+        if isinstance(term, Literal):
+            return phrase(str(term))
+        if term in self.labels:
+            return self.names.get(term) or self.spell(self.labels[term])
+        if isinstance(term, BNode):
+            return ""
+        if _OPAQUE.search(local := _local(term)) and self.labels:
+            return self.by_local.get(local, "")  # Wikidata labels wd:P31, and uses wdt:P31
+        return self.spell(local.replace("_", " "))
+
+    def _relation(self, predicate: Any, value: Any) -> str:
+        if predicate in _PHRASES:
+            return _PHRASES[predicate]
+        if name := self._name(predicate):
+            return name if " " in name and self.spell is str else _spelled(name).lower()
+        if not isinstance(value, Literal):
+            return RELATED
+        return "" if str(value).startswith("http") else "is described as"
+
+    def _about(self, term: Any, path: tuple[Any, ...]) -> Iterator[tuple[str, str, bool]]:
+        """The relation, the object and whether it is a literal, for each statement on `term`."""
+        for predicate in set(self.graph.predicates(term)):
+            values: list[Any] = list(self.graph.objects(term, predicate))
+            if (
+                _local(predicate) in _ALIASES
+                or (term, predicate) in self.naming
+                or predicate == RDFS.label
+            ):
+                self.found.aliases += [(str(value), self._name(term)) for value in values]
+                continue
+            home = min(map(_foreignness, values))
+            for value in values:
+                schema = predicate == RDF.type and str(value).startswith(
+                    (str(OWL), str(RDFS), str(RDF))
+                )
+                if not schema and (_foreignness(value) < 2 or home == 2):
+                    yield from self._said(self._relation(predicate, value), value, (*path, term))
+
+    def _said(
+        self, relation: str, value: Any, path: tuple[Any, ...]
+    ) -> Iterator[tuple[str, str, bool]]:
+        """The same for one object, unfolding it if it is a blank node."""
+        if not isinstance(value, BNode) or value in self.labels:
+            yield relation, self._name(value), isinstance(value, Literal)
+            return
+        if value in path or len(path) > MAX_DEPTH:
+            yield relation, "", False
+            return
+        path, parts = (*path, value), dict[Any, Any](self.graph.predicate_objects(value))
+        if OWL.onProperty in parts:
+            yield from self._restriction(parts, path)
+        elif OWL.intersectionOf in parts or RDF.first in parts:
+            if relation == _PHRASES[OWL.equivalentClass]:
+                relation = _PHRASES[RDFS.subClassOf]  # it equals the whole, not each part
+            for member in self._members(parts.get(OWL.intersectionOf, value)):
+                yield from self._said(relation, member, path)
+        elif choice := parts.get(OWL.unionOf, parts.get(OWL.oneOf)):
+            names = [self._name(member) for member in self._members(choice)]
+            yield relation, " or ".join(names) if all(names) else "", True
+        else:
+            for inner, object_, literal in self._about(value, path[:-1]):
+                yield relation and inner and f"{relation} {inner}", object_, literal
+
+    def _restriction(
+        self, parts: dict[Any, Any], path: tuple[Any, ...]
+    ) -> Iterator[tuple[str, str, bool]]:
+        filler = next((key for key in _FILLERS if key in parts), None)
+        relation = self._relation(parts[OWL.onProperty], None)
+        count = next((key for key in parts if key.lower().endswith("cardinality")), None)
+        if count:
+            relation += _COUNTS.get(_local(count)[:3], " exactly")
+        if filler:
+            amount = f" {parts[count]}" if count else _FILLERS[filler]
+            yield from self._said(relation + amount, parts[filler], path)
+        else:
+            yield relation, str(parts[count]) if count else "", True
+
+    def _members(self, head: Any) -> list[Any]:
+        try:
+            return list(self.graph.items(head))
+        except ValueError:  # a list that runs in a circle names nothing
+            return [BNode()]
+
+
+def _numbered(wanted: Iterator[tuple[Any, str]]) -> Iterator[tuple[Any, str, str]]:
+    """Tell namesakes apart by number, since their IRIs may be opaque."""
+    seen: dict[str, int] = {}
+    for term, name in sorted(wanted, key=lambda entry: str(entry[0])):
+        seen[name] = seen.get(name, 0) + 1
+        yield term, name, str(seen[name])
+
+
+def _local(term: Any) -> str:
+    return unquote(re.split(r"[#/:]", str(term).rstrip("/#"))[-1])
+
+
+def _spelled(identifier: str) -> str:
+    """`ZincAirBattery` as `Zinc Air Battery`, leaving formulas such as `LiFePO4` whole."""
+    return _HUMP.sub(" ", identifier)
+
+
+def _foreignness(value: Any) -> int:
+    """0 for English, 1 for no language, 2 for any other."""
+    language = getattr(value, "language", None)
+    return 1 if not language else 0 if language.lower().split("-")[0] == "en" else 2

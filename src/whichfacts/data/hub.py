@@ -1,0 +1,95 @@
+"""Datasets on the Hugging Face Hub, and folders laid out like them."""
+
+import re
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cache
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+from whichfacts.data.sources import read_text
+from whichfacts.data.table import Table
+from whichfacts.errors import InputError, unknown
+
+REACH_SECONDS = 6.0
+_INSTEAD = "Instead, you can use data=demo or a local file (data=rows.csv; --data in commands)."
+
+
+def read_hub(name: str, split: str | None, revision: str | None) -> tuple[Table, dict[str, str]]:
+    """One split of a hub dataset, and its origin with the commit that was read."""
+    from huggingface_hub import constants
+
+    # Offline mode is the user's own request for the cached copy, whose commit nobody can confirm.
+    offline = constants.HF_HUB_OFFLINE
+    commit = revision if offline else _commit(name, revision, constants.ENDPOINT)
+    table, split = _table(
+        name, split, lambda datasets: datasets.load_dataset(name, revision=commit)
+    )
+    return table, {"source": name, "revision": commit or "cached", "split": split}
+
+
+def read_folder(folder: Path, split: str | None) -> tuple[Table, dict[str, str]]:
+    """One split of a cloned dataset repository, or of what `save_to_disk` wrote."""
+    card = folder / "README.md"
+    settings = read_text(card).partition("\n---")[0] if card.is_file() else ""
+    if re.search(r"(?m)^configs:.*(?:\n[ -].*)*://", settings):
+        raise InputError(f"{card} names remote data files. Download them and give their path.")
+    saved = any((folder / name).exists() for name in ("state.json", "dataset_dict.json"))
+    load = "load_from_disk" if saved else "load_dataset"
+    table, split = _table(str(folder), split, lambda datasets: getattr(datasets, load)(str(folder)))
+    return table, {"source": str(folder), "split": split}
+
+
+@cache
+def _commit(name: str, revision: str | None, endpoint: str) -> str:
+    """Ask the hub, within a deadline that also covers name lookup and the client's retries."""
+    from huggingface_hub import HfApi, errors
+
+    answer: Future[Any] = Future()
+
+    def ask() -> None:
+        try:
+            api = HfApi(endpoint)
+            answer.set_result(api.dataset_info(name, revision=revision, timeout=REACH_SECONDS))
+        except Exception as error:
+            answer.set_exception(error)
+
+    Thread(target=ask, daemon=True).start()
+    try:
+        return str(answer.result(REACH_SECONDS).sha)
+    except errors.RevisionNotFoundError:
+        raise InputError(f"The dataset {name} has no revision {revision!r}. Check it.") from None
+    except errors.RepositoryNotFoundError:
+        raise InputError(
+            f"{name} is no local file, and the Hugging Face Hub does not show such a dataset. "
+            f"Check the name, and set HF_TOKEN if it is private. {_INSTEAD}"
+        ) from None
+    except Exception as error:
+        raise InputError(
+            f"Cannot reach the dataset {name} on the Hugging Face Hub ({_cause(error)}). {_INSTEAD}"
+        ) from None
+
+
+def _table(source: str, split: str | None, load: Callable[[Any], Any]) -> tuple[Table, str]:
+    import datasets
+
+    try:
+        loaded = load(datasets)
+    except Exception as error:  # `datasets` lets the errors of all its readers through
+        raise InputError(
+            f"Cannot load the dataset {source} ({_cause(error)}). {_INSTEAD}"
+        ) from error
+    splits = loaded if isinstance(loaded, dict) else {"train": loaded}
+    if split and split not in splits:
+        raise InputError(f"{source}: {unknown('split', split, splits)}")
+    chosen = split or next(
+        (name for name in ("test", "train") if name in splits), next(iter(splits))
+    )
+    note = f"Read the split {chosen} of {source}. Choose from {', '.join(splits)} with `split`."
+    notes = (note,) if len(splits) > 1 and not split else ()
+    return Table.from_records(source, enumerate(splits[chosen], 1), "row", notes), str(chosen)
+
+
+def _cause(error: Exception) -> str:
+    return str(error.__cause__ or error).partition("\n")[0][:200] or "no answer in time"

@@ -1,0 +1,59 @@
+"""Problems from a table with a row for each triple."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from whichfacts.core.domain import Domain
+from whichfacts.core.facts import Problem
+from whichfacts.data.cells import phrase
+from whichfacts.data.graphs.tabular import relation_column
+from whichfacts.data.problems import Numbered, row_reader, with_facts
+from whichfacts.data.table import Table
+from whichfacts.data.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple
+from whichfacts.errors import InputError
+
+_PROBLEM = ("problem_id", "question_id", "qid", "problem")
+
+
+def from_long_table(table: Table, domain: Domain) -> Iterator[Numbered]:
+    """The rows grouped by problem. One without an id or question continues the row above."""
+    question = table.require("question", domain.question_columns)
+    rows = list(table.rows)
+    key = table.find(name for name in _PROBLEM if table.find([name]) != question)
+    if key is None and (key := table.find(domain.id_columns)) is not None:
+        ids = {phrase(values[key]) for _, values in rows}
+        if len(ids) == len(rows) > len({phrase(values[question]) for _, values in rows}):
+            key = None  # it numbers the triples, not the problems
+    id_columns = () if key is None else (table.columns[key],)
+    read = row_reader(table, replace(domain, id_columns=id_columns), question_needed=False)
+    parts = {
+        "subject": table.find(SUBJECT),
+        "relation": relation_column(table),
+        "object": table.find(OBJECT),
+        "description": table.find(DESCRIPTION),
+        "role": table.find(["role"]),
+    }
+    groups: dict[str, tuple[int, list[Problem]]] = {}
+    name = ""
+    for number, values in rows:
+        row = read(number, values)
+        name = row.id or row.question or name
+        _, group = groups.setdefault(name, (number, []))
+        triple = {part: phrase(values[at]) for part, at in parts.items() if at is not None}
+        try:
+            group.append(replace(row, facts=(parse_triple(triple, len(group) + 1),)))
+        except InputError as error:
+            raise table.error(number, str(error)) from None
+    for first, group in groups.values():
+        yield first, _merged(group, table, first)
+
+
+def _merged(rows: list[Problem], table: Table, number: int) -> Problem:
+    questions = list(dict.fromkeys(row.question for row in rows if row.question))
+    if len(questions) != 1:
+        cause = f"has {len(questions)} different questions" if questions else "has no question"
+        raise table.error(number, f"the problem that starts here {cause}. Give it exactly one.")
+    answers = tuple(dict.fromkeys(answer for row in rows for answer in row.answers))
+    anchors = tuple(dict.fromkeys(anchor for row in rows for anchor in row.anchors))
+    problem = Problem(rows[0].id, questions[0], (), answers, anchors)
+    return with_facts(problem, tuple(dict.fromkeys(row.facts[0] for row in rows)))
