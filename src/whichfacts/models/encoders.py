@@ -1,5 +1,6 @@
 """Sentence encoders for semantic distance."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from math import ceil
@@ -15,6 +16,7 @@ ENCODERS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "mpnet": "sentence-transformers/all-mpnet-base-v2",
 }
+_PADDING_STEP = 16  # matrix kernels round smaller and ragged blocks differently
 
 
 class Encoder:
@@ -33,8 +35,7 @@ class Encoder:
         if not texts:
             return np.empty((0, model.get_embedding_dimension()), dtype=np.float32)
         parts = [_windows(text, model) for text in texts]
-        flat = [part for own in parts for part in own]
-        vectors = model.encode(flat, normalize_embeddings=True, show_progress_bar=False)
+        vectors = _embed([part for own in parts for part in own], model)
         starts = np.cumsum([0, *map(len, parts[:-1])])
         summed = np.add.reduceat(vectors, starts)
         return np.asarray(summed / np.linalg.norm(summed, axis=1, keepdims=True), dtype=np.float32)
@@ -44,6 +45,22 @@ def distance(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
     """One minus the cosine; exactly 0 for equal vectors."""
     a, b = one.astype(np.float64), other.astype(np.float64)
     return float(np.sum((a / np.linalg.norm(a) - b / np.linalg.norm(b)) ** 2) / 2)
+
+
+def _embed(texts: list[str], model: Any) -> NDArray[np.float32]:
+    """Texts are padded by their own length alone, so a vector never depends on its batch."""
+    buckets: dict[int, list[int]] = defaultdict(list)
+    for index, tokens in enumerate(model.tokenizer(texts, verbose=False)["input_ids"]):
+        buckets[ceil(len(tokens) / _PADDING_STEP)].append(index)
+    vectors = np.empty((len(texts), model.get_embedding_dimension()), dtype=np.float32)
+    for indices in buckets.values():
+        vectors[indices] = model.encode(
+            [texts[index] for index in indices],
+            normalize_embeddings=True,
+            show_progress_bar=False,
+            processing_kwargs={"text": {"pad_to_multiple_of": _PADDING_STEP}},
+        )
+    return vectors
 
 
 def _windows(text: str, model: Any) -> list[str]:

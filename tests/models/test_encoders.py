@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from whichfacts.errors import InputError
+from whichfacts.models.encoders import Encoder, distance
+
+
+def test_distance_is_one_minus_the_cosine():
+    assert distance(np.array([3, 4]), np.array([4, 3])) == pytest.approx(1 - 24 / 25)
+
+
+def test_short_texts_get_the_encoders_own_vectors():
+    from sentence_transformers import SentenceTransformer
+
+    texts = ["A coating stops the cathode dissolving.", "Dendrites pierce the separator."]
+    expected = SentenceTransformer(Encoder().name).encode(texts, normalize_embeddings=True)
+    assert Encoder().encode(texts) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_vector_does_not_depend_on_its_batch():
+    texts = ["Yes.", *("The anode swells. " * n for n in (1, 3, 4, 9, 10))]
+    alone = np.vstack([Encoder().encode([text]) for text in texts])
+    assert np.array_equal(Encoder().encode(texts), alone)
+
+
+def test_the_end_of_a_long_text_counts():
+    opening = "The cathode cracks as it cycles. " * 60
+    endings = "Coat it with alumina. " * 60, "Bake a lemon cake. " * 60
+    assert distance(*Encoder().encode([opening + ending for ending in endings])) > 0.1
+
+
+def test_an_unknown_encoder_is_bad_input(tmp_path):
+    with pytest.raises(InputError, match="Cannot load the encoder"):
+        Encoder(str(tmp_path / "absent")).encode(["text"])
