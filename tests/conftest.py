@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from inspect_ai.model import get_model
 from servers import ModelServer
 
 from whichfacts.cli import main
@@ -22,6 +23,7 @@ def server(monkeypatch):
     monkeypatch.setenv("VLLM_BASE_URL", f"{running.url}/v1")
     yield running
     running.stop()
+    get_model("vllm/planted").api.close()  # Inspect remembers a model's server for the process
 
 
 @pytest.fixture

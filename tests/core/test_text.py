@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from whichfacts.core.text import contains, count_tokens, terms, vocabulary
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("LiAlO₂", "LiAlO2"),
+        ("LiAlO$_2$", "lialo2"),
+        ("Li_{1.3}Al", "Li1.3Al"),
+        ("cracked coatings", "Coating cracks"),
+        ("stabilised", "stabilizing"),
+        ("solid_electrolyte", "solid–electrolyte"),
+        ("Agremiação", "agremiacao"),
+        ("ＡＢＣ", "abc"),
+        ("elec\u00adtrode", "electrode"),
+        ("1,500.0 mAh", "1500mAh"),
+        ("1954-07-29", "29th of July, 1954"),
+        ("J. R. R. Tolkien", "J.R.R. Tolkien"),
+        ("МОСКВА", "москва"),
+    ],
+)
+def test_spellings_of_one_thing_have_the_same_terms(one, other):
+    assert terms(one) == terms(other) != frozenset()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("4.5 V", "4.2 V"), ("100", "10"), ("LiO2", "Li2O"), ("काम", "कम")]
+)
+def test_different_things_have_different_terms(one, other):
+    assert terms(one) != terms(other)
+
+
+def test_matching_respects_word_boundaries():
+    assert not contains("It will alleviate swelling", "via")
+    assert contains("It works via swelling", "via")
+    assert not contains("female", "male", inflected=False)
+
+
+def test_scripts_without_spaces_match_inside_a_sentence():
+    assert terms("锂电池") <= vocabulary("这种锂电池很安全")
+    assert terms("锂") <= vocabulary("这种锂电池很安全")
+    assert not terms("钠离子") & vocabulary("这种锂电池很安全")
+
+
+def test_a_name_made_of_function_words_keeps_them():
+    assert terms("The Who") == {"the", "who"}
+    assert terms("the anode of a cell") == {"anod", "cell"}
+
+
+def test_token_estimate_counts_words_parts_and_symbols():
+    assert count_tokens("a polyoxotungstate, 42") == 1 + 2 + 1 + 2
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text())
+def test_any_text_holds_its_own_terms(text):
+    assert terms(text) <= vocabulary(text)
