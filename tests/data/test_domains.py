@@ -24,6 +24,11 @@ def test_a_file_saved_on_windows_is_the_same_domain(write):
     assert load_domain(path) == load_domain("battery")
 
 
+def test_roles_and_numbers_may_be_typed_loosely(write):
+    loose = BATTERY.replace('role = "outcome"', 'Role = "Outcome."').replace("= 1.3", '= "1.3"')
+    assert load_domain(write("mine.toml", loose)) == load_domain("battery")
+
+
 def test_what_a_file_leaves_out_comes_from_general(write):
     domain = load_domain(write("drugs.toml", '[columns]\nquestion = "ask"'))
     assert domain == replace(load_domain("general"), name="drugs", question_columns=("ask",))

@@ -141,6 +141,10 @@ def test_the_three_neo4j_exports_agree(write, tmp_path):
         | {"properties": {"roles": ["Paul", "Leto"]}},
     ]
     assert facts(write("all.csv", apoc)) == FILM
+    resaved = apoc.replace("_id,_labels", "Id,Labels").replace(
+        "_start,_end,_type", "Start,End,Type"
+    )
+    assert facts(write("resaved.csv", resaved.replace(",0,1,", ",0.0,1.0,"))) == FILM
     assert facts(tmp_path / "admin") == FILM
     assert facts(write("all.json", "\n".join(map(json.dumps, records)))) == FILM
     assert load_corpus(DataSpec(str(tmp_path / "admin"))).problems[0].id == "Ada"

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from math import isfinite
@@ -81,15 +82,24 @@ def _domain(document: Mapping[str, Any], defaults: Domain) -> Domain:
     top.pop("format", None)
     columns = _section(top.pop("columns", {}), _COLUMNS, "[columns]")
     roles = {
-        name: Role(**_section(role, _ROLE, f"[roles.{name}]"))
-        for name, role in top.pop("roles", {}).items()
+        name: Role(**_section(entry, _ROLE, f"[roles.{name}]"))
+        for name, entry in top.pop("roles", {}).items()
     }
+    defined = {name_key(name): name for name in roles} | {name: name for name in roles}
+
+    def role(name: str) -> str:
+        if name and not (name in defined or name_key(name) in defined):
+            raise InputError(f"the role {name!r} is used but not defined. Add [roles.{name}].")
+        return name and defined.get(name, defined[name_key(name)])
+
+    top["outcome_role"] = role(top.get("outcome_role", ""))
+    top["coverage_roles"] = tuple(map(role, top.get("coverage_roles", ())))
     relations = []
     for number, entry in enumerate(top.pop("relations", []), 1):
         fields = _section(entry, _RELATION, f"relation {number}")
         if not fields.get("label"):
             raise InputError(f'relation {number} has no label. Add one, as in label = "treats".')
-        relations.append(Relation(**fields))
+        relations.append(Relation(**fields | {"role": role(fields.get("role", ""))}))
     named = {f"{key}_columns": names for key, names in columns.items()}
     return replace(defaults, **top, **named, roles=roles, relations=tuple(relations))
 
@@ -116,6 +126,9 @@ def _convert(value: Any, wanted: type) -> Any:
         entries = [value] if isinstance(value, str) else value
         texts = isinstance(entries, list) and all(isinstance(entry, str) for entry in entries)
         return tuple(text(entry) for entry in entries) if texts else None
+    if wanted in (int, float) and isinstance(value, str):
+        with suppress(ValueError):
+            value = wanted(value)
     if wanted is float:
         return (
             float(value) if type(value) in (int, float) and isfinite(value) and value >= 0 else None
@@ -126,12 +139,8 @@ def _convert(value: Any, wanted: type) -> Any:
 
 
 def _checked(domain: Domain) -> Domain:
-    """`domain`, if everything that it refers to is defined."""
+    """`domain`, if its parts fit together."""
     check_template(domain.prompt)
-    used = (domain.outcome_role, *domain.coverage_roles, *(r.role for r in domain.relations))
-    for role in filter(None, used):
-        if role not in domain.roles:
-            raise InputError(f"the role {role!r} is used but not defined. Add [roles.{role}].")
     for name in domain.roles:
         if set(name) & set(":+"):
             raise InputError(f"the role {name!r} cannot be named in a condition. Drop : and +.")

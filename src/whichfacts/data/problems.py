@@ -100,7 +100,8 @@ def check_fields(table: Table, domain: Domain) -> list[str]:
         raise table.lacks(
             f"triples column{fields}",
             "For fields of your own, draft a domain file with `whichfacts domain --data FILE` and "
-            "pass it as --domain. For a list of questions, add --graph FILE.",
+            "pass it as --domain. For a row per triple, name the columns subject, relation and "
+            "object. For a list of questions, add --graph FILE.",
         )
     note = f"{table.source} lacks these columns of the {domain.name} domain: {', '.join(absent)}."
     return [note] if absent else []

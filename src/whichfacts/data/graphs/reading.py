@@ -82,9 +82,9 @@ def _marked_up_edges(files: Sequence[Path], found: Findings) -> Iterator[Edge]:
 
 def _table_edges(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
     found.notes += [note for table in tables for note in table.notes]
-    if neo4j := [table for table in tables if tabular.is_neo4j(table)]:
+    if neo4j := [t for t in tables if tabular.is_neo4j(t) and not documents.is_apoc_json(t)]:
         yield from tabular.neo4j_edges(neo4j, found)
-    others = [table for table in tables if not tabular.is_neo4j(table)]
+    others = [table for table in tables if table not in neo4j]
     names, edges = tabular.node_rows([table for table in others if tabular.has_nodes(table)], found)
     yield from edges
     for table in others:

@@ -19,7 +19,7 @@ SAMPLE_ROWS = 1000
 
 _APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}
 # As in `born:int`, `roles:string[]` and `personId:ID(Person)`.
-_TYPED = re.compile(r"(?P<name>[^:]*)(?::(?P<type>[\w\[\]]+)(?:\((?P<space>.*)\))?)?.*", re.DOTALL)
+_TYPED = re.compile(r"^([^:]*)(?::([\w\[\]]+)(?:\((.*)\))?)?")
 
 
 def has_edges(table: Table) -> bool:
@@ -36,7 +36,7 @@ def has_nodes(table: Table) -> bool:
 
 def is_neo4j(table: Table) -> bool:
     """Whether `table` has the columns of APOC's export or of `neo4j-admin import`."""
-    types = {_column(column)[1] for column in table.columns}
+    types = {type_ for _, type_, _ in _neo4j_columns(table)}
     return "START_ID" in types or (
         "ID" in types and ("LABEL" in types or "_id" not in table.columns)
     )
@@ -92,7 +92,7 @@ def neo4j_edges(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
     nodes: list[Node] = []
     links: list[Link] = []
     for table in tables:
-        columns = [_column(column) for column in table.columns]
+        columns = _neo4j_columns(table)
         for number, values in table.rows:
             special, properties = _neo4j_row(columns, values)
             if "START_ID" in special or "END_ID" in special:
@@ -111,13 +111,16 @@ def neo4j_edges(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
     return property_graph(nodes, links, found, source)
 
 
-def _column(header: str) -> tuple[str, str, str]:
-    """A Neo4j header's property name, type and id space."""
-    if header.lower() in _APOC:
-        return "", _APOC[header.lower()], ""
-    parts = _TYPED.fullmatch(header)
-    assert parts  # every part of the pattern is optional
-    return parts["name"].strip(), (parts["type"] or "").upper(), parts["space"] or ""
+def _neo4j_columns(table: Table) -> list[tuple[str, str, str]]:
+    """Each header's property name, type and id space."""
+    headers = list(table.columns)
+    if all(header.upper() == header for header in headers):
+        headers = [header.lower() for header in headers]
+    if not any(header.startswith("_") for header in headers):  # a spreadsheet tidied them away
+        restored = [f"_{h.lower()}" if f"_{h.lower()}" in _APOC else h for h in headers]
+        headers = restored if _APOC.keys() <= set(restored) else headers
+    parsed = (_TYPED.findall(f":{_APOC[h]}" if h in _APOC else h)[0] for h in headers)
+    return [(name.strip(), type_.upper(), space) for name, type_, space in parsed]
 
 
 def _neo4j_row(
@@ -128,7 +131,8 @@ def _neo4j_row(
         if type_ == "IGNORE" or not (written := phrase(value)):
             continue
         if type_ in _APOC.values():
-            special[type_] = f"{space}:{written}" if space else written
+            id_ = written.removesuffix(".0")  # as pandas writes a column with gaps
+            special[type_] = f"{space}:{id_}" if space else id_
             if name.lower() in NAME:
                 properties[name] = written
         else:
@@ -150,8 +154,7 @@ def _check_order(table: Table, head: Sequence[Row], found: Findings) -> None:
             f"{table.source} has no header, and its relations seem to be in the last column. "
             "Add a first line that names the columns, such as: subject, object, relation."
         )
-    if may_be_header(head):
-        found.notes.append(
-            f"{table.source}: no header was recognised, so line {head[0][0]} is read as a triple. "
-            "If it is a header, name the columns subject, relation and object."
-        )
+    found.notes.append(
+        f"{table.source} has no known header, so line {head[0][0]} is read as a triple, and the "
+        "columns as subject, relation, object. If they are not, name them so in a header."
+    )
