@@ -210,6 +210,12 @@ BAD = {
     "loose.json": ('{"nodes": [{"id": 1}], "links": [{"source": 1, "target": 2}]}', "edge 1"),
     "cut.graphml": (FORMATS["graph.graphml"][:-30], "not valid GraphML"),
     "cut.ttl": (PREFIXES + ":a :b", "not valid RDF"),
+    "twins.owl": (
+        PREFIXES
+        + ":a :b _:n0 ."
+        + "".join(f"_:n{i} :b _:n{i + 1} ; :c _:n{i + 1} . " for i in range(30)),
+        "nested too deeply",
+    ),
     "deep.ttl": (PREFIXES + ":a :b " + "[ :b " * 5000, "nested too deeply"),
 }
 

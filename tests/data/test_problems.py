@@ -90,6 +90,11 @@ def test_a_malformed_triple_is_refused_with_its_line(load, written, message):
         load("p.jsonl", content)
 
 
+def test_other_keys_do_not_make_a_long_table(load):
+    record = {"question": "How?", "triples": TRIPLES, "source": "wiki", "target": "x"}
+    assert triples(load("p.jsonl", lines(record)).problems[0]) == TRIPLES
+
+
 def test_missing_ids_come_from_content_and_repeats_are_noted(load):
     rows = [{"question": question, "triples": TRIPLES} for question in ("Why?", "How?")]
     forward, backward = load("a.jsonl", lines(*rows)), load("b.jsonl", lines(*rows[::-1], rows[0]))

@@ -100,7 +100,9 @@ def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Do
         numbered = shapes.from_fields(table, domain)
     elif is_graph_table(table) and table.find([*domain.question_columns, "problem_id"]) is None:
         return _from_graph_alone(spec, graph_of(table), origin, domain)
-    elif tabular.has_edges(table):
+    elif tabular.has_edges(table) and (
+        table.find(TRIPLES) is None or tabular.relation_column(table) is not None
+    ):
         numbered = from_long_table(table, domain)
     else:
         table, written = written_domain(table)

@@ -35,7 +35,8 @@ class Findings:
 
 def clean(value: Any) -> str:
     """A name or description without the quotes and `<SEP>` that LightRAG leaves in it."""
-    whole = phrase(value)
+    # Most names are plain ASCII, and a large graph has millions.
+    whole = " ".join(value.split()) if type(value) is str and value.isascii() else phrase(value)
     if '"' not in whole and "<SEP>" not in whole:
         return whole
     return " ".join(dict.fromkeys(filter(None, map(_unquoted, whole.split("<SEP>")))))

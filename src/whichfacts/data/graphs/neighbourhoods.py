@@ -63,7 +63,8 @@ class Extractor:
             if edge not in hop_of and len(hop_of) == self.max_facts:
                 break
             hop_of[edge] = min(hop, hop_of.get(edge, hop))
-        return tuple(self.graph.fact(edge) for edge in sorted(hop_of, key=lambda e: (hop_of[e], e)))
+        edges = sorted(hop_of, key=lambda edge: (hop_of[edge], edge))
+        return tuple(self.graph.fact(edge, slot) for slot, edge in enumerate(edges))
 
     def _joining(self, anchors: Sequence[int]) -> Iterator[int]:
         """The edges between two of the entities, then those through a neighbour that they share."""

@@ -33,9 +33,14 @@ _FILLERS = {
     OWL.onDataRange: "",
     OWL.allValuesFrom: " only",
 }
+_SCHEMAS = (str(OWL), str(RDFS), str(RDF))
 _COUNTS = {"min": " at least", "max": " at most"}
 _OPAQUE = re.compile(r"(?=[a-f]*\d)[0-9a-f]{8}[-_][0-9a-f]{4}|[0-9a-f]{16}|\d{5}|^[QP]?\d+$")
+_TURTLE = re.compile(r"(?m)^@prefix ")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+
+_Said = tuple[str, str, bool]
+"""A relation, an object, and whether that is a literal. One without a name is empty."""
 
 
 def read_rdf(paths: Sequence[Path], formats: dict[str, str], found: Findings) -> Iterator[Edge]:
@@ -46,16 +51,24 @@ def read_rdf(paths: Sequence[Path], formats: dict[str, str], found: Findings) ->
         text, notes = decode(read_bytes(path, MAX_MARKUP_BYTES), path)
         found.notes += notes
         try:
-            graph.parse(data=text, format=formats[suffix(path)], publicID="file:///")
+            # An .owl file may hold either syntax.
+            syntax = "turtle" if _TURTLE.search(text[:10_000]) else formats[suffix(path)]
+            graph.parse(data=text, format=syntax, publicID="file:///")
         except RecursionError:
             raise InputError(f"{path} is nested too deeply to be read. Flatten it.") from None
         except Exception as error:  # rdflib's parsers share no error type
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{path} is not valid RDF ({cause}). Correct that place.") from None
-    return _Reader(graph, found).edges(", ".join(map(str, paths)))
+    source = ", ".join(map(str, paths))
+    try:
+        yield from _Reader(graph, found).edges(source)
+    except RecursionError:
+        raise InputError(f"{source}: blank nodes are nested too deeply. Label them.") from None
 
 
 class _Reader:
+    """Names the terms of a graph, and turns its statements into edges."""
+
     def __init__(self, graph: rdflib.Graph, found: Findings) -> None:
         self.graph, self.found = graph, found
         self.naming: set[tuple[Any, Any]] = set()
@@ -68,6 +81,7 @@ class _Reader:
         wanted = ((t, self.spell(labels[t])) for t in entities if t in labels)
         self.names = distinct_names(_numbered(wanted), found)
         self.labels = labels
+        self.unfoldings = MAX_DEPTH * len(graph)  # shared blank nodes can multiply without end
 
     def edges(self, source: str) -> Iterator[Edge]:
         """Every statement that can be put into words; the others are counted."""
@@ -125,8 +139,8 @@ class _Reader:
             return RELATED
         return "" if str(value).startswith("http") else "is described as"
 
-    def _about(self, term: Any, path: tuple[Any, ...]) -> Iterator[tuple[str, str, bool]]:
-        """The relation, the object and whether it is a literal, for each statement on `term`."""
+    def _about(self, term: Any, path: tuple[Any, ...]) -> Iterator[_Said]:
+        """What the statements about `term` say, apart from its names."""
         for predicate in set(self.graph.predicates(term)):
             values: list[Any] = list(self.graph.objects(term, predicate))
             if (
@@ -138,20 +152,19 @@ class _Reader:
                 continue
             home = min(map(_foreignness, values))
             for value in values:
-                schema = predicate == RDF.type and str(value).startswith(
-                    (str(OWL), str(RDFS), str(RDF))
-                )
+                schema = predicate == RDF.type and str(value).startswith(_SCHEMAS)
                 if not schema and (_foreignness(value) < 2 or home == 2):
                     yield from self._said(self._relation(predicate, value), value, (*path, term))
 
-    def _said(
-        self, relation: str, value: Any, path: tuple[Any, ...]
-    ) -> Iterator[tuple[str, str, bool]]:
-        """The same for one object, unfolding it if it is a blank node."""
+    def _said(self, relation: str, value: Any, path: tuple[Any, ...]) -> Iterator[_Said]:
+        """What one object says, unfolding it if it is a blank node."""
         if not isinstance(value, BNode) or value in self.labels:
             yield relation, self._name(value), isinstance(value, Literal)
             return
-        if value in path or len(path) > MAX_DEPTH:
+        self.unfoldings -= 1
+        if len(path) > MAX_DEPTH or self.unfoldings < 0:
+            raise RecursionError
+        if value in path:
             yield relation, "", False
             return
         path, parts = (*path, value), dict[Any, Any](self.graph.predicate_objects(value))
@@ -169,9 +182,7 @@ class _Reader:
             for inner, object_, literal in self._about(value, path[:-1]):
                 yield relation and inner and f"{relation} {inner}", object_, literal
 
-    def _restriction(
-        self, parts: dict[Any, Any], path: tuple[Any, ...]
-    ) -> Iterator[tuple[str, str, bool]]:
+    def _restriction(self, parts: dict[Any, Any], path: tuple[Any, ...]) -> Iterator[_Said]:
         filler = next((key for key in _FILLERS if key in parts), None)
         relation = self._relation(parts[OWL.onProperty], None)
         count = next((key for key in parts if key.lower().endswith("cardinality")), None)

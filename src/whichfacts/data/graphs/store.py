@@ -61,11 +61,11 @@ class KnowledgeGraph:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def fact(self, edge: int) -> Fact:
+    def fact(self, edge: int, slot: int = 0) -> Fact:
         """The fact that an edge states."""
         start, relation, end, description = self._rows[edge].tolist()
         triple = self.names[start], self.relations[relation], self.names[end]
-        return Fact(*triple, description=self.descriptions[description])
+        return Fact(*triple, description=self.descriptions[description], slot=slot)
 
     def span(self, node: int) -> slice:
         """The positions of all edges of a node."""
