@@ -83,8 +83,8 @@ def test_entities_come_from_a_column_and_misses_are_named(load, write):
     corpus = load("q.csv", table, graph=graph, hops=1)
     assert [[f.object for f in p.facts] for p in corpus.problems] == [["bo"], ["cy"], []]
     assert corpus.problems[0].answers == ("bo", "cy")
-    assert "1 of 3 questions matched nothing" in corpus.notes[0]
-    assert "3 ('And Di?')" in corpus.notes[0]
+    assert "1 of 3 questions matched nothing" in corpus.notes[-1]
+    assert "3 ('And Di?')" in corpus.notes[-1]
     with pytest.raises(InputError, match=r"No question .* names such as 'ada'"):
         load("q.txt", "Who is Di?\n", graph=graph)
 
