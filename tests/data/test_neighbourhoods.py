@@ -1,5 +1,6 @@
 """Finding a question's entities, and the facts around them."""
 
+import json
 import random
 
 import pytest
@@ -75,6 +76,14 @@ def test_descriptions_that_match_the_question_come_first():
     edges.append(("Ada", "", "zoo", "Ada fed the penguins."))
     (fact,) = extract(edges, "Did Ada like a penguin?", 1, 1).facts
     assert fact.object == "zoo"
+
+
+def test_a_value_counts_when_it_is_a_name_or_all_that_matches(load, write):
+    nodes = [{"id": "Ada", "type": "person", "role": "Neo"}, {"id": "Bo", "type": "person"}]
+    graph = write("g.json", json.dumps({"nodes": nodes, "links": []}))
+    corpus = load("q.txt", "Is Bo a person like Neo?\nName a person.\nAda?", graph=graph)
+    assert [set(p.anchors) for p in corpus.problems] == [{"Bo", "Neo"}, {"person"}, {"Ada"}]
+    assert {fact.subject for fact in corpus.problems[2].facts} == {"Ada"}
 
 
 def test_entities_come_from_a_column_and_misses_are_named(load, write):

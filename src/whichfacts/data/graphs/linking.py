@@ -66,8 +66,10 @@ class Linker:
         values: list[int] = []
         for start, stop, found in sorted(self._mentions(words), key=lambda m: m[0] - m[1]):
             if all(free[start:stop]):
+                # A value counts if it is written as a name ("Neo"), or if nothing else is found.
+                written_as_name = start > 0 and _is_proper(words[start])
                 values += filter(self.graph.is_value, found)
-                if entities := [node for node in found if not self.graph.is_value(node)]:
+                if entities := [n for n in found if written_as_name or not self.graph.is_value(n)]:
                     free[start:stop] = [False] * (stop - start)
                     nodes += entities
         # A capitalised run that is no whole name may be part of one: "Scrooge".
