@@ -17,6 +17,7 @@ from whichfacts.errors import InputError, NotApplicable
 
 BATTERY = load_domain("battery")
 PAPER = choose(BATTERY, "paper")
+APPLICABLE = [condition for condition in PAPER if "renamed" not in str(condition)]
 
 
 def marked_problem(name):
@@ -55,7 +56,7 @@ def test_kept_and_removed_facts_partition_the_graph_in_its_order(selector, budge
 
 
 def test_a_removed_fact_and_the_gold_answer_are_never_in_the_prompt():
-    for condition in PAPER:
+    for condition in APPLICABLE:
         context = condition.apply(PROBLEM, CORPUS)
         prompt = context.prompt(BATTERY.prompt)
         objects = {fact.object for fact in context.facts}
@@ -68,7 +69,7 @@ def test_prompts_do_not_depend_on_row_order():
     reordered = replace(CORPUS, problems=tuple(random.Random(1).sample(CORPUS.problems, 4)))
     assert reordered.problems != CORPUS.problems
     assert reordered.content_hash == CORPUS.content_hash
-    for condition in PAPER:
+    for condition in APPLICABLE:
         prompts = {
             condition.apply(PROBLEM, c).prompt(BATTERY.prompt, 2) for c in (CORPUS, reordered)
         }

@@ -46,6 +46,12 @@ def test_novelty_skips_what_the_question_or_a_chosen_fact_already_says():
     assert ranking(problem("zinc anode dendrite growth?", *objects), "novelty")[:2] == [2, 3]
 
 
+def test_novelty_spends_tokens_on_the_richest_fact_that_fits():
+    objects = "tin oxide shell on each porous grain of hard carbon", "gel", "tin oxide shell"
+    kept = select(problem("?", *objects), "novelty", Budget(9, in_tokens=True), DOMAIN)
+    assert kept == [2]  # the first is too long, and must not make the third look old
+
+
 @pytest.mark.parametrize("selector", SELECTORS)
 @pytest.mark.parametrize("tokens", [1, 7, 15, 1000])
 def test_a_token_budget_is_never_exceeded_and_leaves_no_room(selector, tokens):

@@ -46,6 +46,7 @@ class Candidates:
     """What a selector is given.
 
     Attributes:
+        budget: The facts or tokens that may be kept. It is enforced after the ranking.
         costs: What each fact takes from the budget: 1, or its tokens.
         boosts: The weight that the domain gives each fact's role.
         rng: Seeded by the problem. A selector that uses no other stays reproducible.
@@ -53,6 +54,7 @@ class Candidates:
 
     question: str
     facts: Sequence[Fact]
+    budget: int
     costs: Sequence[int]
     boosts: Sequence[float]
     rng: random.Random
@@ -98,12 +100,18 @@ def pagerank(candidates: Candidates) -> list[int]:
 
 
 def novelty(candidates: Candidates) -> Iterator[int]:
-    """Greedily, the fact that adds most terms not in the question or the chosen, per cost."""
+    """Greedily, the fact that fits and adds most terms not in the question or the chosen.
+
+    The gain is not divided by the cost: that fills a token budget with keywords and leaves no room
+    for the one long clause that an answer is built on.
+    """
     seen = set(terms(candidates.question))
     left = {index: terms(fact.content) for index, fact in enumerate(candidates.facts)}
-    while left:
-        best = max(left, key=lambda index: len(left[index] - seen) / candidates.costs[index])
+    room = candidates.budget
+    while fitting := [index for index in left if candidates.costs[index] <= room]:
+        best = max(fitting, key=lambda index: len(left[index] - seen))
         seen |= left.pop(best)
+        room -= candidates.costs[best]
         yield best
 
 
@@ -134,7 +142,8 @@ def select(
     facts = problem.facts
     costs = [context_tokens([fact], style) if budget.in_tokens else 1 for fact in facts]
     boosts = [domain.roles.get(fact.role, Role()).boost for fact in facts]
-    candidates = Candidates(problem.question, facts, costs, boosts, rng_for(problem.id, "select"))
+    rng = rng_for(problem.id, "select")
+    candidates = Candidates(problem.question, facts, budget.size, costs, boosts, rng)
     kept: set[int] = set()
     left = budget.size
     for index in SELECTORS[known_selector(selector)](candidates) if facts else ():
