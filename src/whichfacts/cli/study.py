@@ -83,7 +83,7 @@ def run(args: Namespace) -> int:
         for work in pending:
             with trial_progress(work.spec.name, work.trials) as advance:
                 run_model(work, plan, folder, advance)
-        trials = combine(folder.survey())
+        trials = combine(folder.survey(), folder.location)
         write_atomic(f"{folder.location}/trials.csv", trials_csv(trials))
     for model in trials.models:
         Console().print(by_condition(trials, model))

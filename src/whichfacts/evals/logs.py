@@ -12,6 +12,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.signature import differences
 from whichfacts.core.trials import COLUMNS, KEY, ModelFacts, Notice, Trials
 from whichfacts.errors import InputError
+from whichfacts.evals.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.evals.embedding import unpack
 from whichfacts.evals.runs import Run, Unreadable, read_run
 from whichfacts.files import is_remote
@@ -43,7 +44,7 @@ def read_trials(*log_dirs: str | Path) -> Trials:
             f"No scored whichfacts log is under {', '.join(map(str, log_dirs))}.{others} "
             "Make some with `whichfacts study` or `inspect eval tasks/baseline.py`."
         )
-    return combine(found)
+    return combine(found, str(log_dirs[0]) if len(log_dirs) == 1 else None)
 
 
 def list_logs(location: str, depth: int | None = None) -> list[str]:
@@ -81,8 +82,12 @@ def survey(paths: Iterable[str]) -> Survey:
     return found
 
 
-def combine(found: Survey) -> Trials:
-    """One table from the runs. Of two rows for one trial, a scored one wins, then the newer."""
+def combine(found: Survey, folder: str | None) -> Trials:
+    """One table from the runs. Of two rows for one trial, a scored one wins, then the newer.
+
+    Args:
+        folder: Where a study would add to these runs, if they are all in one place.
+    """
     runs = sorted((run for run in found.runs if run.rows), key=lambda run: (run.created, run.path))
     _check_comparable(runs)
     rows: dict[tuple[object, ...], dict[str, object]] = {}
@@ -108,7 +113,7 @@ def combine(found: Survey) -> Trials:
             name: _model_facts(run) for name, run in sorted({r.model: r for r in runs}.items())
         },
         origin=runs[-1].record["origin"],
-        rerun=tuple(runs[-1].record["flags"]),
+        rerun=_rerun_flags(runs, folder),
         notices=(*_file_notices(found), *repeats, *_coverage_notices(runs)),
     )
 
@@ -126,6 +131,14 @@ def _check_comparable(runs: Sequence[Run]) -> None:
                     f"{other.path} and {run.path} cannot be compared. They differ in "
                     f"{'; '.join(differing)}. Keep the logs of each setting in a folder of its own."
                 )
+
+
+def _rerun_flags(runs: Sequence[Run], folder: str | None) -> tuple[str, ...]:
+    flags = list(runs[-1].record["flags"])
+    limits = {run.decoding.get("max_tokens", DEFAULT_MAX_TOKENS) for run in runs}
+    if len(limits) == 1 and limits != {DEFAULT_MAX_TOKENS}:
+        flags += ["--max-tokens", str(*limits)]
+    return (*flags, "--out", folder) if folder and folder != runs[0].path else tuple(flags)
 
 
 def _file_notices(found: Survey) -> list[Notice]:
