@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Raw:
     """A response that a test spells out, instead of an answer."""
 
-    body: dict
+    body: dict | str
     status: int = 200
     headers: dict = field(default_factory=dict)
 
@@ -63,8 +63,11 @@ class ModelServer:
             except OSError:
                 continue
 
-    def respond(self, path, body):
+    def serve(self, path, content):
         """Override this to serve other routes."""
+        return self.respond(path, json.loads(content)) if content else Raw({"data": []})
+
+    def respond(self, path, body):
         gemini = "contents" in body
         prompt = body["contents"][-1]["parts"][0]["text"] if gemini else _chat_prompt(body)
         self.requests.append(body)
@@ -122,14 +125,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.connections.add(self.connection)
 
     def do_GET(self):
-        self._send(Raw({"object": "list", "data": []}))
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self._send(self.server.owner.serve(self.path, content))
 
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(self.server.owner.respond(self.path, body))
+    do_POST = do_GET
 
     def _send(self, raw):
-        payload, kind = json.dumps(raw.body), "application/json"
+        payload = raw.body if isinstance(raw.body, str) else json.dumps(raw.body)
+        kind = "application/json"
         if "alt=sse" in self.path and raw.status == 200:
             payload, kind = f"data: {payload}\n\n", "text/event-stream"
         self.send_response(raw.status)

@@ -10,10 +10,8 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_installed_wheel_runs_outside_the_checkout(server, tmp_path):
     def run(*command):
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -21,9 +19,7 @@ def test_the_installed_wheel_runs_outside_the_checkout(server, tmp_path):
     venv.create(tmp_path / "env")
     python = tmp_path / "env/bin/python"
     (wheel,) = (tmp_path / "dist").glob("*.whl")
-    run(
-        sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel
-    )
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel)
     # The dependencies are borrowed from this environment; its editable install is not.
     (site,) = (tmp_path / "env").glob("lib/python*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

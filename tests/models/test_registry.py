@@ -79,9 +79,9 @@ def test_an_entry_works_from_plain_inspect_eval(server, user_file, tmp_path, cap
     )
     main(["models", "mine"])
     (tmp_path / "run.yaml").write_text(capsys.readouterr().out)
-    command = f"eval whichfacts/baseline -T data=demo -T encoder=none --limit 1 --run-config {tmp_path}/run.yaml"
+    command = "eval whichfacts/baseline -T data=demo -T encoder=none --limit 1 --run-config"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOCAL_API_KEY", "dummy")
-        inspect(command.split(), standalone_mode=False)
+        inspect([*command.split(), f"{tmp_path}/run.yaml"], standalone_mode=False)
     assert [(r["model"], r["max_tokens"]) for r in server.requests] == [("real", 33)]
     assert set(read_trials(tmp_path / "logs").table["model"]) == {"mine"}
