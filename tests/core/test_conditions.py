@@ -17,7 +17,7 @@ from whichfacts.errors import InputError, NotApplicable
 
 BATTERY = load_domain("battery")
 PAPER = choose(BATTERY, "paper")
-APPLICABLE = [condition for condition in PAPER if "renamed" not in str(condition)]
+APPLICABLE = [c for c, name in PAPER.items() if name not in ("renamed", "distractors")]
 
 
 def marked_problem(name):
