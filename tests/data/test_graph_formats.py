@@ -69,9 +69,9 @@ def test_a_graph_alone_gets_sample_questions(write, name, parameter):
 
 
 def test_a_file_without_a_header_loses_no_row_to_quotes_or_keywords(write):
-    content = '"Weird Al\tsings\tpolka\ns\ttype\to\nAl\tplays\t12"\n'
+    content = '"Weird Al\tsings\tsource\ns\ttype\to\nAl\tplays\t12"\n'
     assert facts(write("kb.tsv", content)) == {
-        "Weird Al | sings | polka",
+        "Weird Al | sings | source",
         "s | type | o",
         'Al | plays | 12"',
     }
@@ -80,6 +80,10 @@ def test_a_file_without_a_header_loses_no_row_to_quotes_or_keywords(write):
 def test_an_unrecognised_header_is_flagged(write):
     graph = read_graph(Path(write("g.csv", rows(",", "Subjekt", "Prädikat", "Objekt"))))
     assert "line 1 is read as a triple" in graph.found.notes[0]
+
+
+def test_a_header_is_known_by_its_relation_column(write):
+    assert facts(write("g.csv", rows(",", "drug", "Relation", "target"))) == PLAIN
 
 
 def test_graphrag_descriptions_are_the_content(write, tmp_path):

@@ -95,6 +95,17 @@ def test_other_keys_do_not_make_a_long_table(load):
     assert triples(load("p.jsonl", lines(record)).problems[0]) == TRIPLES
 
 
+def test_one_known_column_among_three_is_still_a_header(load, write):
+    domain = write(
+        "d.toml", '[columns]\nquestion = "Goal"\n[[relations]]\nlabel = "has"\ncolumns = "Limit"'
+    )
+    assert triples(load("t.csv", "Goal,Limit,x\nSeal,cheap,x\n", domain=domain).problems[0]) == [
+        [ROOT, "has", "cheap"]
+    ]
+    with pytest.raises(InputError, match="Columns found: question, colour, size"):
+        load("t.csv", "question,colour,size\nWhy?,red,size\n")
+
+
 def test_missing_ids_come_from_content_and_repeats_are_noted(load):
     rows = [{"question": question, "triples": TRIPLES} for question in ("Why?", "How?")]
     forward, backward = load("a.jsonl", lines(*rows)), load("b.jsonl", lines(*rows[::-1], rows[0]))

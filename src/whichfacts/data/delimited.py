@@ -37,7 +37,8 @@ def read_delimited(
     names = [" ".join(name.split()) for name in heads[separator][header.index][1]]
     while names and not names[-1]:
         names.pop()
-    assumed = next((n for n in unnamed if len(n) == len(names) and not header.known), None)
+    # One known word among three is more likely a node's name than a header.
+    assumed = next((n for n in unnamed if len(n) == len(names) > 2 * header.known), None)
     rows = islice(_rows(text, separator, source), header.index + (not assumed), None)
     checked = _checked(rows, names, not assumed, separator, source)
     notes = header.notes(source, "line")

@@ -99,7 +99,8 @@ def _domain(document: Mapping[str, Any], defaults: Domain) -> Domain:
         fields = _section(entry, _RELATION, f"relation {number}")
         if not fields.get("label"):
             raise InputError(f'relation {number} has no label. Add one, as in label = "treats".')
-        relations.append(Relation(**fields | {"role": role(fields.get("role", ""))}))
+        fields["role"] = role(fields.get("role", ""))
+        relations.append(Relation(**fields))
     named = {f"{key}_columns": names for key, names in columns.items()}
     return replace(defaults, **top, **named, roles=roles, relations=tuple(relations))
 

@@ -10,6 +10,7 @@ from whichfacts.core.domain import Domain
 from whichfacts.core.facts import Problem
 from whichfacts.data import hub
 from whichfacts.data import problems as shapes
+from whichfacts.data.cells import name_key
 from whichfacts.data.domain_files import BUILT_IN, load_domain
 from whichfacts.data.graphs import tabular
 from whichfacts.data.graphs.neighbourhoods import Extractor
@@ -61,7 +62,8 @@ def open_table(spec: DataSpec, domain: Domain) -> tuple[Table, dict[str, str]]:
     table = read_table(path, expected, unnamed=unnamed, split=spec.split)
     if not table.named and not spec.graph:
         table, head = table.peek(tabular.SAMPLE_ROWS)
-        if tabular.may_be_header(head):  # three fields of the user's own, then, and no triples
+        asks = {*map(name_key, domain.question_columns)} & {*map(name_key, head[0][1])}
+        if asks or tabular.may_be_header(head):  # three fields of the user's own, and no triples
             table = read_table(path, expected)
     return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from whichfacts.core.facts import Fact
-from whichfacts.data.cells import phrase
+from whichfacts.data.cells import name_key, phrase
 from whichfacts.data.graphs.edges import RELATED, Edge, Findings, clean
 from whichfacts.data.graphs.properties import NAME, Link, Node, node_facts, property_graph
 from whichfacts.data.table import Row, Table
@@ -17,6 +17,7 @@ HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_
 UNNAMED = ("subject", "relation", "object")
 SAMPLE_ROWS = 1000
 
+_TELLING = ("relation", "predicate", "relationship", "rel", "relationtype", "edgetype")
 _APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}
 # As in `born:int`, `roles:string[]` and `personId:ID(Person)`.
 _TYPED = re.compile(r"^([^:]*)(?::([\w\[\]]+)(?:\((.*)\))?)?")
@@ -48,7 +49,9 @@ def edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Iterat
     start, end = table.require("subject", SUBJECT, remedy), table.require("object", OBJECT, remedy)
     label, describes = relation_column(table), table.find(DESCRIPTION)
     table, head = table.peek(SAMPLE_ROWS)
-    if not table.named and head:
+    if not table.named and name_key(head[0][1][1]) in _TELLING and may_be_header(head):
+        next(table.rows)  # a header after all, as in `drug, relation, disease`
+    elif not table.named:
         _check_order(table, head, found)
     for number, values in table.rows:
         subject, object_ = clean(values[start]), clean(values[end])
