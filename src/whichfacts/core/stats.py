@@ -1,0 +1,149 @@
+"""Tests and intervals for one value per problem. NaN marks a problem that has none.
+
+A study makes thousands of these, so the resamples are drawn once per (problems, seed) and each
+statistic is one matrix product. A result depends on its own values and the seed alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf, nan, sqrt
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, stdtrit
+
+Floats = NDArray[np.float64]
+
+RESAMPLES = 9_999
+BOOTSTRAP_RESAMPLES = 4_000
+EXACT_UP_TO = 13
+"""With this many non-zero differences or fewer, every assignment of signs is counted."""
+
+ROUNDING = 1e-9
+"""Differences smaller than this are rounding error, and so ties."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, its confidence interval, and the number of problems behind it."""
+
+    value: float = nan
+    low: float = nan
+    high: float = nan
+    n: int = 0
+
+
+def mean_interval(values: ArrayLike, alpha: float = 0.05, seed: int = 0) -> Estimate:
+    """The mean with a percentile bootstrap interval.
+
+    The percentiles are widened to Student's t (Hesterberg 2015), as plain ones are too narrow
+    for a few dozen problems.
+    """
+    (x,) = complete(values)
+    n = len(x)
+    if n < 2:
+        return Estimate(float(x[0]) if n else nan, n=n)
+    tail = ndtr(sqrt(n / (n - 1)) * stdtrit(n - 1, alpha / 2))
+    mean = float(x.mean())
+    shifts = np.sort(_bootstrap_weights(n, seed) @ (x - mean).astype(np.float32))
+    rank = int(tail * len(shifts))
+    return Estimate(mean, mean + float(shifts[rank]), mean + float(shifts[-1 - rank]), n)
+
+
+def sign_flip_p(differences: ArrayLike, seed: int = 0) -> float:
+    """The two-sided p-value of a paired permutation test. A tied resample counts as extreme."""
+    (x,) = complete(differences)
+    if not len(x):
+        return nan
+    moved = x[np.abs(x) > ROUNDING]
+    exact = len(moved) <= EXACT_UP_TO
+    sums = _all_signs(len(moved)) @ moved if exact else _random_signs(len(x), seed) @ x
+    extreme = int(np.count_nonzero(np.abs(sums) >= abs(moved.sum()) - ROUNDING * len(x)))
+    return extreme / len(sums) if exact else (extreme + 1) / (len(sums) + 1)
+
+
+def adjusted(p_values: Sequence[float], method: str) -> list[float]:
+    """One family's p-values under `holm` or `fdr_bh`. A NaN is no test, and stays NaN."""
+    from statsmodels.stats.multitest import multipletests
+
+    p = np.array(p_values, dtype=float)
+    tested = np.flatnonzero(~np.isnan(p))
+    if len(tested) > 1:
+        p[tested] = multipletests(p[tested], method=method)[1]
+    return [float(value) for value in p]
+
+
+def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, alpha: float = 0.05) -> Estimate:
+    """The ratio of two paired means, with Fieller's interval.
+
+    There is no value unless the denominator is positive, and no interval unless clearly so.
+    """
+    x, y = complete(numerators, denominators)
+    n = len(x)
+    if not n or y.mean() <= ROUNDING:
+        return Estimate(n=n)
+    ratio = float(x.mean() / y.mean())
+    if n < 2:
+        return Estimate(ratio, n=n)
+    # The interval is ratio + s, for each s at which a t-test accepts mean(residual - s y) = 0.
+    spread = np.cov(x - ratio * y, y) * stdtrit(n - 1, alpha / 2) ** 2 / n
+    a, b, c = y.mean() ** 2 - spread[1, 1], spread[0, 1], -spread[0, 0]
+    if a <= 0:
+        return Estimate(ratio, n=n)
+    root = sqrt(b * b - a * c)
+    return Estimate(ratio, ratio + float((-b - root) / a), ratio + float((-b + root) / a), n)
+
+
+def share_lower_bound(
+    parts: ArrayLike, wholes: ArrayLike, against: float, alpha: float = 0.05, seed: int = 0
+) -> float:
+    """A one-sided lower bound on `mean(parts) / mean(wholes)`, for testing it `against` a share.
+
+    A t-test is far too sure when most problems recover everything and a few nothing. So this is
+    a Bayesian bootstrap with one more, adverse problem, after Gaffke (2005): a problem with no
+    part, or the worst one seen. On parts of 0 or 1 it is the Clopper-Pearson bound.
+    """
+    x, y = complete(parts, wholes)
+    if not len(x) or y.mean() <= ROUNDING:
+        return -inf
+    # Weighting by size keeps problems with nothing to recover from softening the adverse one.
+    x, y = np.append(x, 0.0), np.append(y, (y @ y) / np.abs(y).sum())
+    worst = np.argmin(x - against * y)
+    x[-1], y[-1] = x[worst], y[worst]
+    tops, bottoms = (_dirichlet_weights(len(x), seed) @ np.stack([x, y], 1).astype(np.float32)).T
+    shares = np.divide(tops, bottoms, out=np.full_like(tops, -inf), where=bottoms > 0)
+    return float(np.sort(shares)[max(int(alpha * (RESAMPLES + 1)) - 1, 0)])
+
+
+def complete(*columns: ArrayLike) -> list[Floats]:
+    """`columns` without the problems for which any of them is NaN."""
+    table = np.array(columns, dtype=float)
+    return list(table[:, np.isfinite(table).all(axis=0)])
+
+
+@lru_cache(maxsize=8)
+def _bootstrap_weights(n: int, seed: int) -> NDArray[np.float32]:
+    """How often each problem is drawn in each resample, over `n`."""
+    picks = np.random.default_rng([seed, n]).integers(n, size=(BOOTSTRAP_RESAMPLES, n))
+    picks += n * np.arange(BOOTSTRAP_RESAMPLES)[:, None]
+    counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+    return counts.astype(np.float32) / np.float32(n)
+
+
+@lru_cache(maxsize=2)
+def _random_signs(n: int, seed: int) -> Floats:
+    bits = np.random.default_rng([seed, n]).integers(2, size=(RESAMPLES, n), dtype=np.int8)
+    return (2 * bits - 1).astype(np.float64)
+
+
+@lru_cache(maxsize=EXACT_UP_TO + 1)
+def _all_signs(n: int) -> Floats:
+    return 1.0 - 2.0 * ((np.arange(2**n)[:, None] >> np.arange(n)) & 1)
+
+
+@lru_cache(maxsize=2)
+def _dirichlet_weights(n: int, seed: int) -> NDArray[np.float32]:
+    """Flat Dirichlet weights, left unnormalised because they only ever enter a ratio."""
+    rng = np.random.default_rng([seed, n])
+    return rng.standard_exponential((RESAMPLES, n), dtype=np.float32)
