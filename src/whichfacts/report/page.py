@@ -1,0 +1,61 @@
+"""One self-contained HTML file: a template, styles and scripts under a strict policy."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+
+def render_page(template: str, *, scripts: Sequence[str] = (), **context: Any) -> str:
+    """Fill in a template that extends `base.html`. All of `context` is escaped.
+
+    The page's policy allows its own style and script, by their hashes, and nothing else: no
+    request, no `style` attribute and no inline handler.
+
+    Args:
+        scripts: Files of `static/` to run after `graph.js`.
+    """
+    style = _static("page.css", "graph.css", "charts.css")
+    script = _static("graph.js", *scripts)
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    shell = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
+    page = _environment().get_template(template)
+    return page.render(shell=shell, version=version("whichfacts"), **context)
+
+
+def embed(data: object) -> Markup:
+    """JSON that is safe as the content of a `script` element."""
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("whichfacts.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["embed"] = embed
+    return environment
+
+
+def _static(*names: str) -> str:
+    folder = files("whichfacts.report") / "static"
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
+
+
+def _source(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"

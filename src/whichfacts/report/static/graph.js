@@ -1,0 +1,142 @@
+// Draws facts as a graph with a list below it. Data only ever becomes text nodes and attributes.
+
+const NODE = { width: 110, height: 32, letters: 17 };
+const GAP = { x: 46, y: 7 };
+const SMALLEST_SCALE = 0.78; // a graph that would have to shrink further scrolls instead
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+function html(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+// Lays a breadth-first spanning forest out from left to right with a row for each leaf, so that
+// no two labels overlap however large the graph is. Returns the nodes, by name, and the extent.
+function layOut(facts, anchors) {
+  const nodes = new Map();
+  const node = (name) => nodes.get(name) ?? nodes.set(name, { name, neighbours: [] }).get(name);
+  facts.forEach((fact, index) => {
+    const [from, to] = [node(fact.subject), node(fact.kind || fact.object)];
+    from.neighbours.push([to, index]);
+    to.neighbours.push([from, index]);
+    to.isObject = true;
+  });
+  const rank = (n) => anchors.includes(n.name) * 2e6 + !n.isObject * 1e6 + n.neighbours.length;
+  let [rows, columns] = [0, 0];
+  const place = (n) => {
+    n.children.forEach(place);
+    n.row = n.children.length ? (n.children[0].row + n.children.at(-1).row) / 2 : rows++;
+    n.x = 1 + n.column * (NODE.width + GAP.x);
+    n.y = 1 + n.row * (NODE.height + GAP.y) + NODE.height / 2;
+    columns = Math.max(columns, n.column + 1);
+  };
+  for (const root of [...nodes.values()].sort((a, b) => rank(b) - rank(a))) {
+    if (root.children) continue;
+    const queue = [Object.assign(root, { column: 0, children: [] })];
+    for (const parent of queue) {
+      for (const [child, via] of parent.neighbours) {
+        if (child.children) continue;
+        parent.children.push(Object.assign(child, { column: parent.column + 1, children: [], via }));
+        queue.push(child);
+      }
+    }
+    place(root);
+  }
+  return { nodes, width: columns * (NODE.width + GAP.x), height: rows * (NODE.height + GAP.y) };
+}
+
+// A label as at most two lines that fit a node.
+function wrapped(label) {
+  const letters = [...label];
+  const fit = /[\u2e80-\ud7af]/.test(label) ? NODE.letters >> 1 : NODE.letters;
+  if (letters.length <= fit) return [label];
+  const space = letters.lastIndexOf(" ", fit);
+  const rest = letters.slice(space > 2 ? space + 1 : fit);
+  const second = rest.length > fit ? [...rest.slice(0, fit - 1), "…"] : rest;
+  return [letters.slice(0, space > 2 ? space : fit).join(""), second.join("")];
+}
+
+function drawNode(node, tone, title) {
+  const lines = wrapped(node.name);
+  const x = node.x + NODE.width / 2;
+  return svg("g", { class: `node ${tone}` },
+    svg("title", {}, title),
+    svg("rect", { x: node.x, y: node.y - NODE.height / 2, width: NODE.width, height: NODE.height, rx: 7 }),
+    lines.map((line, i) => svg("text", { x, y: node.y + (i - (lines.length - 1) / 2) * 13 }, line)));
+}
+
+// An edge leaves a node on the side that faces the other; within a column, it loops to the right.
+function drawEdge(from, to, index, tone, title) {
+  const side = (a, b) => (a.column <= b.column ? 1 : -1);
+  const port = (a, b) => a.x + (side(a, b) > 0 ? NODE.width : 0);
+  const [x1, x2, away] = [port(from, to), port(to, from), side(to, from)];
+  const [y1, y2] = from === to ? [from.y - 9, to.y + 9] : [from.y, to.y];
+  const reach = GAP.x * 0.6;
+  const curve = `M${x1} ${y1}C${x1 + side(from, to) * reach} ${y1} ${x2 + away * reach} ${y2} ${x2 + away * 4} ${y2}`;
+  const edge = svg("g", { class: `edge ${tone}`, "data-fact": index },
+    svg("title", {}, title),
+    svg("path", { d: curve }),
+    svg("path", { class: "arrow", d: `M${x2} ${y2}l${away * 7} -3.5v7z` }));
+  // Only an edge of the spanning forest has a place for its number that no other can take.
+  const [child, parent] = to.via === index ? [to, from] : [from, to];
+  if (child.via === index) {
+    const [x, y] = [child.x - 16, child.y + Math.max(-8, Math.min(8, (parent.y - child.y) / 5))];
+    edge.append(svg("circle", { cx: x, cy: y, r: 8.5 }), svg("text", { x, y }, `${index + 1}`));
+  }
+  return edge;
+}
+
+function listFact(fact, index, mark) {
+  return html("li", { class: mark.tone, "data-fact": index },
+    html("b", {}, `${index + 1}`),
+    html("span", {}, html("i", {}, `${fact.subject} ${fact.relation || "/"}: `), fact.object,
+      fact.description && ` — ${fact.description}`),
+    mark.note && html("span", { class: "badge" }, mark.note));
+}
+
+// Highlights everything within `scope` that stands for the fact under the pointer.
+function linkFacts(scope) {
+  const numbers = (element) => element?.dataset.fact.split(" ") ?? [];
+  scope.onpointerover = (event) => {
+    const wanted = numbers(event.target.closest("[data-fact]"));
+    for (const element of scope.querySelectorAll("[data-fact]")) {
+      element.classList.toggle("lit", numbers(element).some((n) => wanted.includes(n)));
+    }
+  };
+}
+
+function drawGraph(container, { facts, marks, legend, anchors = [] }) {
+  const { nodes, width, height } = layOut(facts, anchors);
+  const title = (i) => `${i + 1}. ${facts[i].subject} ${facts[i].relation}: ${facts[i].object}`;
+  const edges = facts.map((fact, i) =>
+    drawEdge(nodes.get(fact.subject), nodes.get(fact.kind || fact.object), i, marks[i].tone, title(i)));
+  const label = `A graph of ${facts.length} facts, which are listed below it`;
+  const drawing = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
+    edges.sort((a, b) => a.childElementCount - b.childElementCount), // numbered ones on top
+    [...nodes.values()].map((n) =>
+      n.via === undefined ? drawNode(n, "plain", n.name) : drawNode(n, marks[n.via].tone, title(n.via))));
+  drawing.style.minWidth = `${width * SMALLEST_SCALE}px`;
+  const scrolling = (name, content) => html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
+  container.replaceChildren(
+    html("ul", { class: "legend" }, Object.entries(legend).map(([tone, text]) => html("li", { class: tone }, text))),
+    scrolling("Graph", drawing),
+    scrolling("Facts", html("ol", { class: "facts" }, facts.map((fact, i) => listFact(fact, i, marks[i])))));
+}
+
+const nearView = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    nearView.unobserve(target);
+    drawGraph(target, JSON.parse(target.firstElementChild.textContent));
+    linkFacts(target);
+    delete target.dataset.lazy;
+  }
+}, { rootMargin: "100%" });
+for (const graph of document.querySelectorAll(".graph[data-lazy]")) nearView.observe(graph);
