@@ -275,6 +275,8 @@ class Result:
     Attributes:
         trials: The input, unchanged, for `trials.csv` and the browser of problems.
         distance: What distances were measured with: the encoder's name, or a lexical fallback.
+        budgets: For staying close to the full-graph output.
+        answer_budgets: For keeping the full graph's gain on each gold-answer metric.
         audit: What to distrust, gravest first. It includes the notices of `trials`.
     """
 
@@ -285,6 +287,7 @@ class Result:
     floors: tuple[NoiseFloor, ...] = ()
     recoveries: tuple[Recovery, ...] = ()
     budgets: tuple[ContextBudget, ...] = ()
+    answer_budgets: tuple[ContextBudget, ...] = ()
     selectors: tuple[SelectorComparison, ...] = ()
     contrasts: tuple[Contrast, ...] = ()
     audit: tuple[Notice, ...] = ()

@@ -1,0 +1,59 @@
+"""Which kinds of fact an output takes from the graph. It needs only the baseline runs."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from whichfacts.analysis.distances import mean_of
+from whichfacts.analysis.runs import Runs
+from whichfacts.core.metrics import recalled
+from whichfacts.core.stats import Estimate, Floats, adjusted, sign_flip_p
+from whichfacts.core.trials import Trials
+
+MAX_KINDS = 12
+
+
+@dataclass(frozen=True)
+class Uptake:
+    """The share of one kind of fact that is recalled with the full graph, and without any."""
+
+    kind: str
+    full: Estimate
+    none: Estimate
+    gain: Estimate
+    p_holm: float
+
+
+def uptake(runs: Runs, trials: Trials) -> list[Uptake]:
+    """By role or, in a graph without roles, by the commonest relations; highest gain first."""
+    full, none = (_recall_by_kind(runs, trials, condition) for condition in ("full", "none"))
+    gains = {kind: full[kind] - none[kind] for kind in full if kind in none}
+    sizes = Counter({kind: int(np.isfinite(gain).sum()) for kind, gain in gains.items()})
+    kinds = [kind for kind, size in sizes.most_common(MAX_KINDS) if size > 1]
+    holm = adjusted([sign_flip_p(gains[kind], runs.options.seed) for kind in kinds], "holm")
+    found = (
+        Uptake(k, runs.interval(full[k]), runs.interval(none[k]), runs.interval(gains[k]), p)
+        for k, p in zip(kinds, holm, strict=True)
+    )
+    return sorted(found, key=lambda entry: -entry.gain.value)
+
+
+def matcher_of(trials: Trials) -> str:
+    """The rule by which the study counted a fact as recalled."""
+    return str(trials.signature.get("matcher") or "terms")
+
+
+def _recall_by_kind(runs: Runs, trials: Trials, condition: str) -> dict[str, Floats]:
+    outputs, matcher = runs.by_replicate("output", condition), matcher_of(trials)
+    shares: dict[str, Floats] = defaultdict(lambda: np.full(outputs.shape, np.nan))
+    for (index, replicate), text in np.ndenumerate(outputs):
+        if text is None or not (problem := trials.problems.get(runs.problems[index])):
+            continue
+        hits = defaultdict(list)
+        for fact in problem.facts:
+            if kind := fact.role or fact.relation:
+                hits[kind].append(recalled(text, fact, matcher))
+        for kind, found in hits.items():
+            shares[kind][index, replicate] = sum(found) / len(found)
+    return {kind: mean_of(values) for kind, values in shares.items()}

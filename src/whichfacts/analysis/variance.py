@@ -1,0 +1,84 @@
+"""Where variation comes from: conditions, problems, models and sampling."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+import pandas as pd
+
+from whichfacts.analysis.distances import mean_of, within_and_between
+from whichfacts.analysis.runs import Runs
+from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, ratio_interval
+
+MAIN = (
+    *("none", "full", "sparse", "medium", "dense", "t1", "t3", "2hop", "full_path"),
+    *("random", "shuffled", "targeted"),
+)
+"""The conditions of the paper's main pipeline."""
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """The shares of a metric's variance. `model` is NaN where there is only one."""
+
+    model: float
+    condition: float
+    problem: float
+    residual: float
+    n: int
+
+
+def variance_ratio(runs: Runs) -> Estimate:
+    """The distance between conditions of one problem over that between problems."""
+    if len(conditions := [name for name in MAIN if runs.has(name)]) < 2:
+        return Estimate()
+    within, between = complete(*within_and_between(map(runs.output_vectors, conditions)))
+    # A problem enters the mean over pairs of problems from both ends, so its pull is doubled.
+    return ratio_interval(within, 2 * between - mean_of(between), runs.options.alpha)
+
+
+def decomposition(models: Sequence[Runs], metric: str) -> Decomposition | None:
+    """Fit `score ~ model + condition + (1 | problem)` by REML, if the scores can bear it."""
+    from statsmodels.regression.mixed_linear_model import MixedLM
+
+    cells = pd.concat(
+        pd.DataFrame({"score": runs.scores(metric, name), "model": runs.model, "condition": name})
+        for runs in models
+        for name in MAIN
+    ).dropna()
+    problems = cells.index.to_numpy()
+    if cells["condition"].nunique() < 2 or len(set(problems)) < 3:
+        return None
+    if (spread := cells["score"].std()) < ROUNDING:
+        return None
+    factors = [
+        pd.get_dummies(cells[name], drop_first=True).to_numpy(dtype=float)
+        for name in ("model", "condition")
+    ]
+    design = np.column_stack([np.ones(len(cells)), *factors])
+    with warnings.catch_warnings():
+        # It warns whenever a variance is estimated as zero, which here is an ordinary result.
+        warnings.simplefilter("ignore")
+        try:
+            fit = MixedLM(cells["score"].to_numpy() / spread, design, problems).fit()
+        except (np.linalg.LinAlgError, ValueError):
+            return None
+    effects = np.split(fit.fe_params[1:], [factors[0].shape[1]])
+    fixed = [np.var(factor @ effect) for factor, effect in zip(factors, effects, strict=True)]
+    parts = np.array([*fixed, fit.cov_re[0, 0], fit.scale])
+    if not np.isfinite(parts).all():
+        return None
+    model, condition, problem, residual = (parts / parts.sum()).tolist()
+    several = factors[0].shape[1] > 0
+    return Decomposition(
+        model if several else nan, condition, problem, residual, len(set(problems))
+    )
+
+
+def sampling_spread(runs: Runs, metric: str, condition: str) -> Floats:
+    """For each problem, the standard deviation of a score between repeated samples."""
+    samples = pd.DataFrame(runs.by_replicate(metric, condition))
+    spread: Floats = samples.std(axis=1).to_numpy()
+    return spread
