@@ -13,17 +13,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 
-def render_page(template: str, *, scripts: Sequence[str] = (), **context: Any) -> str:
+def render_page(template: str, *, assets: Sequence[str] = (), **context: Any) -> str:
     """Fill in a template that extends `base.html`. All of `context` is escaped.
 
     The page's policy allows its own style and script, by their hashes, and nothing else: no
     request, no `style` attribute and no inline handler.
 
     Args:
-        scripts: Files of `static/` to run after `graph.js`.
+        assets: Styles and scripts in `static/`, beyond those that every page has.
     """
-    style = _static("page.css", "graph.css", "charts.css")
-    script = _static("graph.js", *scripts)
+    names = ["page.css", "graph.css", "graph.js", *assets]
+    style, script = _static(names, ".css"), _static(names, ".js")
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -52,9 +52,9 @@ def _environment() -> Environment:
     return environment
 
 
-def _static(*names: str) -> str:
+def _static(names: Sequence[str], suffix: str) -> str:
     folder = files("whichfacts.report") / "static"
-    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
+    return "\n".join((folder / name).read_text("utf-8") for name in names if name.endswith(suffix))
 
 
 def _source(code: str) -> str:

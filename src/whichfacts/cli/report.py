@@ -1,0 +1,58 @@
+"""`whichfacts report`: from any folder of our logs to the results."""
+
+from argparse import ArgumentParser, Namespace
+
+from whichfacts.analysis.result import Options
+from whichfacts.evals.logs import read_trials
+from whichfacts.rating.store import read_ratings
+from whichfacts.report import print_summary, write_report
+from whichfacts.report.files import EXPORTS, export
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log_dirs", metavar="LOG_DIR", nargs="+", help="a folder or URL; subfolders are read too")
+    add("--out", metavar="DIR", help="where to write the report (default: the first LOG_DIR)")
+    add(
+        "--export",
+        choices=EXPORTS,
+        action="append",
+        default=[],
+        help="also write each figure as pdf or svg, or each table as tex; may be repeated",
+    )
+    add = parser.add_argument_group("analysis").add_argument
+    add(
+        "--margin",
+        type=float,
+        default=Options.margin,
+        help="the recovery that a budget must be shown to exceed (default: %(default)s)",
+    )
+    add(
+        "--alpha",
+        type=float,
+        default=Options.alpha,
+        help="the error rate of tests and intervals (default: %(default)s)",
+    )
+    add("--seed", type=int, default=Options.seed, help="of the resampling (default: %(default)s)")
+    add(
+        "--paper-zeros",
+        action="store_true",
+        help="count a score against an empty graph as 0, as the paper does",
+    )
+    add(
+        "--second-encoder",
+        metavar="NAME",
+        help="also measure distances with this encoder, such as mpnet; nothing is generated",
+    )
+
+
+def run(args: Namespace) -> int:
+    options = Options(args.margin, args.alpha, args.seed, args.paper_zeros, args.second_encoder)
+    trials = read_trials(*args.log_dirs)
+    out = (args.out or args.log_dirs[0]).rstrip("/")
+    result = write_report(trials, out, options=options, ratings=read_ratings(*args.log_dirs))
+    print_summary(result)
+    print(f"\nReport: {out}/report.html")
+    for format_ in dict.fromkeys(args.export):
+        print(f"As {format_}: {export(result, out, format_)}")
+    return 0

@@ -1,0 +1,97 @@
+"""The data of the browser of problems: one compact record a problem, parsed only when shown."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+import regex
+
+from whichfacts.core.facts import Problem
+from whichfacts.core.metrics import recalled
+from whichfacts.core.text import terms, vocabulary
+from whichfacts.core.trials import Trials
+
+SCORES = {"trr_ref": "TRR", "ktc_ref": "KTC", "d_sem": "distance", "answer_match": "gold match"}
+COLUMNS = [
+    *("model", "condition", "replicate", "status", "truncated"),
+    *("n_facts", "context_tokens", "shown", "output", *SCORES),
+]
+
+# What can be marked in an output. The page splits by the same pattern, so it must suit JavaScript.
+_LETTERS = r"[\p{L}\p{M}\p{N}]+"
+WORD = regex.compile(rf"{_LETTERS}(?:[.,](?=\p{{N}}){_LETTERS})*")
+
+
+def catalogue(trials: Trials) -> dict[str, Any]:
+    """What the records of all problems share. They name models and conditions by position."""
+    table = trials.table
+    return {
+        "problems": [[id_, trials.problems[id_].question[:100]] for id_ in _ids(trials)],
+        "models": list(table["model"].unique()),
+        "conditions": sorted(table["condition"].unique(), key=reading_order),
+        "replicates": sorted(map(int, table["replicate"].unique())),
+        "columns": COLUMNS,
+        "scores": SCORES,
+        "word": WORD.pattern,
+    }
+
+
+def records(trials: Trials) -> Iterator[dict[str, Any]]:
+    """A record for each problem of the catalogue, in its order."""
+    shared = catalogue(trials)
+    table = trials.table[COLUMNS].round(2)
+    for column, names in (("model", shared["models"]), ("condition", shared["conditions"])):
+        table[column] = pd.Index(names).get_indexer(table[column])
+    table = table.sort_values("condition", kind="stable")
+    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    by_problem = defaultdict(list)
+    for problem_id, row in zip(trials.table["problem"][table.index], cells, strict=True):
+        by_problem[problem_id].append(dict(zip(COLUMNS, row, strict=True)))
+    matcher = trials.signature.get("matcher", "terms")
+    for problem_id, _ in shared["problems"]:
+        yield _record(trials.problems[problem_id], by_problem[problem_id], matcher)
+
+
+def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:
+    def recalls(text: str) -> list[int]:
+        return [fact.slot for fact in problem.facts if recalled(text, fact, matcher)]
+
+    outputs: dict[tuple[str, bool], int] = {}
+    shown: dict[str, int] = {}
+    for row in rows:
+        row["output"] = outputs.setdefault(
+            (row["output"] or "", row["status"] == "ok"), len(outputs)
+        )
+        row["shown"] = shown.setdefault(row["shown"] or "", len(shown))
+    return problem.to_json() | {
+        "leaked": recalls(problem.question),
+        "words": _slots_by_word(problem, (text for text, _ in outputs)),
+        "outputs": [[text, recalls(text) if scored else []] for text, scored in outputs],
+        "shown": list(shown),
+        "trials": [list(row.values()) for row in rows],
+    }
+
+
+def _slots_by_word(problem: Problem, texts: Iterable[str]) -> dict[str, list[int]]:
+    """For each word as `texts` spell it, the facts that have it as a term."""
+    by_term = defaultdict(list)
+    for fact in problem.facts:
+        for term in terms(fact.content):
+            by_term[term].append(fact.slot)
+    pieces = {piece for text in texts for piece in text.split()}
+    slots = {
+        word: sorted({slot for term in vocabulary(word) for slot in by_term.get(term, ())})
+        for word in sorted(set(WORD.findall(" ".join(pieces))))
+    }
+    return {word: found for word, found in slots.items() if found}
+
+
+def _ids(trials: Trials) -> list[str]:
+    return sorted(set(trials.table["problem"]) & trials.problems.keys(), key=reading_order)
+
+
+def reading_order(name: str) -> tuple[bool, bool, list[str], str]:
+    """The two base conditions first, then by name, with 2 before 10."""
+    parts = [part.zfill(20) if part.isdigit() else part for part in regex.split(r"(\d+)", name)]
+    return name != "none", name != "full", parts, name

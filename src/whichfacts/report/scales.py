@@ -1,0 +1,119 @@
+"""The axes and series of a chart, worked out once for the page and for exported figures."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor, isfinite, log, log10
+
+from whichfacts.analysis.result import Chart, Panel
+from whichfacts.report.cells import MINUS
+
+MOST_TICKS = 6
+PADDING = 0.06
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis from `low` to `high`."""
+
+    low: float
+    high: float
+    ticks: tuple[float, ...]
+    logarithmic: bool = False
+
+    def share(self, value: float) -> float:
+        """How far along the axis `value` lies, from 0 to 1. One that is beyond it is at its end."""
+        place = log if self.logarithmic else float
+        within = min(max(value, self.low), self.high)
+        return (place(within) - place(self.low)) / (place(self.high) - place(self.low))
+
+    @property
+    def labels(self) -> list[str]:
+        """The text of each tick."""
+        return [f"{tick:z,.6g}".replace("-", MINUS) for tick in self.ticks]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A panel without its undefined points, and how to draw it.
+
+    Attributes:
+        styles: For each series, the number of its colour and marker, which hold chart-wide.
+        values: The axis of the estimates, shared by the panels that show the same quantity.
+        positions: The other axis of a `line` panel.
+        categories: The rows of a `dots` panel.
+    """
+
+    panel: Panel
+    styles: tuple[int, ...]
+    values: Scale
+    positions: Scale | None
+    categories: tuple[str, ...]
+
+
+def plots(chart: Chart) -> list[Plot]:
+    """The panels of `chart` that have anything to show."""
+    panels = [panel for panel in map(_defined, chart.panels) if panel.series]
+    names = list(dict.fromkeys(series.name for panel in panels for series in panel.series))
+    found = []
+    for panel in panels:
+        xs = list(dict.fromkeys(x for series in panel.series for x, _ in series.points))
+        line = panel.kind == "line"
+        found.append(
+            Plot(
+                panel,
+                styles=tuple(names.index(series.name) for series in panel.series),
+                values=_value_scale([other for other in panels if other.y_label == panel.y_label]),
+                positions=_position_scale(sorted(map(float, xs)), panel.log_x) if line else None,
+                categories=() if line else tuple(map(str, xs)),
+            )
+        )
+    return found
+
+
+def _defined(panel: Panel) -> Panel:
+    series = (
+        replace(series, points=tuple(point for point in series.points if isfinite(point[1].value)))
+        for series in panel.series
+    )
+    bands = tuple(band for band in panel.bands if isfinite(band.level.value))
+    return replace(panel, series=tuple(s for s in series if s.points), bands=bands)
+
+
+def _value_scale(panels: Sequence[Panel]) -> Scale:
+    estimates = [estimate for p in panels for series in p.series for _, estimate in series.points]
+    estimates += [band.level for panel in panels for band in panel.bands]
+    values = [estimate.value for estimate in estimates]
+    ends = [end for e in estimates for end in (e.value, e.low, e.high) if isfinite(end)]
+    # A ratio's interval can be enormous. It runs off the axis rather than flatten the rest.
+    reach = max(max(values) - min(values), 0.5)
+    return _linear(max(min(ends), min(values) - reach), min(max(ends), max(values) + reach))
+
+
+def _position_scale(xs: Sequence[float], logarithmic: bool) -> Scale:
+    few = len(xs) <= MOST_TICKS
+    if not logarithmic or xs[0] <= 0 or len(xs) == 1:
+        scale = _linear(xs[0], xs[-1])
+        apart = few and _spaced(scale, xs) == tuple(xs)
+        return replace(scale, ticks=tuple(xs)) if apart and all(x == int(x) for x in xs) else scale
+    margin = (xs[-1] / xs[0]) ** PADDING
+    scale = Scale(xs[0] / margin, xs[-1] * margin, (), logarithmic=True)
+    return replace(scale, ticks=_spaced(scale, (float(f"{x:.3g}") for x in xs)))
+
+
+def _spaced(scale: Scale, ticks: Iterable[float]) -> tuple[float, ...]:
+    """Those of the rising `ticks` whose labels have room."""
+    kept: list[float] = []
+    for tick in ticks:
+        if not kept or scale.share(tick) - scale.share(kept[-1]) > PADDING:
+            kept.append(tick)
+    return tuple(kept)
+
+
+def _linear(low: float, high: float) -> Scale:
+    margin = (high - low) * PADDING if high - low > 1e-6 else 0.5
+    low, high = low - margin, high + margin
+    least = (high - low) / MOST_TICKS
+    step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** floor(log10(least))) >= least)
+    return Scale(
+        low, high, tuple(i * step for i in range(ceil(low / step), floor(high / step) + 1))
+    )

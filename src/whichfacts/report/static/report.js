@@ -1,0 +1,121 @@
+// The legends, the navigation and the browser of problems. A problem is parsed only when shown.
+
+const byId = (id) => document.getElementById(id);
+
+for (const button of document.querySelectorAll(".panel .legend button")) {
+  button.onclick = () => {
+    const hide = button.getAttribute("aria-pressed") === "true";
+    button.setAttribute("aria-pressed", !hide);
+    const marks = button.closest(".panel").querySelectorAll(`[data-series="${button.value}"]`);
+    for (const mark of marks) mark.classList.toggle("off", hide);
+  };
+}
+
+const reading = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    document.querySelector(`nav a[href="#${target.id}"]`).ariaCurrent = isIntersecting ? "true" : null;
+  }
+}, { rootMargin: "-15% 0px -85%" });
+for (const section of document.querySelectorAll("section")) reading.observe(section);
+
+const LEGEND = { good: "shown and recalled", plain: "shown, not recalled", warn: "recalled, though withheld or altered", absent: "withheld or altered" };
+const catalogue = JSON.parse(byId("catalogue").textContent);
+const stored = [...document.querySelectorAll("script.problem")];
+const wordPattern = new RegExp(`(${catalogue.word})`, "u");
+const familyOf = (condition) => condition.split(/[:+]/)[0];
+let chosen = "full";
+
+function offer(select, options) {
+  const before = select.value;
+  select.replaceChildren(...options.map(([value, text]) => new Option(text, value, false, `${value}` === before)));
+}
+
+function trialsOf(problem) {
+  return problem.trials.map((row) => {
+    const trial = Object.fromEntries(catalogue.columns.map((name, i) => [name, row[i]]));
+    const [text, recalled] = problem.outputs[trial.output];
+    const shown = new Set(problem.shown[trial.shown].split(" ").filter(Boolean).map(Number));
+    const tone = (slot) => (recalled.includes(slot) ? ["warn", "good"] : ["absent", "plain"])[+shown.has(slot)];
+    return { ...trial, condition: catalogue.conditions[trial.condition], text, recalled, tone };
+  });
+}
+
+function marked(trial, slotsByWord) {
+  return trial.text.split(wordPattern).map((piece) => {
+    const slots = (slotsByWord.get(piece) ?? []).filter((slot) => trial.recalled.includes(slot));
+    if (!slots.length) return piece;
+    const tone = slots.some((slot) => trial.tone(slot) === "good") ? "good" : "warn";
+    const title = `Fact ${slots.map((slot) => slot + 1).join(", ")}`;
+    return html("mark", { class: tone, title, "data-fact": slots.join(" ") }, piece);
+  });
+}
+
+function showGraph(problem, trial) {
+  const marks = problem.facts.map((_, slot) => ({
+    tone: trial?.tone(slot) ?? "absent",
+    note: trial?.recalled.includes(slot) && (problem.leaked.includes(slot) ? "recalled; also in the question" : "recalled"),
+  }));
+  drawGraph(byId("graph"), { ...problem, marks, legend: LEGEND });
+}
+
+function outputCard(problem, trial, slotsByWord) {
+  const radio = html("input", { type: "radio", name: "output", value: trial.condition });
+  radio.onchange = () => { chosen = trial.condition; showGraph(problem, trial); };
+  const scores = Object.entries(catalogue.scores).filter(([name]) => trial[name] !== null);
+  const figures = [`${trial.n_facts} facts`, `${trial.context_tokens} tokens`,
+    ...scores.map(([name, label]) => `${label} ${trial[name].toFixed(2)}`)];
+  return html("label", { class: "output" },
+    radio, html("b", {}, trial.condition),
+    trial.status !== "ok" && html("span", { class: "badge bad" }, trial.status),
+    trial.truncated && html("span", { class: "badge warn" }, "truncated"),
+    html("span", { class: "note" }, figures.join(" · ")),
+    html("span", { class: "text" }, marked(trial, slotsByWord)),
+    trial.recalled.length > 0 && html("span", { class: "note" }, "Recalls facts",
+      trial.recalled.map((slot) => html("span", { class: `badge ${trial.tone(slot)}`, "data-fact": slot }, `${slot + 1}`))));
+}
+
+function showProblem() {
+  const source = stored[byId("problem").value];
+  document.querySelector(".explorer").hidden = byId("gold").hidden = !source;
+  if (!source) return byId("question").replaceChildren("No problem has that text.");
+  const problem = JSON.parse(source.textContent);
+  const [model, replicate, family] = ["model", "replicate", "family"].map((id) => byId(id).value);
+  const trials = trialsOf(problem).filter((trial) => trial.model === +model && trial.replicate === +replicate
+    && (!family || [family, "none", "full"].includes(familyOf(trial.condition))));
+  byId("question").textContent = problem.question;
+  byId("gold").textContent = problem.answers.length ? `Gold answer: ${problem.answers.join(" | ")}` : "";
+  const slotsByWord = new Map(Object.entries(problem.words));
+  const cards = trials.map((trial) => outputCard(problem, trial, slotsByWord));
+  byId("outputs").replaceChildren(...(cards.length ? cards : ["This model has no such output for this problem."]));
+  const index = Math.max(0, trials.findIndex((trial) => trial.condition === chosen));
+  if (cards.length) cards[index].control.checked = true;
+  showGraph(problem, trials[index]);
+}
+
+function search() {
+  // The stored text is JSON, so the query is looked for in the form that it would have there.
+  const query = JSON.stringify(byId("search").value.trim().toLowerCase()).slice(1, -1).replaceAll("<", "\\u003c");
+  const options = catalogue.problems.map(([id, opening], i) => [i, `${id}: ${opening}`]);
+  offer(byId("problem"), options.filter(([i]) => !query || stored[i].textContent.toLowerCase().includes(query)));
+  showProblem();
+}
+
+const families = [...new Set(catalogue.conditions.map(familyOf))].filter((name) => !["none", "full"].includes(name));
+offer(byId("model"), catalogue.models.map((name, i) => [i, name]));
+offer(byId("replicate"), catalogue.replicates.map((number) => [number, number]));
+offer(byId("family"), [["", "all"], ...families.map((name) => [name, name])]);
+for (const select of byId("browser").querySelectorAll("select")) select.onchange = showProblem;
+for (const id of ["model", "replicate"]) byId(id).parentElement.hidden = byId(id).length < 2;
+byId("search").oninput = search;
+for (const link of document.querySelectorAll("a[data-problem]")) {
+  link.onclick = () => {
+    byId("search").value = "";
+    search();
+    byId("problem").value = catalogue.problems.findIndex(([id]) => id === link.dataset.problem);
+    byId("model").value = catalogue.models.indexOf(link.dataset.model);
+    showProblem();
+  };
+}
+linkFacts(byId("browser"));
+byId("browser").hidden = !stored.length;
+search();
