@@ -7,7 +7,7 @@ from math import nan
 
 from whichfacts.analysis.result import Contrast
 from whichfacts.analysis.runs import GOLD, REFERENCE, SHOWN, Runs
-from whichfacts.core.stats import Floats, adjusted, sign_flip_p
+from whichfacts.core.stats import Floats, benjamini_hochberg, holm, sign_flip_p
 
 Pair = tuple[str, str]
 
@@ -77,8 +77,8 @@ def corrected(family: Iterable[Contrast]) -> list[Contrast]:
     """The contrasts that have any paired problem, with Holm's and BH's p-values among them."""
     tested = [contrast for contrast in family if contrast.n]
     p = [contrast.p for contrast in tested]
-    rows = zip(tested, adjusted(p, "holm"), adjusted(p, "fdr_bh"), strict=True)
-    return [replace(contrast, p_holm=holm, p_bh=bh) for contrast, holm, bh in rows]
+    rows = zip(tested, holm(p), benjamini_hochberg(p), strict=True)
+    return [replace(contrast, p_holm=strict, p_bh=bh) for contrast, strict, bh in rows]
 
 
 def _contrast(

@@ -118,7 +118,7 @@ def contrast_findings(evidence: Evidence, family: str) -> list[str]:
         pairs: dict[str, list[str]] = {}
         for c in tests:
             if evidence.holds(c) and runs.usable(c.a, c.b):
-                change = f"{METRIC_NAMES[c.metric]} {c.delta:+.2f}"
+                change = f"{METRIC_NAMES[c.metric]} {c.delta:+.3f}"
                 pairs.setdefault(f"{c.a} against {c.b}", []).append(change)
         findings += [f"{runs.model}: {pair}: {listed(found)}." for pair, found in pairs.items()]
         if tests and not pairs:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from whichfacts.analysis.distances import Embed, cross_distance, mean_of, same_distance, vectors
 from whichfacts.analysis.result import Options
+from whichfacts.analysis.wording import reading_order
 from whichfacts.core.stats import Estimate, Floats, mean_interval, ratio_interval
 
 SHOWN = ("trr", "rfs", "ktc")
@@ -46,7 +47,7 @@ class Runs:
     ) -> None:
         self.model, self.table, self.problems = model, table, problems
         self.options, self.embed = options, embed
-        self.conditions: list[str] = sorted(table["condition"].unique(), key=_natural)
+        self.conditions: list[str] = sorted(table["condition"].unique(), key=reading_order)
         self._index = {name: i for i, name in enumerate(self.conditions)}
         self._replicates = pd.Index(np.sort(table["replicate"].unique()))
         self._cells = (
@@ -168,9 +169,3 @@ def by_model(table: pd.DataFrame, options: Options, embed: Embed | None = None) 
 def _anchor(base: str, condition: str) -> str:
     """`none` or `full`, decoded in the same way as `condition`."""
     return base + SAMPLED if condition.endswith(SAMPLED) else base
-
-
-def _natural(name: str) -> tuple[bool, bool, list[str | int]]:
-    """Puts `none` and `full` first, and `keep:random:2` before `keep:random:16`."""
-    parts = re.split(r"([0-9]+)", name)
-    return name != "none", name != "full", [int(p) if i % 2 else p for i, p in enumerate(parts)]

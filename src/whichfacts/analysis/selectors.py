@@ -9,7 +9,7 @@ import numpy as np
 
 from whichfacts.analysis.result import SelectorComparison
 from whichfacts.analysis.runs import Runs
-from whichfacts.core.stats import adjusted, ratio_interval, sign_flip_p
+from whichfacts.core.stats import holm, ratio_interval, sign_flip_p
 
 Basis = Literal["equal_k", "equal_tokens", "interpolated", "half_k"]
 
@@ -34,8 +34,8 @@ def selector_comparisons(runs: Runs) -> Iterator[SelectorComparison]:
         for (basis, matches), metric in product(_matches(runs, a, b).items(), METRICS):
             family = [_compare(runs, a, b, basis, metric, match) for match in matches]
             family = [comparison for comparison in family if comparison.delta.n]
-            holm = adjusted([comparison.p for comparison in family], "holm")
-            yield from (replace(c, p_holm=p) for c, p in zip(family, holm, strict=True))
+            adjusted = holm([comparison.p for comparison in family])
+            yield from (replace(c, p_holm=p) for c, p in zip(family, adjusted, strict=True))
 
 
 def _matches(runs: Runs, a: str, b: str) -> dict[Basis, list[_Match]]:

@@ -8,7 +8,7 @@ import numpy as np
 from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.metrics import recalled
-from whichfacts.core.stats import Estimate, Floats, adjusted, sign_flip_p
+from whichfacts.core.stats import Estimate, Floats, holm, sign_flip_p
 from whichfacts.core.trials import Trials
 
 MAX_KINDS = 12
@@ -31,10 +31,10 @@ def uptake(runs: Runs, trials: Trials) -> list[Uptake]:
     gains = {kind: full[kind] - none[kind] for kind in full if kind in none}
     sizes = Counter({kind: int(np.isfinite(gain).sum()) for kind, gain in gains.items()})
     kinds = [kind for kind, size in sizes.most_common(MAX_KINDS) if size > 1]
-    holm = adjusted([sign_flip_p(gains[kind], runs.options.seed) for kind in kinds], "holm")
+    adjusted = holm([sign_flip_p(gains[kind], runs.options.seed) for kind in kinds])
     found = (
         Uptake(k, runs.interval(full[k]), runs.interval(none[k]), runs.interval(gains[k]), p)
-        for k, p in zip(kinds, holm, strict=True)
+        for k, p in zip(kinds, adjusted, strict=True)
     )
     return sorted(found, key=lambda entry: -entry.gain.value)
 

@@ -62,7 +62,9 @@ def decomposition(models: Sequence[Runs], metric: str) -> Decomposition | None:
         # It warns whenever a variance is estimated as zero, which here is an ordinary result.
         warnings.simplefilter("ignore")
         try:
-            fit = MixedLM(cells["score"].to_numpy() / spread, design, problems).fit()
+            scores = cells["score"].to_numpy() / spread
+            start = _moment_estimate(scores, design, problems)
+            fit = MixedLM(scores, design, problems).fit(start_params=[start], gtol=1e-3)
         except (np.linalg.LinAlgError, ValueError):
             return None
     effects = np.split(fit.fe_params[1:], [factors[0].shape[1]])
@@ -75,6 +77,17 @@ def decomposition(models: Sequence[Runs], metric: str) -> Decomposition | None:
     return Decomposition(
         model if several else nan, condition, problem, residual, len(set(problems))
     )
+
+
+def _moment_estimate(scores: Floats, design: Floats, problems: Floats) -> float:
+    """The problems' standard deviation over the residual one, by analysis of variance.
+
+    With no trial missing this is the REML estimate, so a fit that starts here is soon done.
+    """
+    residuals = pd.Series(scores - design @ np.linalg.lstsq(design, scores)[0]).groupby(problems)
+    within = residuals.var().mean()
+    ratio = residuals.mean().var() / max(within, ROUNDING) - 1 / residuals.size().mean()
+    return float(np.sqrt(max(ratio, 1e-6)))
 
 
 def sampling_spread(runs: Runs, metric: str, condition: str) -> Floats:

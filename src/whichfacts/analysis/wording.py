@@ -1,5 +1,6 @@
-"""How metrics, numbers and lists are written in sentences."""
+"""How metrics, numbers and lists are written."""
 
+import re
 from collections.abc import Iterable
 from math import isnan
 
@@ -49,3 +50,9 @@ def listed(items: Iterable[str], limit: int = 6) -> str:
     if len(names) > limit + 1:
         names[limit:] = [f"{len(names) - limit} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def reading_order(name: str) -> tuple[bool, bool, list[str | int]]:
+    """A sort key that puts `none` and `full` first, and `keep:random:2` before `keep:random:16`."""
+    parts = re.split(r"([0-9]+)", name)
+    return name != "none", name != "full", [int(p) if i % 2 else p for i, p in enumerate(parts)]
