@@ -19,7 +19,7 @@ from whichfacts.analysis.result import (
     Table,
 )
 from whichfacts.core.hashing import digest
-from whichfacts.core.stats import Estimate, adjusted, mean_interval, sign_flip_p
+from whichfacts.core.stats import Estimate, holm, mean_interval, sign_flip_p
 from whichfacts.core.trials import KEY, Trials
 
 CRITERIA = (
@@ -165,10 +165,10 @@ def _chart(means: Table) -> Chart:
 def _preferences(choices: pd.DataFrame, options: Options) -> tuple[Table, list[str]]:
     groups = [group for _, group in choices.groupby(["model", "conditions"])]
     leads = [group.groupby("problem").value.mean() for group in groups]
-    holm = adjusted([sign_flip_p(lead, options.seed) for lead in leads], "holm")
+    adjusted = holm([sign_flip_p(lead, options.seed) for lead in leads])
     rows: list[tuple[Cell, ...]] = []
     verdicts = []
-    for group, lead, p in zip(groups, leads, holm, strict=True):
+    for group, lead, p in zip(groups, leads, adjusted, strict=True):
         model, (a, b) = group.model.iloc[0], group.conditions.iloc[0]
         better, same, worse = (int((group.value == value).sum()) for value in (1, 0, -1))
         rows.append((model, a, b, better, same, worse, len(lead), p))

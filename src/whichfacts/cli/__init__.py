@@ -16,8 +16,10 @@ from whichfacts.errors import InputError
 
 COMMANDS = {
     "study": "run experiments on models and report the results",
+    "report": "turn logs into results: a page, tables and a context budget",
     "graph": "print the facts and prompts of a condition; needs no model",
     "score": "score outputs that were made elsewhere; needs no language model",
+    "rate": "export sheets for blind rating, and import them filled in",
     "models": "list the registered models and what each still needs",
 }
 

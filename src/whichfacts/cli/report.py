@@ -1,8 +1,12 @@
 """`whichfacts report`: from any folder of our logs to the results."""
 
+import posixpath
 from argparse import ArgumentParser, Namespace
 
+import fsspec
+
 from whichfacts.analysis.result import Options
+from whichfacts.errors import InputError
 from whichfacts.evals.logs import read_trials
 from whichfacts.rating.store import read_ratings
 from whichfacts.report import print_summary, write_report
@@ -49,10 +53,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     options = Options(args.margin, args.alpha, args.seed, args.paper_zeros, args.second_encoder)
     trials = read_trials(*args.log_dirs)
-    out = (args.out or args.log_dirs[0]).rstrip("/")
+    out = (args.out or _folder(args.log_dirs[0])).rstrip("/")
+    filesystem, path = fsspec.url_to_fs(out)
+    if filesystem.isfile(path):
+        raise InputError(f"{out} is a file. Give --out a folder, into which report.html will go.")
     result = write_report(trials, out, options=options, ratings=read_ratings(*args.log_dirs))
     print_summary(result)
     print(f"\nReport: {out}/report.html")
     for format_ in dict.fromkeys(args.export):
         print(f"As {format_}: {export(result, out, format_)}")
     return 0
+
+
+def _folder(location: str) -> str:
+    """`location`, or the folder that it is in if it is a single log."""
+    filesystem, path = fsspec.url_to_fs(location)
+    return (posixpath.dirname(location) or ".") if filesystem.isfile(path) else location

@@ -7,18 +7,15 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
 
-from rich.console import Console
-
 from whichfacts.cli.progress import trial_progress
 from whichfacts.cli.setup_options import add_setup_options, load_setup
 from whichfacts.core.experiments import EXPERIMENTS, PRESETS, choose
 from whichfacts.errors import whole_number
 from whichfacts.evals.logs import SUPERSEDED, combine
 from whichfacts.evals.private import init_dotenv
-from whichfacts.files import write_atomic
 from whichfacts.models.encoders import Encoder
 from whichfacts.models.registry import ModelSpec, resolve
-from whichfacts.report.table import by_condition, trials_csv
+from whichfacts.report import print_summary, write_report
 from whichfacts.study.folder import Folder, Resumption
 from whichfacts.study.plan import Work, make_plan, take_shard
 from whichfacts.study.running import check_model, run_model
@@ -83,10 +80,9 @@ def run(args: Namespace) -> int:
         for work in pending:
             with trial_progress(work.spec.name, work.trials) as advance:
                 run_model(work, plan, folder, advance)
-        trials = combine(folder.survey())
-        write_atomic(f"{folder.location}/trials.csv", trials_csv(trials))
-    for model in trials.models:
-        Console().print(by_condition(trials, model))
+        result = write_report(combine(folder.survey()), folder.location)
+    print_summary(result)
+    print(f"\nReport: {folder.location}/report.html")
     return 0
 
 

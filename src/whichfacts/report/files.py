@@ -34,7 +34,7 @@ def write_report(
     """
     out = str(out).rstrip("/")
     write_atomic(f"{out}/trials.csv", trials_csv(trials))  # first, as it needs no analysis
-    result = analyse(trials, options or Options())
+    result = analyse(trials, options)
     rated = rating_section(
         trials, read_ratings(out) if ratings is None else ratings, result.options
     )

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import regex
 
+from whichfacts.analysis.wording import reading_order
 from whichfacts.core.facts import Problem
 from whichfacts.core.metrics import recalled
 from whichfacts.core.text import terms, vocabulary
@@ -89,9 +90,3 @@ def _slots_by_word(problem: Problem, texts: Iterable[str]) -> dict[str, list[int
 
 def _ids(trials: Trials) -> list[str]:
     return sorted(set(trials.table["problem"]) & trials.problems.keys(), key=reading_order)
-
-
-def reading_order(name: str) -> tuple[bool, bool, list[str], str]:
-    """The two base conditions first, then by name, with 2 before 10."""
-    parts = [part.zfill(20) if part.isdigit() else part for part in regex.split(r"(\d+)", name)]
-    return name != "none", name != "full", parts, name

@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from whichfacts.analysis.result import Column, Result
+from whichfacts.analysis.wording import reading_order
 from whichfacts.core.trials import Trials
 from whichfacts.report.cells import overview, written
-from whichfacts.report.problems import reading_order
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
 MEANS = {

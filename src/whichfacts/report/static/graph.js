@@ -1,8 +1,8 @@
 // Draws facts as a graph with a list below it. Data only ever becomes text nodes and attributes.
 
 const NODE = { width: 110, height: 32, letters: 17 };
-const GAP = { x: 46, y: 7 };
-const SMALLEST_SCALE = 0.78; // a graph that would have to shrink further scrolls instead
+const GAP = { x: 48, y: 7 };
+const SMALLEST_SCALE = 0.72; // a graph that would have to shrink further scrolls instead
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -19,7 +19,8 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 // Lays a breadth-first spanning forest out from left to right with a row for each leaf, so that
-// no two labels overlap however large the graph is. Returns the nodes, by name, and the extent.
+// no two labels overlap however large the graph is. A root with many children puts some of its
+// leaves on its left. Returns the nodes, by name, and the extent.
 function layOut(facts, anchors) {
   const nodes = new Map();
   const node = (name) => nodes.get(name) ?? nodes.set(name, { name, neighbours: [] }).get(name);
@@ -30,13 +31,10 @@ function layOut(facts, anchors) {
     to.isObject = true;
   });
   const rank = (n) => anchors.includes(n.name) * 2e6 + !n.isObject * 1e6 + n.neighbours.length;
-  let [rows, columns] = [0, 0];
+  let rows = 0;
   const place = (n) => {
     n.children.forEach(place);
     n.row = n.children.length ? (n.children[0].row + n.children.at(-1).row) / 2 : rows++;
-    n.x = 1 + n.column * (NODE.width + GAP.x);
-    n.y = 1 + n.row * (NODE.height + GAP.y) + NODE.height / 2;
-    columns = Math.max(columns, n.column + 1);
   };
   for (const root of [...nodes.values()].sort((a, b) => rank(b) - rank(a))) {
     if (root.children) continue;
@@ -48,9 +46,21 @@ function layOut(facts, anchors) {
         queue.push(child);
       }
     }
+    const spare = root.children.length > 6 ? root.children.length >> 1 : 0;
+    const left = root.children.filter((n) => !n.children.length).reverse().slice(0, spare).reverse();
+    const top = rows;
+    root.children = root.children.filter((n) => !left.includes(n));
     place(root);
+    left.forEach((n, i) => Object.assign(n, { column: -1, row: (top + rows - left.length) / 2 + i }));
   }
-  return { nodes, width: columns * (NODE.width + GAP.x), height: rows * (NODE.height + GAP.y) };
+  const first = Math.min(0, ...[...nodes.values()].map((n) => n.column));
+  let width = 0;
+  for (const n of nodes.values()) {
+    n.x = 1 + (n.column - first) * (NODE.width + GAP.x);
+    n.y = 1 + n.row * (NODE.height + GAP.y) + NODE.height / 2;
+    width = Math.max(width, n.x + NODE.width + GAP.x / 2);
+  }
+  return { nodes, width, height: rows * (NODE.height + GAP.y) };
 }
 
 // A label as at most two lines that fit a node.
@@ -79,16 +89,18 @@ function drawEdge(from, to, index, tone, title) {
   const port = (a, b) => a.x + (side(a, b) > 0 ? NODE.width : 0);
   const [x1, x2, away] = [port(from, to), port(to, from), side(to, from)];
   const [y1, y2] = from === to ? [from.y - 9, to.y + 9] : [from.y, to.y];
-  const reach = GAP.x * 0.6;
-  const curve = `M${x1} ${y1}C${x1 + side(from, to) * reach} ${y1} ${x2 + away * reach} ${y2} ${x2 + away * 4} ${y2}`;
+  // Only an edge of the spanning forest has a place for its number that no other can take: a
+  // straight stretch beside the child.
+  const [lead1, lead2] = [from, to].map((n) => (n.via === index ? GAP.x / 2 : 0));
+  const [start, end] = [x1 + side(from, to) * lead1, x2 + away * (lead2 || 4)];
+  const reach = lead1 + lead2 ? GAP.x * 0.3 : GAP.x * 0.6;
+  const curve = `M${x1} ${y1}H${start}C${start + side(from, to) * reach} ${y1} ${end + away * reach} ${y2} ${end} ${y2}H${x2 + away * 4}`;
   const edge = svg("g", { class: `edge ${tone}`, "data-fact": index },
     svg("title", {}, title),
     svg("path", { d: curve }),
     svg("path", { class: "arrow", d: `M${x2} ${y2}l${away * 7} -3.5v7z` }));
-  // Only an edge of the spanning forest has a place for its number that no other can take.
-  const [child, parent] = to.via === index ? [to, from] : [from, to];
-  if (child.via === index) {
-    const [x, y] = [child.x - 16, child.y + Math.max(-8, Math.min(8, (parent.y - child.y) / 5))];
+  if (lead1 + lead2) {
+    const [x, y] = lead1 ? [x1 + side(from, to) * 15, y1] : [x2 + away * 15, y2];
     edge.append(svg("circle", { cx: x, cy: y, r: 8.5 }), svg("text", { x, y }, `${index + 1}`));
   }
   return edge;
@@ -98,8 +110,8 @@ function listFact(fact, index, mark) {
   return html("li", { class: mark.tone, "data-fact": index },
     html("b", {}, `${index + 1}`),
     html("span", {}, html("i", {}, `${fact.subject} ${fact.relation || "/"}: `), fact.object,
-      fact.description && ` — ${fact.description}`),
-    mark.note && html("span", { class: "badge" }, mark.note));
+      fact.description && ` — ${fact.description}`, " ",
+      mark.note && html("span", { class: "badge" }, mark.note)));
 }
 
 // Highlights everything within `scope` that stands for the fact under the pointer.

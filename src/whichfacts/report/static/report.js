@@ -62,7 +62,7 @@ function outputCard(problem, trial, slotsByWord) {
   const radio = html("input", { type: "radio", name: "output", value: trial.condition });
   radio.onchange = () => { chosen = trial.condition; showGraph(problem, trial); };
   const scores = Object.entries(catalogue.scores).filter(([name]) => trial[name] !== null);
-  const figures = [`${trial.n_facts} facts`, `${trial.context_tokens} tokens`,
+  const figures = [`${trial.n_facts} ${trial.n_facts === 1 ? "fact" : "facts"}`, `${trial.context_tokens} tokens`,
     ...scores.map(([name, label]) => `${label} ${trial[name].toFixed(2)}`)];
   return html("label", { class: "output" },
     radio, html("b", {}, trial.condition),

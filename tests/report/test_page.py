@@ -1,0 +1,171 @@
+"""report.html in a real browser."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import pytest
+from simulated import PAPER, make_problem, needs_all, needs_two, noisy, simulate
+
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.hashing import rng_for
+from whichfacts.core.trials import Notice
+from whichfacts.report import write_report
+
+MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!-- {{7*7}} &amp; **b**"
+CELLS = Problem(
+    "cells",
+    "Why does the cathode fade?",
+    (
+        Fact("cell", "has part", "cathode"),
+        Fact("cathode", "is coated with", "LiAlO2 layer"),
+        Fact("LiAlO2 layer", "blocks", "acid attack"),
+        Fact("acid attack", "harms", "cathode"),
+    ),
+)
+
+
+def written(trials, folder):
+    return write_report(trials, folder), folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    subjects = {"sim/two": noisy(needs_two), "sim/all": noisy(needs_all)}
+    return written(simulate(subjects, PAPER, problems=6), tmp_path_factory.mktemp("paper"))
+
+
+def test_the_first_screen_answers_the_four_questions(open_page, tmp_path):
+    result, path = written(simulate(problems=24), tmp_path)
+    page = open_page(path)
+    cards = page.locator("#answers article").all()
+    assert len(cards) == 4
+    for card, answer in zip(cards, result.summaries[0].answers, strict=True):
+        said = card.inner_text()
+        assert all(text in said for text in (answer.question, answer.headline, *answer.sentences))
+        assert card.locator(".headline").bounding_box()["y"] < 750
+
+
+def test_every_analysis_is_shown_and_every_link_leads_somewhere(open_page, paper):
+    result, path = paper
+    page = open_page(path)
+    ids = page.evaluate("[...document.querySelectorAll('[id]')].map((element) => element.id)")
+    links = page.evaluate("[...document.links].map((link) => link.getAttribute('href').slice(1))")
+    assert len(ids) == len(set(ids)) and set(links) <= set(ids)
+    text = page.locator("main").text_content()
+    for section in result.sections:
+        assert {f"table-{table.id}" for table in section.tables} <= set(ids)
+        assert {f"figure-{chart.id}" for chart in section.charts} <= set(ids)
+        assert all(missing.command in text for missing in section.missing)
+    assert page.locator("#answers summary").count() == 2 * 4
+
+
+def test_points_intervals_and_the_floor_are_drawn_where_the_axis_says(open_page, paper):
+    result, path = paper
+    chart = next(c for s in result.sections for c in s.charts if c.paper == "Figure 3")
+    panel = open_page(path).locator(f"#figure-{chart.id} .panel").first
+    heights = "(marks) => marks.map((mark) => (mark.y1 ?? mark.y).baseVal.value)"
+    grid = panel.locator(".lines .grid").evaluate_all(heights)
+    ticks = [float(t.replace("−", "-")) for t in panel.locator("text.left").all_text_contents()]
+
+    def read_off(selector):
+        slope = (ticks[-1] - ticks[0]) / (grid[-1] - grid[0])
+        return [
+            ticks[0] + (y - grid[0]) * slope for y in panel.locator(selector).evaluate_all(heights)
+        ]
+
+    points = [point for series in chart.panels[0].series for _, point in series.points]
+    assert read_off(".lines .series svg") == pytest.approx([p.value for p in points], abs=0.002)
+    assert read_off(".lines .interval") == pytest.approx([p.low for p in points], abs=0.002)
+    assert read_off(".lines .band line")[0] == pytest.approx(
+        result.floors[0].floor.value, abs=0.002
+    )
+    panel.locator("button").first.click()
+    assert panel.locator(".lines .series:visible").count() == len(chart.panels[0].series) - 1
+
+
+def test_nothing_is_wider_than_a_phone(open_page, paper):
+    page = open_page(paper[1], width=360)
+    page.evaluate("document.querySelectorAll('details').forEach((part) => { part.open = true; })")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_recalled_facts_are_marked_and_the_keyboard_moves_between_outputs(open_page, tmp_path):
+    def subject(problem, facts, rng):
+        return "Coat the cathodes with LiAlO₂." if facts else "Stop the acid."
+
+    _, path = written(simulate({"m": subject}, ["none", "full"], [CELLS]), tmp_path)
+    page = open_page(path)
+
+    def tones():
+        return page.locator("#graph .facts li").evaluate_all(
+            "(all) => all.map((li) => li.className)"
+        )
+
+    none, full = page.locator(".output").all()
+    assert full.locator("mark").all_inner_texts() == ["cathodes", "LiAlO₂"]
+    assert none.locator("mark").all_inner_texts() == ["acid"]
+    assert tones() == ["good", "good", "plain", "good"]
+    assert page.locator("#graph .node").count() == page.locator("#graph .edge").count() == 4
+    page.locator("#family").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowUp")
+    assert tones() == ["absent", "absent", "warn", "absent"]
+
+
+def test_problems_can_be_searched_and_reached_from_a_case_study(open_page, paper):
+    result, path = paper
+    page = open_page(path)
+    page.fill("#search", make_problem(4).facts[5].object.upper())
+    assert page.inner_text("#question") == make_problem(4).question
+    page.fill("#search", "no such words")
+    assert page.locator(".output:visible").count() == 0
+    case = [case for section in result.sections for case in section.cases][-1]
+    page.locator("a[data-problem]").last.click()
+    assert page.inner_text("#question") == result.trials.problems[case.problem].question
+    assert page.inner_text("#model :checked") == case.model
+    page.select_option("#family", "heldout")
+    assert page.locator(".output b").all_inner_texts() == [
+        *("none", "full", "heldout:outcome", "heldout:outcome+keep:semantic:8")
+    ]
+
+
+def test_markup_shows_as_text_wherever_it_comes_from(open_page, tmp_path):
+    facts = (Fact(MARKUP, MARKUP, MARKUP, MARKUP), Fact("__proto__", "is", "constructor"))
+    problems = [Problem(MARKUP + n, MARKUP, facts, (MARKUP,)) for n in "12"]
+    trials = simulate({MARKUP: lambda *_: MARKUP + " constructor"}, ["none", "full"], problems)
+    trials = replace(trials, origin={"source": MARKUP}, notices=(Notice("foreign_logs", MARKUP),))
+    page = open_page(written(trials, tmp_path)[1])
+    for place in ("#question", "#gold", ".output .text", ".facts li", "#audit", ".lede", ".sides"):
+        assert MARKUP in page.locator(place).first.inner_text(), place
+    assert page.locator("img, script:not([type])").count() == 0
+
+
+def test_the_policy_stops_a_script_that_got_in_all_the_same(chromium, paper):
+    page = chromium.new_page()
+    page.set_content(paper[1].read_text("utf-8").replace("<main", "<script>ran = 1</script><main"))
+    assert page.evaluate("[typeof ran, document.querySelector('#browser').hidden]") == [
+        "undefined",
+        False,
+    ]
+
+
+def test_a_large_tangled_graph_has_no_overlapping_nodes_and_an_empty_one_is_fine(
+    open_page, tmp_path
+):
+    rng = rng_for("tangle")
+    edges = [(rng.randrange(150), rng.randrange(150)) for _ in range(280)] + [(7, 7)]
+    edges += [(200, leaf) for leaf in range(201, 220)]
+    facts = tuple(Fact(f"entity {a}", "links to", f"entity {b}") for a, b in edges)
+    problems = [Problem("a", "Large?", facts), Problem("b", "Empty?", ())]
+    page = open_page(
+        written(simulate({"m": lambda *_: "7"}, ["none", "full"], problems), tmp_path)[1]
+    )
+    places = page.locator(".node rect").evaluate_all(
+        "(all) => all.map((r) => [r.getBBox().x, r.getBBox().y])"
+    )
+    assert page.locator(".edge").count() == 300 and len(places) == len(
+        {n for e in edges for n in e}
+    )
+    assert all(abs(x - u) >= 110 or abs(y - v) >= 32 for (x, y), (u, v) in combinations(places, 2))
+    page.select_option("#problem", index=1)
+    assert (page.inner_text("#question"), page.locator(".node").count()) == ("Empty?", 0)
