@@ -105,7 +105,7 @@ def main() -> int:
     sizes = [f"{good:.0%}, n = {n}" for good, n in product((0.99, 0.92), (24, 48, 100))]
     tables = {
         "Scores | False positives, n = 12 | n = 24 | n = 100 | Coverage of a mean "
-        "| Of a difference": tests_and_intervals(rng, 10 * studies),
+        "| Of a difference": tests_and_intervals(rng, 5 * studies),
         "Subject | n | False `sufficient`, 3 selectors | 1 selector | A t-test instead "
         "| Coverage of recovery": false_budgets(rng, studies),
         f"Subject | {' | '.join(sizes)} | 50% refuted, n = 24": power(rng, studies // 10),

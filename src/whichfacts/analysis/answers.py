@@ -72,7 +72,7 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
         headline = _sentence(listed(losses, 3), "")
         return Answer(_KINDS.question, headline, (sentence,), "finding", "knockouts")
     caveat = (
-        "No single role's removal moves the output beyond noise."
+        "No role's removal was shown to move the output beyond noise."
         if knocked and evidence.floors[runs.model].gap.n
         else "That is what it repeats; the knockout experiment tests what it needs."
     )
@@ -88,7 +88,7 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
 
 
 def _role_losses(evidence: Evidence, runs: Runs) -> Iterator[tuple[str, Estimate]]:
-    """The roles whose removal moves the output beyond the floor, with the recovery lost."""
+    """The roles whose removal was shown to move the output beyond the floor, with the recovery lost."""
     for name, role in runs.matching(r"knockout_role:([^+]+)"):
         moved, kept = (
             evidence.contrast(runs, "distance", name, "full"),

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, graph_use
+from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, GraphUse, graph_use
+from whichfacts.analysis.result import ContextBudget
 from whichfacts.analysis.runs import GOLD, MAX_FAILED, REFERENCE, SAMPLED, SHOWN, Runs
 from whichfacts.analysis.uptake import matcher_of
 from whichfacts.analysis.wording import METRIC_NAMES, count, listed
@@ -92,13 +93,13 @@ def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Too few problems for a verdict."""
-    n = runs.interval(runs.scores("failed", "full")).n or runs.table["problem"].nunique()
+    n = runs.table["problem"].nunique()
     own = [budget for budget in evidence.budgets if budget.model == runs.model]
-    needs = [budget.problems_needed for budget in own]
-    needs = [need for need in needs or [graph_use(runs, "distance").problems_needed] if need]
+    verdicts: list[ContextBudget | GraphUse] = [*own] or [graph_use(runs, "distance")]
+    needs = [verdict.problems_needed for verdict in verdicts if verdict.problems_needed]
     if needs and not any(budget.verdict == "sufficient" for budget in own):
-        remedy = f"about {min(needs):,} would" if min(needs) < MAX_PROBLEMS else "no number may"
-        yield f"with {count(n, 'problem')} a verdict stays open; {remedy} settle the nearest."
+        enough = f"about {min(needs):,}" if min(needs) < MAX_PROBLEMS else "no practical number"
+        yield f"with {count(n, 'problem')} a verdict stays open; {enough} would settle one."
     elif n < MIN_PROBLEMS:
         yield f"it ran {count(n, 'problem')}, and a budget needs at least {MIN_PROBLEMS}."
 

@@ -61,7 +61,8 @@ def decide(
     """`blank` with its verdict, from `steps` of falling size, as one of `searches` in all."""
     alpha, margin = options.alpha / searches, options.margin
     if use.verdict == "graph_unused":
-        return replace(blank, verdict="graph_unused", reason=f"No fact is needed: {use.reason}.")
+        reason = f"The graph makes no difference: {use.reason}."
+        return replace(blank, verdict="graph_unused", reason=reason)
     if use.verdict == "inconclusive":
         needed = use.problems_needed and max(use.problems_needed, _if_flawless(margin, alpha))
         return _undecided(blank, use.reason, needed)
@@ -96,7 +97,7 @@ def decide(
 def _steps(runs: Runs, metric: str, sizes: Mapping[int, str]) -> list[Step]:
     """The sizes that save tokens, largest first."""
     steps = []
-    for size, condition in reversed(sizes.items()):
+    for size, condition in sorted(sizes.items(), reverse=True):
         kept, whole = complete(*(runs.scores("context_tokens", c) for c in (condition, "full")))
         saving = float(1 - kept.sum() / whole.sum()) if whole.any() else 0.0
         if saving >= MIN_SAVING:

@@ -15,7 +15,7 @@ GAIN = "full - none"
 """Where models are compared, this stands for what each gains from the graph."""
 
 _LEXICAL = (*SHOWN, *REFERENCE, "novel_ref", *GOLD)
-_EDITS = ("distance", "ktc_ref", *GOLD)
+_EDITS = ("distance", "ktc_ref", "answer_match")
 
 
 def families(runs: Runs) -> dict[str, tuple[list[Pair], Sequence[str]]]:

@@ -23,6 +23,7 @@ from whichfacts.core.stats import Estimate
 MODEL = Column("Model", "text")
 N = Column("n", "count")
 
+Row = Sequence[Cell]
 Point = tuple[float | str, Estimate]
 
 
@@ -51,7 +52,7 @@ def table(
     title: str,
     caption: str,
     columns: Sequence[Column],
-    rows: Iterable[Sequence[Cell]],
+    rows: Iterable[Row],
     paper: str = "",
 ) -> Table | None:
     """A table without its empty columns, and without a column that names just one model."""
@@ -78,7 +79,7 @@ def scores_table(
 ) -> Table | None:
     """A row per model and condition; unless `always`, none for a model with only the baseline."""
     beyond = [name for name in conditions if always or name not in ("none", "full")]
-    rows = []
+    rows: list[Row] = []
     for runs in evidence.models:
         for name in filter(runs.has, conditions if any(map(runs.has, beyond)) else ()):
             estimates = [runs.estimate(metric, name) for metric in metrics]
@@ -90,7 +91,7 @@ def scores_table(
 
 def contrast_table(evidence: Evidence, family: str, title: str, paper: str = "") -> Table | None:
     """The paired tests of one family."""
-    rows = [
+    rows: list[Row] = [
         [
             *(c.model, c.condition or f"{c.a} - {c.b}", METRIC_NAMES[c.metric], c.n),
             *(Estimate(c.delta, c.ci_low, c.ci_high, c.n), c.p, c.p_holm, c.p_bh),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil, isnan
+from math import isnan
 from typing import Literal
 
 import numpy as np
@@ -86,7 +86,7 @@ def problems_to_detect(values: Floats, effect: float, alpha: float) -> int:
     """How many problems like these give a one-sided test `POWER` against a mean of `effect`."""
     spread = float(values.std(ddof=1)) if len(values) > 1 else 0.0
     needed = ((ndtri(1 - alpha) + ndtri(POWER)) * spread / max(effect, ROUNDING)) ** 2
-    return ceil(min(float(needed), MAX_PROBLEMS))
+    return round(min(float(needed), MAX_PROBLEMS))
 
 
 def _obstacle(runs: Runs, metric: str) -> str:

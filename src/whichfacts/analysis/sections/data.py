@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.analysis.exhibits import N, section, table
+from whichfacts.analysis.exhibits import N, Row, section, table
 from whichfacts.analysis.result import CaseStudy, Cell, Column, Section
 from whichfacts.analysis.runs import Runs
 
@@ -83,7 +83,7 @@ def cases(evidence: Evidence) -> Section:
     return replace(found, cases=tuple(case for runs in evidence.models for case in _cases(runs)))
 
 
-def _context_lengths(evidence: Evidence) -> Iterator[list[Cell]]:
+def _context_lengths(evidence: Evidence) -> Iterator[Row]:
     rows = evidence.trials.table[
         ["condition", "problem", "n_facts", "context_tokens", "context_chars"]
     ]

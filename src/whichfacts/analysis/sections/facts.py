@@ -1,9 +1,12 @@
 """Which facts matter: by uptake, by knockout, by contradiction and held out."""
 
+from collections.abc import Iterator
+
 from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.exhibits import (
     MODEL,
     N,
+    Row,
     bands,
     chart,
     contrast_findings,
@@ -40,7 +43,7 @@ def kinds(evidence: Evidence) -> Section:
         )
         for model, found in evidence.uptake.items()
     )
-    rows = (
+    rows: Iterator[Row] = (
         [model, u.kind, u.gain.n, u.full, u.none, u.gain, u.p_holm]
         for model, found in evidence.uptake.items()
         for u in found
@@ -71,7 +74,7 @@ def knockouts(evidence: Evidence) -> Section:
         ran = [(role, name) for role, name in roles.items() if runs.scored("d_sem", name)]
         return dict(sorted(ran, key=lambda entry: -runs.mean("d_sem", entry[1])))
 
-    rows = (
+    rows: Iterator[Row] = (
         [
             *(runs.model, position, runs.estimate("d_sem", name).n),
             *(runs.estimate("d_sem", name), runs.estimate("trr", name)),

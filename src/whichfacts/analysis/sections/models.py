@@ -4,8 +4,17 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.analysis.exhibits import N, chart, contrast_table, curve, section, series, table
-from whichfacts.analysis.result import Band, Cell, Column, Missing, Panel, Section, Table
+from whichfacts.analysis.exhibits import (
+    N,
+    Row,
+    chart,
+    contrast_table,
+    curve,
+    section,
+    series,
+    table,
+)
+from whichfacts.analysis.result import Band, Column, Missing, Panel, Section, Table
 from whichfacts.analysis.runs import REFERENCE, SHOWN, Runs
 from whichfacts.analysis.variance import decomposition
 from whichfacts.analysis.wording import METRIC_NAMES
@@ -16,7 +25,7 @@ _FACTORS = ("model", "condition", "problem", "residual")
 
 def comparison(evidence: Evidence) -> Section:
     """What explains the scores, and whether models differ."""
-    rows: list[list[Cell]] = []
+    rows: list[Row] = []
     for metric in SHOWN if evidence.options.paper_zeros else REFERENCE:
         if fit := decomposition(evidence.models, metric):
             shares = [getattr(fit, factor) for factor in _FACTORS]
@@ -117,7 +126,7 @@ def _scaling_panels(name: str, family: list[Runs], kept: dict[int, str]) -> Iter
 def _by_member(
     members: list[Runs], metric: str, conditions: dict[str, str], paper: str
 ) -> Table | None:
-    rows = (
+    rows: Iterator[Row] = (
         [label, *(runs.estimate(metric, name) for runs in members)]
         for label, name in conditions.items()
         if any(runs.scored(metric, name) for runs in members)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from whichfacts.analysis import distances
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.analysis.exhibits import MODEL, N, section, table
-from whichfacts.analysis.result import Cell, Column, Missing, Section
+from whichfacts.analysis.exhibits import MODEL, N, Row, section, table
+from whichfacts.analysis.result import Column, Missing, Section
 from whichfacts.analysis.runs import SAMPLED, Runs
 from whichfacts.analysis.variance import sampling_spread
 from whichfacts.core.stats import ROUNDING, complete
@@ -20,7 +20,7 @@ _NONE = "none" + SAMPLED
 
 def sampling(evidence: Evidence) -> Section:
     """Differences between conditions against those between samples."""
-    rows = (
+    rows: Iterator[Row] = (
         [
             *(runs.model, name.removesuffix(SAMPLED), runs.estimate("trr_ref", name).n),
             *(
@@ -68,7 +68,7 @@ def encoder(evidence: Evidence) -> Section:
     """The sufficiency curve again, from the stored outputs under a second encoder."""
     first, second = evidence.distance, evidence.options.second_encoder
     missing = evidence.lacking("topk", ("keep:semantic:*",))
-    rows: list[list[Cell]] = []
+    rows: list[Row] = []
     findings = []
     for runs in evidence.models if second else ():
         if not (sizes := runs.sweep("keep").get("semantic")):
@@ -106,7 +106,7 @@ def _sampled(runs: Runs) -> list[str]:
     return [name for name in runs.conditions if name.endswith(SAMPLED)]
 
 
-def _signal_to_noise(runs: Runs) -> Iterator[list[Cell]]:
+def _signal_to_noise(runs: Runs) -> Iterator[Row]:
     def points(metric: str, conditions: list[str]) -> list[tuple[float, float]]:
         spreads = (distances.mean_of(sampling_spread(runs, metric, name)) for name in conditions)
         means = (runs.mean(metric, name) for name in conditions)

@@ -6,6 +6,7 @@ from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.exhibits import (
     MODEL,
     N,
+    Row,
     bands,
     chart,
     curve,
@@ -53,7 +54,7 @@ def budget_table(budgets: Sequence[ContextBudget], id_: str, title: str) -> Tabl
         *(Column("Size", "text"), Column("Tokens saved", "percent", 0), metric_column("recovery")),
         *(Column("Lower bound", digits=2), N, Column("Why", "text")),
     ]
-    rows = (
+    rows: Iterator[Row] = (
         [
             b.model,
             None if b.metric == "distance" else METRIC_NAMES[b.metric],
@@ -119,7 +120,7 @@ def selectors(evidence: Evidence) -> Section:
         *(Column("Size", "text"), Column("Tokens", "text"), N, Column("Difference", "signed")),
         *(Column("p", "p"), Column("Holm", "p")),
     ]
-    rows = (
+    rows: Iterator[Row] = (
         [
             *(c.model, f"{c.a} - {c.b}", _BASES[c.basis], METRIC_NAMES[c.metric], c.size),
             *(f"{c.tokens_a:.0f} vs {c.tokens_b:.0f}", c.delta.n, c.delta, c.p, c.p_holm),
@@ -168,7 +169,7 @@ def _recovery_panels(evidence: Evidence, runs: Runs) -> Iterator[Panel]:
 
 def _by_selector(evidence: Evidence, metric: str, title: str, paper: str) -> Table | None:
     names = list(dict.fromkeys(name for runs in evidence.models for name in runs.sweep("keep")))
-    rows = (
+    rows: Iterator[Row] = (
         [runs.model, k, *(runs.estimate(metric, f"keep:{name}:{k}") for name in names)]
         for runs in evidence.models
         for k in sorted({k for sizes in runs.sweep("keep").values() for k in sizes})

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.exhibits import (
     MODEL,
+    Row,
     contrast_findings,
     contrast_table,
     scores_table,
     section,
     table,
 )
-from whichfacts.analysis.result import Cell, Column, Section
+from whichfacts.analysis.result import Column, Section
 from whichfacts.analysis.runs import REFERENCE, SHOWN, Runs
 from whichfacts.analysis.variance import variance_ratio
 from whichfacts.analysis.wording import METRIC_NAMES
@@ -46,7 +47,7 @@ def summary(evidence: Evidence) -> Section:
         *(Column(f"Best {axis}", "text") for axis in AXES),
     ]
 
-    def row(runs: Runs) -> list[Cell]:
+    def row(runs: Runs) -> Row:
         deltas = (runs.scores(m, "full") - runs.scores(m, name) for name, m in gains.items())
         winners = (_best(runs, "trr", levels) for levels in AXES.values())
         labels = (name if clear or not name else f"{name} (unclear)" for name, clear in winners)
@@ -111,7 +112,7 @@ def _best(runs: Runs, metric: str, conditions: Iterable[str]) -> tuple[str | Non
     return best, all(sign_flip_p(lead, runs.options.seed) <= runs.options.alpha for lead in leads)
 
 
-def _best_styles(runs: Runs, styles: list[str]) -> Iterator[list[Cell]]:
+def _best_styles(runs: Runs, styles: list[str]) -> Iterator[Row]:
     for metric in ("trr", "trr_ref", "rfs_ref"):
         best, clear = _best(runs, metric, styles)
         if best:

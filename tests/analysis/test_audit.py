@@ -1,0 +1,89 @@
+from dataclasses import replace
+from functools import cache
+
+import pytest
+from simulated import ignores_graph, make_problem, needs_two, noisy, simulate
+
+from whichfacts.analysis import Options
+from whichfacts.analysis.audit import audit
+from whichfacts.analysis.evidence import Evidence
+from whichfacts.core.trials import Notice
+
+CONDITIONS = ("none", "full", "random", "keep:novelty:2")
+
+
+def discerning(problem, facts, rng):
+    """Uses its two facts only when they are the problem's own."""
+    return needs_two(problem, [fact for fact in facts if fact in problem.facts], rng)
+
+
+@cache
+def trials(subject=discerning, conditions=CONDITIONS, problems=16, **settings):
+    return simulate({"m": subject}, conditions, problems, **settings)
+
+
+def notices(study, **options):
+    return {n.code: n.message for _, n in audit(Evidence(study, Options(**options)))}
+
+
+def edited(**columns):
+    return replace(trials(), table=trials().table.assign(**columns))
+
+
+def test_a_sound_study_raises_nothing():
+    assert notices(trials()) == {}
+
+
+@pytest.mark.parametrize(
+    ("code", "make", "says"),
+    [
+        ("echo", lambda: trials(needs_two), "copying"),
+        ("high_floor", lambda: trials(noisy(discerning, 150), problems=40), "floor"),
+        ("low_power", lambda: trials(problems=11), "about 14 would"),
+        ("low_power", lambda: trials(conditions=("none", "full"), problems=7), "at least 10"),
+        ("no_noise_floor", lambda: trials(replicates=1), "two replicates"),
+        ("no_encoder", lambda: trials(encoder=False), "lexical"),
+        ("saturated_metric", lambda: edited(rfs=1.0), "score 1 on RFS,"),
+        ("truncated_outputs", lambda: edited(truncated=lambda t: t.index < 5), "5 of 128"),
+        ("missing_trials", lambda: replace(trials(), table=trials().table[:-3]), "3 trials"),
+        (
+            "failed_outputs",
+            lambda: edited(status=["blocked"] * 2 + ["ok"] * 126),
+            "2 of 128 replies have no score (2 blocked)",
+        ),
+        (
+            "identical_prompts",
+            lambda: trials(conditions=("full", "sparse", "keep:semantic:4", "full+sampled")),
+            "evidence: keep:semantic:4 = sparse.",
+        ),
+    ],
+)
+def test_each_fault_is_named(code, make, says):
+    assert says in notices(make())[code]
+
+
+def test_a_subject_that_copies_neither_graph_does_not_echo():
+    assert "echo" not in notices(trials(ignores_graph))
+
+
+def test_a_question_that_holds_its_facts_and_answer_leaks():
+    problems = [make_problem(i) for i in range(3)]
+    leaky = tuple(replace(p, question=" ".join(f.object for f in p.facts[:8])) for p in problems)
+    found = audit(Evidence(trials(problems=leaky), Options()))
+    leaks = [notice.message[:14] for _, notice in found if notice.code == "question_leak"]
+    assert leaks == ["50% of the fac", "100% of the go"]
+
+
+def test_problems_that_a_condition_cannot_apply_to_are_not_missing():
+    table = trials().table.query("condition != 'keep:novelty:2' or problem != 'p0000'")
+
+    def codes(name):
+        notice = Notice("inapplicable", f"{name} leaves out 1 problem: it has no facts.")
+        return set(notices(replace(trials(), table=table, notices=(notice,))))
+
+    assert codes("keep:novelty:2") == {"inapplicable"}
+    assert codes("keep:novelty:24") == {"inapplicable", "missing_trials"}
+
+
+def test_the_papers_zeros_are_labelled():
+    assert "paper_zeros" in notices(trials(), paper_zeros=True)

@@ -1,0 +1,76 @@
+"""From a loopback model, through `whichfacts study` and its logs, to a verdict."""
+
+import json
+import zlib
+
+import pytest
+from servers import facts_in
+from simulated import make_problem
+
+from whichfacts.analysis import analyse
+from whichfacts.evals.logs import read_trials
+
+NEEDED = ("has intervention", "has mechanism")
+
+
+def objects(prompt, relations=("",)):
+    lines = (line for line in facts_in(prompt) if any(name in line for name in relations))
+    return [line.rpartition(": ")[2] for line in lines]
+
+
+def ignores_graph(prompt):
+    return "Consider " + next(line for line in prompt.splitlines() if "Why does" in line)
+
+
+def needs_every_fact(prompt):
+    return " ".join(["Consider", *(text.split()[0] for text in objects(prompt))])
+
+
+def needs_two_facts(prompt):
+    return " ".join(["Consider", *objects(prompt, NEEDED)])
+
+
+def mostly_silent(prompt):
+    return "" if zlib.crc32(prompt.encode()) % 5 else needs_two_facts(prompt)
+
+
+@pytest.fixture
+def run(server, study, tmp_path):
+    data = tmp_path / "problems.jsonl"
+    rows = (
+        {
+            "id": problem.id,
+            "question": problem.question,
+            "triples": [[f.subject, f.relation, f.object] for f in problem.facts],
+        }
+        for problem in map(make_problem, range(15))
+    )
+    data.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def run(answer, *sizes):
+        server.answer = answer
+        study("--data", data, "--limit", 15, *(f"--condition=keep:novelty:{k}" for k in sizes))
+        return analyse(read_trials(study.out))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("answer", "sizes", "verdict", "k"),
+    [
+        (ignores_graph, [2], "graph_unused", None),
+        (needs_every_fact, [8], "needs_full_graph", None),
+        (needs_two_facts, [1, 2], "sufficient", 2),
+    ],
+)
+def test_a_planted_model_gets_its_verdict(run, answer, sizes, verdict, k):
+    (budget,) = run(answer, *sizes).budgets
+    assert (budget.verdict, budget.k) == (verdict, k)
+
+
+def test_a_model_that_mostly_returns_nothing_gets_the_audit_and_no_finding(run):
+    result = run(mostly_silent, 2)
+    assert result.audit[0].code == "failed_outputs"
+    assert result.budgets[0].verdict == "inconclusive"
+    assert {answer.tone for answer in result.summaries[0].answers} == {"warning"}
+    assert not any(section.findings for section in result.sections)

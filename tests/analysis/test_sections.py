@@ -1,0 +1,208 @@
+"""The paper's tables, against arithmetic on the trials."""
+
+import re
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated import PAPER, embed, make_problem, needs_all, needs_two, noisy, simulate
+
+from whichfacts.analysis import Options, analyse
+from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.sections import robustness
+from whichfacts.analysis.variance import MAIN, decomposition
+from whichfacts.cli import main
+from whichfacts.core.stats import Estimate
+from whichfacts.core.trials import ModelFacts, Notice
+from whichfacts.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def forgetful(problem, facts, rng):
+    return needs_all(problem, [fact for fact in facts if rng.random() < 0.7], rng)
+
+
+@pytest.fixture(scope="module")
+def trials():
+    sizes = {"small": ModelFacts("family", 1), "large": ModelFacts("family", 8)}
+    return simulate({"small": forgetful, "large": noisy(needs_two)}, PAPER, 10, models=sizes)
+
+
+@pytest.fixture(scope="module")
+def result(trials):
+    return analyse(trials)
+
+
+def rows(result, table_id):
+    (table,) = (t for section in result.sections for t in section.tables if t.id == table_id)
+    values = [[c.value if isinstance(c, Estimate) else c for c in row] for row in table.rows]
+    return pd.DataFrame(values, columns=[column.name for column in table.columns])
+
+
+def of(trials, condition, model="small"):
+    return trials.table[(trials.table.model == model) & trials.table.condition.isin(condition)]
+
+
+def test_every_table_and_figure_of_the_paper_is_there(result):
+    exhibits = [e for section in result.sections for e in (*section.tables, *section.charts)]
+
+    def numbers(kind):
+        return {int(n) for e in exhibits if kind in e.paper for n in re.findall(r"\d+", e.paper)}
+
+    # 3 is the blind rating, 5 the case studies, 8 only definitions, and 21 must be asked for.
+    assert numbers("Table") == set(range(1, 26)) - {3, 5, 8, 21}
+    assert numbers("Figure") == {3, 4, 5}
+    assert len(result.sections[-1].cases) == 6
+    ids = [table.id for section in result.sections for table in section.tables]
+    assert len(ids) == len(set(ids))
+
+
+def test_the_first_screen_names_the_planted_roles(result):
+    use, kinds, *_ = result.summaries[0].answers
+    assert use.headline == "Yes"
+    assert set(kinds.headline.lower().split(" and ")) == {"intervention", "mechanism"}
+
+
+def test_the_variance_ratio_is_that_of_all_pairs(trials, result):
+    main_rows = of(trials, MAIN)
+    vectors = np.array([embed(text) for text in main_rows.output])
+    distances = 1 - vectors @ vectors.T
+    problem, replicate = (main_rows[name].to_numpy() for name in ("problem", "replicate"))
+    same = problem[:, None] == problem
+    within = same & (replicate[:, None] == replicate) & ~np.eye(len(same), dtype=bool)
+    found = rows(result, "summary").set_index("Model").loc["small", "Variance ratio"]
+    assert found == pytest.approx(distances[within].mean() / distances[~same].mean(), abs=1e-4)
+
+
+def test_the_mixed_model_finds_planted_variances(trials):
+    table = trials.table[trials.table.condition.isin(MAIN)]
+    problem = table.problem.str[1:].astype(int)
+    noise = np.random.default_rng(0).normal(0, 2**0.5, len(table))  # 1 after averaging two
+    score = 4.0 * (table.model == "small") + 2.0 * table.condition.isin(MAIN[:6]) + problem + noise
+    planted = Evidence(replace(trials, table=table.assign(trr_ref=score)), Options())
+    fit = decomposition(planted.models, "trr_ref")
+    expected = np.array([4, 1, np.var(range(10), ddof=1), 1])
+    shares = (fit.model, fit.condition, fit.problem, fit.residual)
+    assert shares == pytest.approx(expected / expected.sum(), abs=0.03)
+
+
+def test_knockouts_pool_their_picks(trials, result):
+    bridges = of(trials, [f"knockout:bridge:{pick}" for pick in (1, 2, 3)])
+    found = (
+        rows(result, "knockout-positions").set_index(["Model", "Removed"]).loc["small", "bridge"]
+    )
+    assert found["Distance to full"] == pytest.approx(bridges.d_sem.mean(), abs=1e-5)
+    assert found["Change in TRR"] == pytest.approx(
+        bridges.trr.mean() - of(trials, ["full"]).trr.mean()
+    )
+
+
+def test_signal_to_noise_is_given_with_and_without_the_zero(trials, result):
+    sampled = of(trials, [name for name in PAPER if name.endswith("+sampled")])
+    found = rows(result, "signal-to-noise").query("Model == 'small'").Ratio.tolist()
+    for ratio, scores in zip(found, (sampled.trr.fillna(0), sampled.trr), strict=False):
+        within = scores.groupby([sampled.condition, sampled.problem]).std().mean()
+        means = scores.groupby(sampled.condition).mean()
+        assert ratio == pytest.approx((means.max() - means.min()) / within)
+    assert found[0] > found[1]
+
+
+def test_scaling_puts_the_smaller_model_first(result):
+    assert list(rows(result, "scaling-trr")) == ["Condition", "small", "large"]
+
+
+def test_graph_sizes(result):
+    sizes = rows(result, "graph-sizes").set_index("Statistic").Value
+    assert (sizes["Mean facts a problem"], sizes["Top 4 as a share of the graph"]) == (
+        "16.0",
+        "25.0%",
+    )
+    assert rows(result, "graph-size-bins").query("Problems > 0").Facts.tolist() == ["13 to 16"]
+
+
+def test_undefined_scores_are_zero_only_on_request(trials):
+    plain, paper = (Evidence(trials, Options(paper_zeros=z)).models[1] for z in (False, True))
+    assert np.isnan(plain.mean("ktc", "none"))
+    assert paper.mean("ktc", "none") == 0
+    no_roles = replace(trials, table=trials.table.assign(rfs=np.nan))
+    assert np.isnan(Evidence(no_roles, Options(paper_zeros=True)).models[1].mean("rfs", "full"))
+
+
+def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
+    def encode(self, texts):
+        return np.array([embed(text) for text in texts])
+
+    monkeypatch.setattr("whichfacts.models.encoders.Encoder.encode", encode)
+    section = robustness.encoder(Evidence(trials, Options(second_encoder="mpnet")))
+    assert all(row[2] == row[3] for row in section.tables[0].rows)
+    assert "correlation of 1.000, over 40 pairs" in section.findings[0]
+    assert not section.missing
+
+
+def test_renamed_and_distractors_are_set_against_the_full_graph(trials):
+    names = {"none": "none", "full": "full", "sparse": "renamed", "medium": "distractors:8"}
+    table = of(trials, names)
+    found = analyse(replace(trials, table=table.assign(condition=table.condition.map(names))))
+    means = table.groupby("condition").ktc_ref.mean()
+    for family, source in (("renamed", "sparse"), ("distractors", "medium")):
+        (test,) = (c for c in found.contrasts if (c.family, c.metric) == (family, "ktc_ref"))
+        assert test.delta == pytest.approx(means[source] - means["full"])
+    assert ("distance", "renamed") not in {(r.metric, r.condition) for r in found.recoveries}
+
+
+def test_missing_runs_name_a_command_that_works_and_skipped_ones_their_reason(server, tmp_path):
+    rerun = (
+        "--model",
+        "vllm/planted",
+        "--data",
+        "demo",
+        "--limit",
+        "1",
+        "--out",
+        f"{tmp_path}/a b",
+    )
+    skipped = (Notice("skipped", "t1 was skipped: no labels."), Notice("skipped", "t3 was too."))
+    found = analyse(simulate(None, ("none", "full"), 2, rerun=rerun, notices=skipped))
+    missing = [entry for section in found.sections for entry in section.missing]
+    commands = {entry.command for entry in missing if "--experiment" in entry.command}
+    experiments = {command.split()[-1] for command in commands}
+    assert {"topk", "controls", "density", "knockout", "sampling"} <= experiments
+    assert "ontology" not in experiments
+    assert "t1 was skipped: no labels." in [entry.reason for entry in missing]
+    assert main([*shlex.split(min(commands))[1:], "--dry-run"]) == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda t: t.query("problem == 'p0000' and replicate == 1"),
+        lambda t: t.query("condition != 'full'"),
+        lambda t: t.query("condition == 'keep:novelty:2'"),
+        lambda t: t.query("(condition == 'full') == (problem < 'p0005')"),
+        lambda t: t.assign(status="error", output="", trr=np.nan),
+        lambda t: t.sample(frac=0.1, random_state=0),
+    ],
+)
+def test_a_study_with_holes_is_analysed_and_concludes_nothing(trials, damage):
+    found = analyse(replace(trials, table=damage(trials.table)))
+    assert {budget.verdict for budget in found.budgets} == {"inconclusive"}
+    assert found.audit
+
+
+def test_graphs_without_facts_or_roles_are_analysed():
+    def plain(problem, keep):
+        return replace(problem, facts=tuple(replace(f, role="") for f in problem.facts[:keep]))
+
+    problems = [plain(make_problem(i), 16 if i else 0) for i in range(12)]
+    found = analyse(simulate({"m": needs_all}, ("none", "full", "keep:random:2"), problems))
+    assert "has keyword" in rows(found, "uptake").Kind.tolist()
+    assert not any("RFS" in name for name in rows(found, "controls"))
+
+
+@pytest.mark.parametrize("bad", [{"margin": 80}, {"alpha": 0}, {"seed": -1}, {"margin": np.nan}])
+def test_bad_options_are_refused(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        Options(**bad)
