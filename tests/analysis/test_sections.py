@@ -155,8 +155,6 @@ def test_renamed_and_distractors_are_set_against_the_full_graph(trials):
 
 def test_missing_runs_name_a_command_that_works_and_skipped_ones_their_reason(server, tmp_path):
     rerun = (
-        "--model",
-        "vllm/planted",
         "--data",
         "demo",
         "--limit",
@@ -165,7 +163,9 @@ def test_missing_runs_name_a_command_that_works_and_skipped_ones_their_reason(se
         f"{tmp_path}/a b",
     )
     skipped = (Notice("skipped", "t1 was skipped: no labels."), Notice("skipped", "t3 was too."))
-    found = analyse(simulate(None, ("none", "full"), 2, rerun=rerun, notices=skipped))
+    found = analyse(
+        simulate({"vllm/planted": needs_two}, ("none", "full"), 2, rerun=rerun, notices=skipped)
+    )
     missing = [entry for section in found.sections for entry in section.missing]
     commands = {entry.command for entry in missing if "--experiment" in entry.command}
     experiments = {command.split()[-1] for command in commands}

@@ -88,7 +88,7 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
 
 
 def _role_losses(evidence: Evidence, runs: Runs) -> Iterator[tuple[str, Estimate]]:
-    """The roles whose removal was shown to move the output beyond the floor, with the recovery lost."""
+    """The roles whose removal moves the output beyond the floor, with the recovery lost."""
     for name, role in runs.matching(r"knockout_role:([^+]+)"):
         moved, kept = (
             evidence.contrast(runs, "distance", name, "full"),

@@ -29,6 +29,7 @@ def families(runs: Runs) -> dict[str, tuple[list[Pair], Sequence[str]]]:
     structure = [("sparse", "medium"), ("sparse", "dense"), ("t1", "t3"), ("2hop", "full_path")]
     positions = [("knockout:bridge:*", f"knockout:{to}:*") for to in ("peripheral", "random")]
     relevance = [("contradiction:high:*", f"contradiction:{to}:*") for to in ("low", "random")]
+    naming = [("renamed", "full"), ("renamed", "renamed+none"), ("none", "renamed+none")]
     return {
         "controls": (controls, _LEXICAL),
         "structure": (structure, _LEXICAL),
@@ -37,7 +38,7 @@ def families(runs: Runs) -> dict[str, tuple[list[Pair], Sequence[str]]]:
         "positions": (positions, ("d_sem", "trr", "ktc_ref")),
         "contradiction": (relevance, ("d_sem", "trr_ref", "adopted")),
         "heldout": (against_full("heldout:.+"), ("rfs", "rfs_ref", "mech_int")),
-        "renamed": (against_full("renamed"), ("trr_ref", "ktc_ref", *GOLD)),
+        "renamed": (naming, ("trr_ref", "ktc_ref", *GOLD)),
         "distractors": (against_full(r"distractors:\d+"), _EDITS),
     }
 

@@ -19,11 +19,13 @@ from whichfacts.analysis.result import (
     Recovery,
     SelectorComparison,
 )
-from whichfacts.analysis.runs import GOLD, Runs, by_model
+from whichfacts.analysis.runs import GOLD, SAMPLED, Runs, by_model
 from whichfacts.analysis.selectors import selector_comparisons
 from whichfacts.analysis.uptake import Uptake, uptake
 from whichfacts.analysis.wording import listed
 from whichfacts.core.trials import Trials
+
+USUAL_REPLICATES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +111,15 @@ class Evidence:
         notices = (notice for notice in self.trials.notices if notice.code == code)
         return [notice.message for notice in notices if re.match(pattern, notice.message)]
 
-    def command(self, *flags: str) -> str:
-        """The study command that adds to these logs. `flags` come last, so they win."""
-        return shlex.join(["whichfacts", "study", *self.trials.rerun, *flags])
+    def command(self, *flags: str, models: Iterable[str] = ()) -> str:
+        """The study command that adds to these logs, for `models` or else for all of them."""
+        names = list(models) or [runs.model for runs in self.models]
+        words = [word for name in names for word in ("--model", name)]
+        table = self.trials.table
+        replicates = table["replicate"][~table["condition"].str.endswith(SAMPLED)].max()
+        if replicates > USUAL_REPLICATES:
+            words += ["--replicates", str(replicates)]
+        return shlex.join(["whichfacts", "study", *words, *self.trials.rerun, *flags])
 
     def lacking(self, experiment: str, conditions: Iterable[str]) -> list[Missing]:
         """Why any of `conditions` has no runs, with the command that would make them."""
@@ -122,5 +130,5 @@ class Evidence:
             models = [runs.model for runs in self.models if not runs.has(*to_run)]
             which = f" for {listed(models)}" if len(models) < len(self.models) else ""
             reason = f"No runs of {listed(to_run, 3)}{which}."
-            found.append(Missing(reason, self.command("--experiment", experiment)))
+            found.append(Missing(reason, self.command("--experiment", experiment, models=models)))
         return found

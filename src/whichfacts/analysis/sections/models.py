@@ -33,7 +33,7 @@ def comparison(evidence: Evidence) -> Section:
             rows.append(
                 [METRIC_NAMES[metric], fit.n, dominant if fit.model >= 0 else None, *shares]
             )
-    another = Missing("Comparing models needs a second.", evidence.command("--model", "MODEL"))
+    another = Missing("Comparing models needs a second.", evidence.command(models=["MODEL"]))
     return section(
         "models",
         "Models and sources of variance",
@@ -64,7 +64,7 @@ def scaling(evidence: Evidence) -> Section:
     missing = evidence.lacking("topk", ("keep:semantic:*",))
     if not families:
         reason = "It needs two sizes of one family; `whichfacts models` lists the families."
-        missing = [Missing(reason, evidence.command("--model", "MODEL"))]
+        missing = [Missing(reason, evidence.command(models=["MODEL"]))]
     return section(
         "scaling",
         "Scaling within a family",
