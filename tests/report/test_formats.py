@@ -112,10 +112,10 @@ def test_latex_escapes_every_special_character():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_short_and_long_tables_compile(tmp_path):
     columns = (Column(AWKWARD, "text"), Column("Δ", "signed"))
-    everything = "".join(map(chr, [*range(0x250), *range(0x391, 0x3CA)]))
-    rows = [(start + AWKWARD, Estimate(-0.5, -1, 0, 9)) for start in ("[1]", "*", "\n\n")]
-    tables = (Table(f"t_{n}", AWKWARD, everything, columns, (*rows,) * n) for n in (1, 20))
-    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
+    starts = ["[1]", "*", "\n\n", *map(chr, [*range(0x250), *range(0x391, 0x3CA)])]
+    rows = tuple((start + AWKWARD, Estimate(-0.5, -1, 0, 9)) for start in starts)
+    tables = (Table(f"t_{n}", AWKWARD, AWKWARD, columns, rows[:n]) for n in (3, len(rows)))
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     source = "\n".join([preamble, *map(table_latex, tables), r"\end{document}"])
     (tmp_path / "paper.tex").write_text(source, encoding="ascii")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]

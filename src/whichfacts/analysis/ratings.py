@@ -131,7 +131,7 @@ def _means(scores: pd.DataFrame, options: Options) -> Table:
 
     scores = scores.assign(condition=[condition for (condition,) in scores.conditions])
     conditions = sorted(set(scores.condition), key=by_context)
-    rows = [
+    rows: list[tuple[Cell, ...]] = [
         (str(model), criterion, *(mean(rated[rated.condition == c]) for c in conditions))
         for model, own in scores.groupby("model")
         for criterion in CRITERIA

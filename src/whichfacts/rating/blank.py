@@ -10,8 +10,8 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE
-from whichfacts.rating.sheet import Sheet
 from whichfacts.core.spreadsheets import inert
+from whichfacts.rating.sheet import Sheet
 
 QUESTIONS = (*CRITERIA, PREFERENCE, COMMENT)
 HEADER = ("Item", "Example", "Part", "Text", *QUESTIONS)
@@ -30,7 +30,7 @@ INSTRUCTIONS = "\n".join(
         "In each answer's row, score it from 1 (poor or absent) through 3 (acceptable) "
         "to 5 (strong) on how far:",
         *(f"  {name}: {meaning}." for name, meaning in zip(CRITERIA, _MEANINGS, strict=True)),
-        f"In a row such as 'A vs B', put the better answer's letter, or 'same', under {PREFERENCE}.",
+        f"In a row such as 'A vs B', put the better one's letter, or 'same', under {PREFERENCE}.",
         "Leave empty what you cannot judge. Do not change the Item column.",
     ]
 )

@@ -124,7 +124,5 @@ def _parts(problem: Problem, outputs: dict[str, str]) -> Iterator[tuple[str, str
 def _among(what: str, wanted: Sequence[str], present: Sequence[str]) -> list[str]:
     for name in wanted:
         if name not in present:
-            raise InputError(
-                f"{unknown(what, name, present)} These are the logs' {what}s; name them with --{what}."
-            )
+            raise InputError(f"{unknown(what, name, present)} Name those to rate with --{what}.")
     return sorted(set(wanted))

@@ -28,6 +28,11 @@ def has_interval(estimate: Estimate) -> bool:
     return isfinite(estimate.low) and isfinite(estimate.high)
 
 
+def is_prose(cell: Cell) -> bool:
+    """Whether a cell is too long to be a name, and so may run over several lines."""
+    return isinstance(cell, str) and len(cell) > 48
+
+
 def overview(trials: Trials) -> str:
     """The size of a study, in a sentence."""
     table = trials.table

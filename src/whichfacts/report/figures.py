@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from whichfacts.core.stats import Estimate
 from whichfacts.report.cells import has_interval
@@ -21,6 +22,7 @@ MARKERS = "os^DvP<"
 BANDS = (("#626c7a", "--"), ("#935700", ":"), ("#13714f", "-."))
 
 COLUMN_INCHES = 3.4
+LEGEND_LETTERS = 56
 STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -49,16 +51,18 @@ def figure_file(plots: Sequence[Plot], format_: str) -> bytes:
         figure = Figure(figsize=size, layout="constrained")
         parts = figure.subfigures(rows, columns, squeeze=False).flat
         for plot, part in zip(plots, parts, strict=False):
-            axes = part.subplots()
-            _draw(axes, plot)
-            if axes.get_legend_handles_labels()[1]:
-                part.legend(loc="outside lower center", ncols=2)
+            # Named here, as a legend that finds its own entries skips names like "_a".
+            if named := _draw(part.subplots(), plot):
+                abreast = max(1, LEGEND_LETTERS // (max(map(len, named)) + 7))
+                part.legend(named.values(), named.keys(), loc="outside lower center", ncols=abreast)
         file = BytesIO()
         figure.savefig(file, format=format_, metadata=UNDATED[format_])
     return file.getvalue()
 
 
-def _draw(axes: Axes, plot: Plot) -> None:
+def _draw(axes: Axes, plot: Plot) -> dict[str, Line2D]:
+    """Draw a panel, and return its legend's entries."""
+    named = {}
     panel, upright = plot.panel, plot.positions is not None
     for index, (series, style) in enumerate(zip(panel.series, plot.styles, strict=True)):
         if upright:
@@ -66,11 +70,11 @@ def _draw(axes: Axes, plot: Plot) -> None:
         else:
             shift = (index + 1) / (len(panel.series) + 1) - 0.5
             points = [(plot.categories.index(str(x)) + shift, y) for x, y in series.points]
-        _series(axes, points, style, series.name if len(panel.series) > 1 else "", upright)
+        named[series.name if len(panel.series) > 1 else ""] = _series(axes, points, style, upright)
     rule, span = (axes.axhline, axes.axhspan) if upright else (axes.axvline, axes.axvspan)
     for index, band in enumerate(panel.bands):
         colour, dashes = BANDS[index % len(BANDS)]
-        rule(band.level.value, color=colour, linestyle=dashes, linewidth=0.8, label=band.label)
+        named[band.label] = rule(band.level.value, color=colour, linestyle=dashes, linewidth=0.8)
         if has_interval(band.level):
             span(band.level.low, band.level.high, color=colour, alpha=0.13, linewidth=0)
     values = (plot.values.low, plot.values.high)
@@ -85,22 +89,22 @@ def _draw(axes: Axes, plot: Plot) -> None:
         names = [textwrap.fill(name, 24) for name in plot.categories]
         axes.set_yticks(range(len(names)), names)
         axes.set(ylim=(len(names) - 0.5, -0.5), xlim=values, xlabel=quantity)
+    return {name: line for name, line in named.items() if name}
 
 
 def _series(
-    axes: Axes, points: Sequence[tuple[float, Estimate]], style: int, name: str, upright: bool
-) -> None:
+    axes: Axes, points: Sequence[tuple[float, Estimate]], style: int, upright: bool
+) -> Line2D:
     places, estimates = zip(*points, strict=True)
     values = [estimate.value for estimate in estimates]
     colour = COLOURS[style % len(COLOURS)]
     intervals = axes.vlines if upright else axes.hlines
     lows, highs = [e.low for e in estimates], [e.high for e in estimates]
     intervals(places, lows, highs, color=colour, linewidth=0.9, alpha=0.7)
-    axes.plot(
+    return axes.plot(
         *((places, values) if upright else (values, places)),
         color=colour,
         marker=MARKERS[style % len(MARKERS)],
         markersize=3.5,
         linewidth=1.2 if upright else 0,
-        label=name,
-    )
+    )[0]

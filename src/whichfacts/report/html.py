@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from whichfacts.analysis.result import Column, Result, Section
 from whichfacts.report import problems
-from whichfacts.report.cells import has_interval, overview, written
+from whichfacts.report.cells import has_interval, is_prose, overview, written
 from whichfacts.report.page import render_page
 from whichfacts.report.scales import plots
 
@@ -32,6 +32,7 @@ def report_html(result: Result) -> str:
         plots=plots,
         written=written,
         has_interval=has_interval,
+        is_prose=is_prose,
         number=Column(""),
     )
 

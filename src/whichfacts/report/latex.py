@@ -1,9 +1,9 @@
-"""Tables as LaTeX for a paper. They compile under pdfLaTeX with booktabs, graphicx and longtable."""
+"""Tables as LaTeX for a paper. They need only booktabs and graphicx."""
 
 import unicodedata
 
 from whichfacts.analysis.result import Cell, Column, Table
-from whichfacts.report.cells import MINUS, written
+from whichfacts.report.cells import MINUS, is_prose, written
 
 ROWS_ON_A_PAGE = 40
 
@@ -33,25 +33,24 @@ for _name in _GREEK.split():
 
 
 def table_latex(table: Table) -> str:
-    """A float that shrinks to the line's width if it must; a `longtable` if it fills a page."""
-    alignment = "".join("l" if column.kind == "text" else "r" for column in table.columns)
-    caption = rf"\caption{{{escaped(f'{table.title}. {table.caption}')}}}\label{{tab:{table.id}}}"
-    head = [r"\toprule", _row([escaped(column.name) for column in table.columns]), r"\midrule"]
+    """A float for each page of rows, which shrinks to the line's width if it must."""
+    alignment = "".join(_alignment(table, at) for at in range(len(table.columns)))
+    head = _row([escaped(column.name) for column in table.columns])
     rows = [_row(list(map(_cell, row, table.columns))) for row in table.rows]
-    if len(rows) > ROWS_ON_A_PAGE:
-        lines = [
-            rf"{{\tiny\setlength{{\tabcolsep}}{{3pt}}\begin{{longtable}}{{{alignment}}}",
-            *(caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"),
-            *(*rows, r"\bottomrule", r"\end{longtable}}"),
+    title = escaped(table.title)
+    first = rf"\caption{{{title}. {escaped(table.caption)}}}\label{{tab:{table.id}}}"
+    continued = rf"\addtocounter{{table}}{{-1}}\caption[]{{{title} (continued).}}"
+    per_page = ROWS_ON_A_PAGE // (2 if "p{" in alignment else 1)
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for start in range(0, len(rows), per_page):
+        lines += [
+            *(r"\begin{table}[htbp]", r"\centering\small", continued if start else first),
+            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *(rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"),
+            *rows[start : start + per_page],
+            *(r"\bottomrule", r"\end{tabular}}", r"\end{table}"),
         ]
-    else:
-        lines = [
-            *(r"\begin{table}", r"\centering\small", caption),
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            *(rf"\begin{{tabular}}{{{alignment}}}", *head, *rows, r"\bottomrule"),
-            *(r"\end{tabular}}", r"\end{table}"),
-        ]
-    return "\n".join([r"% Needs \usepackage{booktabs,graphicx,longtable}", *lines, ""])
+    return "\n".join(lines) + "\n"
 
 
 def escaped(text: str) -> str:
@@ -68,6 +67,12 @@ def _character(character: str) -> str:
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"
+
+
+def _alignment(table: Table, at: int) -> str:
+    if table.columns[at].kind != "text":
+        return "r"
+    return "p{8cm}" if any(is_prose(row[at]) for row in table.rows) else "l"
 
 
 def _cell(cell: Cell, column: Column) -> str:

@@ -1,7 +1,7 @@
 """The data of the browser of problems: one compact record a problem, parsed only when shown."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -55,37 +55,34 @@ def records(trials: Trials) -> Iterator[dict[str, Any]]:
 
 
 def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:
+    by_term = defaultdict(set)
+    for fact in problem.facts:
+        for term in terms(fact.content):
+            by_term[term].add(fact.slot)
+    known = frozenset(by_term)
+
+    def touched(text: str) -> list[int]:
+        """The facts that have a term in `text`. No other can be recalled."""
+        return sorted({slot for term in vocabulary(text) & known for slot in by_term[term]})
+
     def recalls(text: str) -> list[int]:
-        return [fact.slot for fact in problem.facts if recalled(text, fact, matcher)]
+        return [slot for slot in touched(text) if recalled(text, problem.facts[slot], matcher)]
 
     outputs: dict[tuple[str, bool], int] = {}
     shown: dict[str, int] = {}
     for row in rows:
-        row["output"] = outputs.setdefault(
-            (row["output"] or "", row["status"] == "ok"), len(outputs)
-        )
+        output = (row["output"] or "", row["status"] == "ok")
+        row["output"] = outputs.setdefault(output, len(outputs))
         row["shown"] = shown.setdefault(row["shown"] or "", len(shown))
+    pieces = {piece for text, _ in outputs for piece in text.split()}
+    words = sorted(set(WORD.findall(" ".join(pieces))))
     return problem.to_json() | {
         "leaked": recalls(problem.question),
-        "words": _slots_by_word(problem, (text for text, _ in outputs)),
+        "words": {word: slots for word in words if (slots := touched(word))},
         "outputs": [[text, recalls(text) if scored else []] for text, scored in outputs],
         "shown": list(shown),
         "trials": [list(row.values()) for row in rows],
     }
-
-
-def _slots_by_word(problem: Problem, texts: Iterable[str]) -> dict[str, list[int]]:
-    """For each word as `texts` spell it, the facts that have it as a term."""
-    by_term = defaultdict(list)
-    for fact in problem.facts:
-        for term in terms(fact.content):
-            by_term[term].append(fact.slot)
-    pieces = {piece for text in texts for piece in text.split()}
-    slots = {
-        word: sorted({slot for term in vocabulary(word) for slot in by_term.get(term, ())})
-        for word in sorted(set(WORD.findall(" ".join(pieces))))
-    }
-    return {word: found for word, found in slots.items() if found}
 
 
 def _ids(trials: Trials) -> list[str]:

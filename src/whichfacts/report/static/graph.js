@@ -1,6 +1,6 @@
 // Draws facts as a graph with a list below it. Data only ever becomes text nodes and attributes.
 
-const NODE = { width: 110, height: 32, letters: 17 };
+const NODE = { width: 110, height: 32, letters: 16 };
 const GAP = { x: 48, y: 7 };
 const SMALLEST_SCALE = 0.72; // a graph that would have to shrink further scrolls instead
 

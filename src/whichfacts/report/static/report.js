@@ -22,7 +22,8 @@ const LEGEND = { good: "shown and recalled", plain: "shown, not recalled", warn:
 const catalogue = JSON.parse(byId("catalogue").textContent);
 const stored = [...document.querySelectorAll("script.problem")];
 const wordPattern = new RegExp(`(${catalogue.word})`, "u");
-const familyOf = (condition) => condition.split(/[:+]/)[0];
+const familyOf = (condition) => (condition.endsWith("+sampled") ? "sampled" : condition.split(/[:+]/)[0]);
+const isBase = (condition) => ["none", "full"].includes(condition);
 let chosen = "full";
 
 function offer(select, options) {
@@ -81,7 +82,7 @@ function showProblem() {
   const problem = JSON.parse(source.textContent);
   const [model, replicate, family] = ["model", "replicate", "family"].map((id) => byId(id).value);
   const trials = trialsOf(problem).filter((trial) => trial.model === +model && trial.replicate === +replicate
-    && (!family || [family, "none", "full"].includes(familyOf(trial.condition))));
+    && (!family || isBase(trial.condition) || familyOf(trial.condition) === family));
   byId("question").textContent = problem.question;
   byId("gold").textContent = problem.answers.length ? `Gold answer: ${problem.answers.join(" | ")}` : "";
   const slotsByWord = new Map(Object.entries(problem.words));
@@ -100,7 +101,7 @@ function search() {
   showProblem();
 }
 
-const families = [...new Set(catalogue.conditions.map(familyOf))].filter((name) => !["none", "full"].includes(name));
+const families = [...new Set(catalogue.conditions.map(familyOf))].filter((name) => !isBase(name));
 offer(byId("model"), catalogue.models.map((name, i) => [i, name]));
 offer(byId("replicate"), catalogue.replicates.map((number) => [number, number]));
 offer(byId("family"), [["", "all"], ...families.map((name) => [name, name])]);
