@@ -35,7 +35,7 @@ INSTRUCTIONS = "\n".join(
     ]
 )
 
-_WIDTHS = (15, 9, 12, 90, *[13] * len(CRITERIA), 9, 30)
+_WIDTHS = (18, 10, 11, 90, *[13] * len(CRITERIA), 9, 30)
 _LONGEST_CELL = 32_767
 _TALLEST_ROW = 409
 
@@ -51,11 +51,11 @@ def sheet_xlsx(sheet: Sheet) -> bytes:
     """The sheet as a workbook in which the cells to fill are tinted and check what is typed."""
     book = Workbook()
     page = book.worksheets[0]
-    page.title, page.freeze_panes = "Ratings", "E2"
+    page.title, page.freeze_panes = "Ratings", "A2"
     lines = _lines(sheet)
     for line in lines:
         page.append([value or None for value in line])
-    top, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
+    top, bold = Alignment(wrap_text=True, vertical="top"), Font("Calibri", 11, bold=True)
     for number, (cells, line) in enumerate(zip(page.rows, lines, strict=True), 1):
         height = sum(ceil((len(text) + 1) / _WIDTHS[3]) for text in line[3].split("\n"))
         page.row_dimensions[number].height = min(15 * height + 6 + 15 * (number == 1), _TALLEST_ROW)
