@@ -20,6 +20,8 @@ COMMANDS = {
     "graph": "print the facts and prompts of a condition; needs no model",
     "score": "score outputs that were made elsewhere; needs no language model",
     "rate": "export sheets for blind rating, and import them filled in",
+    "prune": "apply a selector and a budget to new questions; needs no model",
+    "domain": "draft a domain file from your data",
     "models": "list the registered models and what each still needs",
 }
 
@@ -40,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(run=module.run)
     args = parser.parse_args(words)
     try:
+        import_module("whichfacts.data.plugins").load_plugins()
         return int(args.run(args))
     except InputError as error:
         return _fail(error, 2)
