@@ -13,14 +13,18 @@ if TYPE_CHECKING:
     from whichfacts.data.plugins import register_verbalizer as register_verbalizer
     from whichfacts.data.pruning import prune as prune
     from whichfacts.errors import InputError as InputError
+    from whichfacts.evals.logs import read_trials as read_trials
+    from whichfacts.report import write_report as write_report
 
 _HOMES = {
     "Candidates": "core.selectors",
     "Fact": "core.facts",
     "InputError": "errors",
     "prune": "data.pruning",
+    "read_trials": "evals.logs",
     "register_selector": "data.plugins",
     "register_verbalizer": "data.plugins",
+    "write_report": "report",
 }
 __all__ = list(_HOMES)
 
