@@ -136,9 +136,12 @@ def test_a_workbook_goes_out_and_comes_back(rate, rows):
         for cell, value in zip(cells[4:], list(row.values())[4:], strict=True):
             assert bool(value) == (cell.fill.fgColor.rgb == "00FFF8DC")
             cell.value = value or None
+    book.copy_worksheet(book.active).title = "bo"
     book.save("ada.xlsx")
-    assert rate("import", "ada.xlsx")[0] == 0
+    assert "and not 'bo'" in rate("import", "ada.xlsx")[1]
     assert_unblinded_correctly()
+    assert rate("import", "ada.xlsx", "--split", "bo")[0] == 0
+    assert Counter(rating.rater for rating in read_ratings("logs")) == {"ada": 72, "bo": 72}
 
 
 @pytest.mark.parametrize("spelling", ["{}.0", "{},00", " {} ", "{}/5", "'{}"])
@@ -154,7 +157,7 @@ def test_scores_may_be_spelled_as_spreadsheets_and_people_do(rate, rows, spellin
 @pytest.mark.parametrize(
     ("part", "change", "complaint"),
     [
-        ("A", {CRITERIA[0]: "6"}, "6: under Problem alignment, '6' is not a score"),
+        ("A", {CRITERIA[0]: "6"}, "-004, Problem alignment: '6' is not a score"),
         ("A", {CRITERIA[1]: "3.5"}, "'3.5' is not a score"),
         ("A vs B", {"Better": "C"}, "Write A, B or same"),
         ("A vs B", {CRITERIA[0]: "4"}, "does not ask it"),

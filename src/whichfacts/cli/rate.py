@@ -42,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("log_dir", metavar="LOG_DIR", help="the folder from which the sheets were exported")
     add("sheets", metavar="SHEET", nargs="+", type=Path, help="a filled sheet for each rater")
     add("--rater", metavar="NAME", help="who filled them in (default: each file's name)")
+    add("--split", metavar="TAB", help="the tab of a workbook that has one for each rater")
     add(
         "--replace",
         action="store_true",
@@ -85,7 +86,8 @@ def _import(args: Namespace) -> None:
             f"{args.log_dir} holds no rating key. Name the folder of logs that was given to "
             "`whichfacts rate export` first, then the sheets."
         )
-    filled = {path: read_filled(path, key, args.rater or path.stem) for path in args.sheets}
+    named = args.rater or args.split
+    filled = {path: read_filled(path, key, named or path.stem, args.split) for path in args.sheets}
     ratings = [rating for sheet in filled.values() for rating in sheet.ratings]
     new = save_ratings(args.log_dir, ratings, correct=args.replace)
     for path, sheet in filled.items():

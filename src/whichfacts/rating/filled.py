@@ -33,13 +33,13 @@ class Filled:
     notes: tuple[str, ...]
 
 
-def read_filled(path: Path, key: Mapping[str, Row], rater: str) -> Filled:
+def read_filled(path: Path, key: Mapping[str, Row], rater: str, tab: str | None = None) -> Filled:
     """The ratings in a sheet whose rows `key` knows. Rows and columns may be in any order.
 
     Raises:
         InputError: It lists the cells that could not be understood.
     """
-    table = read_table(path, expected=HEADER)
+    table = read_table(path, HEADER, split=tab)
     remedy = "Give a sheet from `whichfacts rate export`, with its column names as they were."
     item_at, text_at = table.require("Item", ["Item"], remedy), table.find(["Text"])
     columns = {q: table.require(repr(q), [q], remedy) for q in (*CRITERIA, PREFERENCE)}
@@ -74,7 +74,7 @@ def read_filled(path: Path, key: Mapping[str, Row], rater: str) -> Filled:
                         f"an earlier row of {item} differs. Keep one, or a file per rater."
                     )
             except InputError as fault:
-                faults.append(str(table.error(number, f"under {question}, {fault}")))
+                faults.append(str(table.error(number, f"{item}, {question}: {fault}")))
     if faults:
         more = len(faults) - MOST_FAULTS_LISTED
         rest = [f"... and {more} more."] if more > 0 else []
