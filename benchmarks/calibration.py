@@ -96,12 +96,26 @@ def power(rng: np.random.Generator, studies: int) -> Iterator[Row]:
         yield [name, *(f"{rate:.0%}" for rate in (*found, np.mean(refuted)))], True
 
 
+def graph_use(rng: np.random.Generator, studies: int) -> Iterator[Row]:
+    """The verdict on graph use, where the true gap is nothing and where it is not."""
+    for gap, n in product((0.0, 0.15), (24, 100)):
+        found = [
+            Evidence(planted_trials(rng, {}, n, gap=gap), Options()).floors["planted"].verdict
+            for _ in range(studies)
+        ]
+        used, unused = (found.count(name) / studies for name in ("graph_used", "graph_unused"))
+        yield (
+            [f"{gap:g}", str(n), f"{used:.1%}", f"{unused:.1%}"],
+            (unused if gap else used) <= 0.05,
+        )
+
+
 def main() -> int:
     """Print each table in Markdown."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=1000, help="for each false-budget rate")
     studies = parser.parse_args().studies
-    rng = np.random.default_rng(0)
+    rng, second_rng = np.random.default_rng(0), np.random.default_rng(1)
     sizes = [f"{good:.0%}, n = {n}" for good, n in product((0.99, 0.92), (24, 48, 100))]
     tables = {
         "Scores | False positives, n = 12 | n = 24 | n = 100 | Coverage of a mean "
@@ -109,6 +123,7 @@ def main() -> int:
         "Subject | n | False `sufficient`, 3 selectors | 1 selector | A t-test instead "
         "| Coverage of recovery": false_budgets(rng, studies),
         f"Subject | {' | '.join(sizes)} | 50% refuted, n = 24": power(rng, studies // 10),
+        "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, studies // 2),
     }
     missed = False
     for header, rows in tables.items():

@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whichfacts.analysis.posthoc import compare_conditions as compare_conditions
+    from whichfacts.analysis.posthoc import compare_models as compare_models
+    from whichfacts.analysis.posthoc import mean_scores as mean_scores
     from whichfacts.core.facts import Fact as Fact
     from whichfacts.core.selectors import Candidates as Candidates
     from whichfacts.data.plugins import register_selector as register_selector
@@ -20,6 +23,9 @@ _HOMES = {
     "Candidates": "core.selectors",
     "Fact": "core.facts",
     "InputError": "errors",
+    "compare_conditions": "analysis.posthoc",
+    "compare_models": "analysis.posthoc",
+    "mean_scores": "analysis.posthoc",
     "prune": "data.pruning",
     "read_trials": "evals.logs",
     "register_selector": "data.plugins",

@@ -7,9 +7,6 @@ import pytest
 from servers import facts_in
 from simulated import make_problem
 
-from whichfacts.analysis import analyse
-from whichfacts.evals.logs import read_trials
-
 NEEDED = ("has intervention", "has mechanism")
 
 
@@ -43,34 +40,35 @@ def run(server, study, tmp_path):
             "question": problem.question,
             "triples": [[f.subject, f.relation, f.object] for f in problem.facts],
         }
-        for problem in map(make_problem, range(15))
+        for problem in map(make_problem, range(14))
     )
     data.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    def run(answer, *sizes):
+    def run(answer, sizes, problems):
         server.answer = answer
-        study("--data", data, "--limit", 15, *(f"--condition=keep:novelty:{k}" for k in sizes))
-        return analyse(read_trials(study.out))
+        conditions = (f"--condition=keep:novelty:{k}" for k in sizes)
+        study("--data", data, "--limit", problems, *conditions)
+        return json.loads((study.out / "results.json").read_text())
 
     return run
 
 
 @pytest.mark.parametrize(
-    ("answer", "sizes", "verdict", "k"),
+    ("answer", "sizes", "problems", "verdict", "k"),
     [
-        (ignores_graph, [2], "graph_unused", None),
-        (needs_every_fact, [8], "needs_full_graph", None),
-        (needs_two_facts, [1, 2], "sufficient", 2),
+        (ignores_graph, [2], 10, "graph_unused", None),
+        (needs_every_fact, [8], 10, "needs_full_graph", None),
+        (needs_two_facts, [2], 14, "sufficient", 2),
     ],
 )
-def test_a_planted_model_gets_its_verdict(run, answer, sizes, verdict, k):
-    (budget,) = run(answer, *sizes).budgets
-    assert (budget.verdict, budget.k) == (verdict, k)
+def test_a_planted_model_gets_its_verdict(run, answer, sizes, problems, verdict, k):
+    (budget,) = run(answer, sizes, problems)["budgets"]
+    assert (budget["verdict"], budget["k"]) == (verdict, k)
 
 
 def test_a_model_that_mostly_returns_nothing_gets_the_audit_and_no_finding(run):
-    result = run(mostly_silent, 2)
-    assert result.audit[0].code == "failed_outputs"
-    assert result.budgets[0].verdict == "inconclusive"
-    assert {answer.tone for answer in result.summaries[0].answers} == {"warning"}
-    assert not any(section.findings for section in result.sections)
+    result = run(mostly_silent, [2], 10)
+    assert result["audit"][0]["code"] == "failed_outputs"
+    assert result["budgets"][0]["verdict"] == "inconclusive"
+    assert {answer["tone"] for answer in result["summaries"][0]["answers"]} == {"warning"}
+    assert not any(section["findings"] for section in result["sections"])

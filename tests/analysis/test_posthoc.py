@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from simulated import needs_all, needs_two, noisy, simulate
 
-from whichfacts import stats
+from whichfacts import compare_conditions, compare_models, mean_scores
 from whichfacts.analysis import analyse
 from whichfacts.errors import InputError
 
@@ -21,15 +21,15 @@ PAIRED = table(
 
 
 def test_replicates_are_averaged_first_and_unpaired_problems_left_out():
-    (found,) = stats.compare_conditions(PAIRED, [("full", "none")], "trr").itertuples()
+    (found,) = compare_conditions(PAIRED, [("full", "none")], "trr").itertuples()
     assert (found.n, found.delta, found.p) == (2, (0.25 + 0.75) / 2, 0.5)
-    means = stats.means(PAIRED, "trr").set_index("condition")
+    means = mean_scores(PAIRED, "trr").set_index("condition")
     assert (means.loc["full", "mean"], means.loc["full", "n"]) == (0.5, 3)
 
 
 def test_a_failed_reply_is_left_out_even_with_a_number():
     failed = PAIRED.assign(status=["ok", "empty", "ok", "ok", "ok", "ok"])
-    assert stats.compare_conditions(failed, [("full", "none")], "trr").delta[0] == 0.75
+    assert compare_conditions(failed, [("full", "none")], "trr").delta[0] == 0.75
 
 
 def test_a_csv_in_any_row_order_gives_the_reports_figures():
@@ -38,12 +38,12 @@ def test_a_csv_in_any_row_order_gives_the_reports_figures():
     reported = {(c.metric, c.a, c.b, c.condition): c for c in analyse(trials).contrasts[::-1]}
     rows = pd.read_csv(io.StringIO(trials.table.sample(frac=1, random_state=0).to_csv(index=False)))
 
-    ours = stats.compare_conditions(rows, [("full", "random")], "ktc").iloc[0]
+    ours = compare_conditions(rows, [("full", "random")], "ktc").iloc[0]
     theirs = reported["ktc", "full", "random", ""]
     assert (ours.delta, ours.ci_low, ours.p) == pytest.approx(
         (theirs.delta, theirs.ci_low, theirs.p)
     )
-    models = stats.compare_models(rows, "full", "trr_ref").iloc[0]
+    models = compare_models(rows, "full", "trr_ref").iloc[0]
     full = rows[rows.condition == "full"].groupby("model").trr_ref.mean()
     assert (models.a, models.b, models.n) == ("a", "b", 16)
     assert models.delta == pytest.approx(full["a"] - full["b"])
@@ -51,7 +51,7 @@ def test_a_csv_in_any_row_order_gives_the_reports_figures():
 
 
 def test_one_call_is_one_family():
-    found = stats.compare_conditions(PAIRED.assign(x=PAIRED.trr), [("full", "none")], ["trr", "x"])
+    found = compare_conditions(PAIRED.assign(x=PAIRED.trr), [("full", "none")], ["trr", "x"])
     assert found.p_holm.tolist() == [1.0, 1.0]
     assert found.p_bh.tolist() == [0.5, 0.5]
 
@@ -69,4 +69,4 @@ def test_one_call_is_one_family():
 )
 def test_bad_input_is_named(rows, pairs, metric, message):
     with pytest.raises(InputError, match=message):
-        stats.compare_conditions(rows, pairs, metric)
+        compare_conditions(rows, pairs, metric)

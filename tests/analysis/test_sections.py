@@ -63,7 +63,7 @@ def test_every_table_and_figure_of_the_paper_is_there(result):
 def test_the_first_screen_names_the_planted_roles(result):
     use, kinds, *_ = result.summaries[0].answers
     assert use.headline == "Yes"
-    assert set(kinds.headline.lower().split(" and ")) == {"intervention", "mechanism"}
+    assert kinds.headline == "It needs mechanism and intervention facts"
 
 
 def test_the_variance_ratio_is_that_of_all_pairs(trials, result):

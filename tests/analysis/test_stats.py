@@ -75,8 +75,8 @@ def test_fiellers_bounds_are_where_the_t_test_turns():
         assert stats.ttest_1samp(parts - bound * wholes, 0).pvalue == pytest.approx(0.05)
 
 
-def test_a_ratio_over_noise_has_no_interval_and_over_nothing_no_value():
-    assert np.isnan(ratio_interval([1, 1, 1, 1], [1, -1, 2, -1]).low)
+def test_a_ratio_over_noise_or_nothing_is_undefined():
+    assert np.isnan(ratio_interval([1, 1, 1, 1], [1, -1, 2, -1]).value)
     assert np.isnan(ratio_interval([1, 1], [0, 0]).value)
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.floor import graph_use
 from whichfacts.analysis.result import Answer, ContextBudget, ModelSummary
@@ -69,7 +72,7 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
     if losses := dict(sorted(_role_losses(evidence, runs), key=lambda entry: -entry[1].value)):
         costs = listed((f"{figure(loss, '.0%')} for {role}" for role, loss in losses.items()), 3)
         sentence = f"Removing a role loses this much of the graph's effect: {costs}."
-        headline = _sentence(listed(losses, 3), "")
+        headline = f"It needs {listed(losses, 3)} facts"
         return Answer(_KINDS.question, headline, (sentence,), "finding", "knockouts")
     caveat = (
         "No role's removal was shown to move the output beyond noise."
@@ -90,10 +93,8 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
 def _role_losses(evidence: Evidence, runs: Runs) -> Iterator[tuple[str, Estimate]]:
     """The roles whose removal moves the output beyond the floor, with the recovery lost."""
     for name, role in runs.matching(r"knockout_role:([^+]+)"):
-        moved, kept = (
-            evidence.contrast(runs, "distance", name, "full"),
-            runs.estimate("recovery", name),
-        )
+        moved = evidence.contrast(runs, "distance", name, "full")
+        kept = runs.estimate("recovery", name)
         if evidence.holds(moved) and runs.usable(name) and kept.high < 1:
             yield role, Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low, kept.n)
 
@@ -125,12 +126,8 @@ def _most_telling(runs: Runs, budgets: list[ContextBudget]) -> ContextBudget:
 
     def rank(budget: ContextBudget) -> tuple[float, bool, float]:
         largest = list(runs.sweep("keep", budget.unit)[budget.selector].values())[-1]
-        gain = runs.interval(runs.gain(budget.metric, largest))
-        return (
-            budget.token_saving or 0,
-            budget.verdict == "inconclusive",
-            gain.value if gain.n else 0,
-        )
+        gain = float(np.nan_to_num(mean_of(runs.gain(budget.metric, largest))))
+        return budget.token_saving or 0, budget.verdict == "inconclusive", gain
 
     return max(budgets, key=rank)
 
@@ -138,9 +135,12 @@ def _most_telling(runs: Runs, budgets: list[ContextBudget]) -> ContextBudget:
 def _doubts(runs: Runs, notices: Sequence[Notice]) -> Answer:
     if not notices:
         return replace(_DOUBTS, sentences=("Every check of the audit passed.",))
-    shown = (n.message.removeprefix(f"{runs.model}: ") for n in notices[:_SHOWN_NOTICES])
+    prefix = f"{runs.model}: "
+    sentences = tuple(
+        _sentence(n.message.removeprefix(prefix), "") if n.message.startswith(prefix) else n.message
+        for n in notices[:_SHOWN_NOTICES]
+    )
     headline = _sentence(listed(dict.fromkeys(n.code.replace("_", " ") for n in notices), 3), "")
-    sentences = tuple(_sentence(message, "") for message in shown)
     return replace(_DOUBTS, headline=headline, sentences=sentences, tone="warning")
 
 

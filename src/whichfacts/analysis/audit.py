@@ -108,7 +108,7 @@ def echo(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """An irrelevant graph is copied about as much as the real one."""
     real, irrelevant = runs.mean("novel", "full"), runs.mean("novel", "random")
     copies = evidence.contrast(runs, "novel_ref", "full", "none")
-    if copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
+    if runs.usable("full", "random") and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
         yield (
             f"it repeats {irrelevant:.0%} of the new terms in another problem's graph and "
             f"{real:.0%} of those in the real one, so recall shows copying, not judgement."

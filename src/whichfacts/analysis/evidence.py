@@ -99,6 +99,10 @@ class Evidence:
         """Whether a difference survives Holm's correction."""
         return contrast is not None and contrast.p_holm <= self.options.alpha
 
+    def about(self, runs: Runs, sentence: str) -> str:
+        """`sentence`, with the model's name where there are several."""
+        return f"{runs.model}: {sentence}" if len(self.models) > 1 else sentence
+
     def conditions(self, pattern: str) -> list[str]:
         """The conditions that match `pattern` and that any model ran."""
         names = (name for runs in self.models for name, *_ in runs.matching(pattern))

@@ -62,7 +62,7 @@ def table(
     kept = [i for i in range(len(columns)) if any(row[i] is not None for row in cells)]
     if columns[0] == MODEL and len(models := {row[0] for row in cells}) == 1:
         kept.remove(0)
-        caption = f"{models.pop()}. {caption}"
+        caption = f"{caption} Model: {models.pop()}."
     body = tuple(tuple(row[i] for i in kept) for row in cells)
     return Table(id_, title, caption, tuple(columns[i] for i in kept), body, paper)
 
@@ -121,11 +121,10 @@ def contrast_findings(evidence: Evidence, family: str) -> list[str]:
             if evidence.holds(c) and runs.usable(c.a, c.b):
                 change = f"{METRIC_NAMES[c.metric]} {c.delta:+.3f}"
                 pairs.setdefault(f"{c.a} against {c.b}", []).append(change)
-        findings += [f"{runs.model}: {pair}: {listed(found)}." for pair, found in pairs.items()]
+        sentences = [f"{pair}: {listed(found)}." for pair, found in pairs.items()]
         if tests and not pairs:
-            findings.append(
-                f"{runs.model}: no difference survives correction ({count(len(tests), 'test')})."
-            )
+            sentences = [f"No difference survives correction ({count(len(tests), 'test')})."]
+        findings += [evidence.about(runs, sentence) for sentence in sentences]
     return findings
 
 
@@ -177,15 +176,15 @@ def bands(evidence: Evidence, runs: Runs, metric: str) -> tuple[Band, ...]:
     return tuple(Band(label, level) for label, level in levels.items() if not _undefined(level))
 
 
-def recovered(runs: Runs, conditions: Mapping[str, str]) -> str:
-    """A sentence on the recovery of each labelled condition that has an interval."""
+def recovered(evidence: Evidence, runs: Runs, conditions: Mapping[str, str]) -> str:
+    """A sentence on the recovery of each labelled condition that has one."""
     estimates = {label: runs.estimate("recovery", c) for label, c in conditions.items()}
     parts = [
         f"{figure(estimate, '.0%')} {label}"
         for label, estimate in estimates.items()
-        if not isnan(estimate.low) and runs.usable(conditions[label])
+        if not isnan(estimate.value) and runs.usable(conditions[label])
     ]
-    return f"{runs.model}: recovery is {listed(parts)}." if parts else ""
+    return evidence.about(runs, f"Recovery is {listed(parts)}.") if parts else ""
 
 
 def _undefined(cell: Cell) -> bool:

@@ -71,13 +71,13 @@ def noise_floor(runs: Runs) -> NoiseFloor:
 
 
 def recoveries(runs: Runs) -> Iterator[Recovery]:
-    """The recovery of every condition, by distance and by each gold-answer metric."""
+    """The recovery of every condition that has one, by distance and by each gold-answer metric."""
     for metric in ("distance", *GOLD):
         for condition in runs.conditions if runs.scored(metric) else ():
             # An output about invented names is far from the full-graph one, whatever it says.
             if metric == "distance" and "renamed" in condition.split("+"):
                 continue
-            if (recovery := runs.recovery(metric, condition)).n:
+            if not isnan((recovery := runs.recovery(metric, condition)).value):
                 size = (runs.mean(name, condition) for name in ("n_facts", "context_tokens"))
                 yield Recovery(runs.model, metric, condition, recovery, *size)
 

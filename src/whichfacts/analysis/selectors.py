@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from math import isnan
 from typing import Literal
 
 import numpy as np
@@ -32,8 +33,9 @@ def selector_comparisons(runs: Runs) -> Iterator[SelectorComparison]:
         if b not in selectors or a in (b, "random"):
             continue
         for (basis, matches), metric in product(_matches(runs, a, b).items(), METRICS):
-            family = [_compare(runs, a, b, basis, metric, match) for match in matches]
-            family = [comparison for comparison in family if comparison.delta.n]
+            usable = (match for match in matches if runs.usable(match.condition, *match.rivals))
+            family = [_compare(runs, a, b, basis, metric, match) for match in usable]
+            family = [comparison for comparison in family if not isnan(comparison.delta.value)]
             adjusted = holm([comparison.p for comparison in family])
             yield from (replace(c, p_holm=p) for c, p in zip(family, adjusted, strict=True))
 

@@ -82,20 +82,19 @@ def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
 def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, alpha: float = 0.05) -> Estimate:
     """The ratio of two paired means, with Fieller's interval.
 
-    There is no value unless the denominator is positive, and no interval unless clearly so.
+    A ratio over noise can be anything, so it is undefined unless the denominator is clearly
+    positive.
     """
     x, y = complete(numerators, denominators)
     n = len(x)
-    if not n or y.mean() <= ROUNDING:
+    if n < 2 or y.mean() <= ROUNDING:
         return Estimate(n=n)
     ratio = float(x.mean() / y.mean())
-    if n < 2:
-        return Estimate(ratio, n=n)
     # The interval is ratio + s, for each s at which a t-test accepts mean(residual - s y) = 0.
     spread = np.cov(x - ratio * y, y) * stdtrit(n - 1, alpha / 2) ** 2 / n
     a, b, c = y.mean() ** 2 - spread[1, 1], spread[0, 1], -spread[0, 0]
     if a <= 0:
-        return Estimate(ratio, n=n)
+        return Estimate(n=n)
     root = sqrt(b * b - a * c)
     return Estimate(ratio, ratio + float((-b - root) / a), ratio + float((-b + root) / a), n)
 

@@ -143,7 +143,7 @@ def contradiction(evidence: Evidence) -> Section:
         for metric in ("d_sem", "adopted")
     )
     adoption = (
-        f"{runs.model}: it adopts {figure(share, '.0%')} of randomly placed false facts."
+        evidence.about(runs, f"It adopts {figure(share, '.0%')} of randomly placed false facts.")
         for runs in evidence.sound_models
         if (share := runs.estimate("adopted", "contradiction:random:*")).n
     )
@@ -188,6 +188,6 @@ def heldout(evidence: Evidence) -> Section:
             "Table 2",
         ),
         contrast_table(evidence, "heldout", "Held out against the full graph"),
-        findings=(recovered(runs, labels) for runs in evidence.sound_models),
+        findings=(recovered(evidence, runs, labels) for runs in evidence.sound_models),
         missing=evidence.lacking("heldout", ("heldout:*",)),
     )

@@ -78,7 +78,8 @@ def encoder(evidence: Evidence) -> Section:
             [runs.model, k, *(r.estimate(m, name) for m in ("d_sem", "recovery") for r in both)]
             for k, name in sizes.items()
         ]
-        findings.append(_agreement(both, list(sizes.values())))
+        if agreement := _agreement(both, list(sizes.values())):
+            findings.append(evidence.about(runs, agreement))
     if not second:
         folder = dict(pairwise(evidence.trials.rerun)).get("--out", "LOG_DIR")
         other = "minilm" if "mpnet" in first else "mpnet"
@@ -147,6 +148,6 @@ def _agreement(both: tuple[Runs, Runs], conditions: list[str]) -> str:
     if np.isnan(rho := pairs.corr(method="spearman").iat[0, 1]):
         return ""
     return (
-        f"{both[0].model}: the two encoders' distances have a Spearman correlation of {rho:.3f}, "
+        f"The two encoders' distances have a Spearman correlation of {rho:.3f}, "
         f"over {len(pairs):,} pairs of a problem and a k."
     )

@@ -1,6 +1,7 @@
 """How small the context can be: budgets, the top-k curves and the selectors."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan
 
 from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.exhibits import (
@@ -25,6 +26,7 @@ _BASES = {
     "interpolated": "equal tokens (interpolated)",
     "half_k": "half the facts",
 }
+_TOPOLOGICAL = ("degree", "betweenness", "pagerank")
 _SWEEP = ("keep:semantic:*",)
 
 
@@ -43,6 +45,11 @@ def budget(evidence: Evidence) -> Section:
             (panel for runs in evidence.models for panel in _recovery_panels(evidence, runs)),
         ),
         budget_table(evidence.budgets, "budgets", "Budgets"),
+        findings=(
+            evidence.about(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
+            for runs in evidence.sound_models
+            if runs.sweep("keep") and isnan(runs.estimate("recovery", "full").value)
+        ),
         missing=[] if evidence.budgets else evidence.lacking("topk", _SWEEP),
     )
 
@@ -127,7 +134,7 @@ def selectors(evidence: Evidence) -> Section:
         ]
         for c in evidence.selectors
     )
-    rivals = ("semantic", "random", "degree", "betweenness", "pagerank")
+    rivals = ("semantic", "random", *_TOPOLOGICAL)
     return section(
         "selectors",
         "Selectors",
@@ -179,18 +186,19 @@ def _by_selector(evidence: Evidence, metric: str, title: str, paper: str) -> Tab
     return table(id_, title, "With the top k facts kept.", columns, rows, paper)
 
 
-def _selector_findings(evidence: Evidence, runs: Runs) -> Iterator[str]:
-    """On recovery where there is one, and else on coverage."""
-    used = evidence.floors[runs.model].verdict == "graph_used"
-    metric = "recovery" if used else "ktc_ref"
-    tested = [c for c in evidence.selectors if (c.model, c.metric) == (runs.model, metric)]
-    # Topological selectors are baselines; their many rows are left to the table.
-    tested = [c for c in tested if c.a not in ("degree", "betweenness", "pagerank")]
-    for a, b, basis in dict.fromkeys((c.a, c.b, c.basis) for c in tested if c.basis != "half_k"):
-        clear = [
-            f"{figure(c.delta, '+.2f')} at {c.size}"
-            for c in tested
-            if (c.a, c.b, c.basis) == (a, b, basis) and evidence.holds(c)
-        ]
-        outcome = f"{METRIC_NAMES[metric]} {listed(clear)}" if clear else "no clear difference"
-        yield f"{runs.model}: {a} against {b} at {_BASES[basis]}: {outcome}."
+def _selector_findings(evidence: Evidence, runs: Runs) -> list[str]:
+    """The differences that hold: in recovery where there is one, and else in coverage."""
+    own = [c for c in evidence.selectors if c.model == runs.model]
+    metric = "recovery" if any(c.metric == "recovery" for c in own) else "ktc_ref"
+    # The topological selectors are baselines, and their many rows are left to the table.
+    tested = [c for c in own if c.metric == metric and c.a not in _TOPOLOGICAL]
+    leads: dict[str, list[str]] = {}
+    for c in filter(evidence.holds, tested):
+        pair = f"{c.a} against {c.b}, at {_BASES[c.basis]}"
+        leads.setdefault(pair, []).append(f"{figure(c.delta, '+.2f')} at {c.size}")
+    name = METRIC_NAMES[metric]
+    sentences = [f"{pair}: {name} {listed(found)}." for pair, found in leads.items()]
+    if tested and not leads:
+        selectors = listed(dict.fromkeys(s for c in tested for s in (c.a, c.b)))
+        sentences = [f"{name} does not clearly differ between {selectors}."]
+    return [evidence.about(runs, sentence) for sentence in sentences]

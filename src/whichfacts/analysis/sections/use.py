@@ -57,7 +57,7 @@ def graph_use(evidence: Evidence) -> Section:
         table(
             "recovery",
             "Recovery by condition",
-            "Fieller intervals. There is none where the gap is not clearly above zero.",
+            "Fieller intervals. A model whose gap is not clearly above zero has no recovery.",
             [
                 *(MODEL, Column("Condition", "text"), N),
                 *(Column("Facts", digits=1), Column("Tokens", digits=0), metric_column("recovery")),
@@ -154,7 +154,7 @@ def necessity(evidence: Evidence) -> Section:
             "Table 6",
         ),
         contrast_table(evidence, "necessity", "Necessity contrasts"),
-        findings=(recovered(runs, variants) for runs in evidence.sound_models),
+        findings=(recovered(evidence, runs, variants) for runs in evidence.sound_models),
         missing=evidence.lacking("necessity", variants.values()),
     )
 

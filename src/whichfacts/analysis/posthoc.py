@@ -15,10 +15,8 @@ from whichfacts.analysis.runs import REFERENCE, Runs, by_model
 from whichfacts.core.trials import KEY
 from whichfacts.errors import InputError, unknown
 
-__all__ = ["compare_conditions", "compare_models", "means"]
 
-
-def means(
+def mean_scores(
     trials: pd.DataFrame,
     metrics: str | Sequence[str] = REFERENCE,
     *,
