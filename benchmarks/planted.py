@@ -64,7 +64,7 @@ def planted_trials(
         **{"status": "ok", "truncated": False, "shown": "", "output": outputs},
         **{"n_facts": facts, "context_tokens": 20 * facts, "context_chars": 90 * facts},
         "prompt_hash": outputs,
-        **{m: rng.binomial(16, ease + 0.3 * place) / 16 for m in LEXICAL_METRICS},
+        **{m: rng.binomial(16, ease + 2 * gap * place) / 16 for m in LEXICAL_METRICS},
         **dict.fromkeys(SEMANTIC_METRICS, np.nan),
         "answer_match": (rng.random(len(table)) < place).astype(float),
     }

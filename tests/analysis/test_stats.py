@@ -45,7 +45,7 @@ def test_the_seed_alone_decides_the_resamples():
     assert (sign_flip_p(x), mean_interval([np.nan, *x])) == first
 
 
-@pytest.mark.parametrize("n", [12, 100])
+@pytest.mark.parametrize("n", [3, 12, 100])
 def test_the_bootstrap_interval_of_normal_scores_is_close_to_students(n):
     x = np.random.default_rng(n).normal(size=n)
     expected, found = stats.ttest_1samp(x, 0).confidence_interval(), mean_interval(x)

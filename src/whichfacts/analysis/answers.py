@@ -107,9 +107,9 @@ def _size(evidence: Evidence, runs: Runs) -> Answer:
     gold = next((metric for metric in GOLD if runs.scored(metric)), None)
     if rivals := [b for b in evidence.answer_budgets if (b.model, b.metric) == (runs.model, gold)]:
         right = _most_telling(runs, rivals)
-        sentences.append(
-            f"By {METRIC_NAMES[right.metric].lower()}: {right.reason[0].lower()}{right.reason[1:]}"
-        )
+        if {best.verdict, right.verdict} != {"inconclusive"}:
+            reason = right.reason[0].lower() + right.reason[1:]
+            sentences.append(f"By {METRIC_NAMES[right.metric].lower()}: {reason}")
     headlines = {
         "sufficient": f"{count(best.k or 0, best.unit)}, chosen by {best.selector}",
         "needs_full_graph": "No tested budget is enough",

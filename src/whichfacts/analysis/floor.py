@@ -60,6 +60,8 @@ def graph_use(runs: Runs, metric: str) -> GraphUse:
     effect = abs(bounds.value) if equivalent else max(bounds.value, tolerance - abs(bounds.value))
     needed = max(problems_to_detect(gains, effect, alpha / 2), len(gains) + 1, MIN_PROBLEMS)
     reason = f"{count(len(gains), 'problem')} cannot tell the graph's effect from noise"
+    if len(gains) < MIN_PROBLEMS:
+        reason = f"a study of {count(len(gains), 'problem')} is too small for a verdict"
     return GraphUse("inconclusive", reason, needed)
 
 

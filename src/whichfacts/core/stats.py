@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 
 RESAMPLES = 9_999
 BOOTSTRAP_RESAMPLES = 4_000
+BOOTSTRAP_FROM = 10
 EXACT_UP_TO = 13
 """With this many non-zero differences or fewer, every assignment of signs is counted."""
 
@@ -38,14 +39,17 @@ def mean_interval(values: ArrayLike, alpha: float = 0.05, seed: int = 0) -> Esti
     """The mean with a percentile bootstrap interval.
 
     The percentiles are widened to Student's t (Hesterberg 2015), as plain ones are too narrow
-    for a few dozen problems.
+    for a few dozen problems. A handful get Student's own: no resample leaves their range.
     """
     (x,) = complete(values)
     n = len(x)
     if n < 2:
         return Estimate(float(x[0]) if n else nan, n=n)
-    tail = ndtr(sqrt(n / (n - 1)) * stdtrit(n - 1, alpha / 2))
-    mean = float(x.mean())
+    mean, t = float(x.mean()), float(stdtrit(n - 1, alpha / 2))
+    if n < BOOTSTRAP_FROM:
+        reach = -t * float(x.std(ddof=1)) / sqrt(n)
+        return Estimate(mean, mean - reach, mean + reach, n)
+    tail = ndtr(sqrt(n / (n - 1)) * t)
     shifts = np.sort(_bootstrap_weights(n, seed) @ (x - mean).astype(np.float32))
     rank = int(tail * len(shifts))
     return Estimate(mean, mean + float(shifts[rank]), mean + float(shifts[-1 - rank]), n)
