@@ -125,7 +125,7 @@ def test_no_cell_of_a_sheet_is_a_formula(output):
 def test_ratings_reach_their_conditions_however_the_sheet_was_saved(rate, rows, how):
     rearranged = [{name.upper(): row[name] for name in reversed(row)} for row in reversed(rows)]
     code, said = rate("import", save(rearranged, **how))
-    assert (code, "72 filled cells, 0 left empty" in said) == (0, True), said
+    assert (code, "filled 72 cells and left 0 empty" in said) == (0, True), said
     assert_unblinded_correctly()
 
 
@@ -176,13 +176,21 @@ def test_a_cell_that_is_not_understood_stops_the_whole_import(rate, rows, part, 
     assert read_ratings("logs") == []
 
 
+def test_stray_notes_and_copied_sheets_are_pointed_out(rate, rows):
+    rows = [row | {"": ""} for row in rows]
+    rows[0].update({"Comment": "unclear", "": "see me"})
+    code, said = rate("import", save(rows), save(rows, "ada (1).csv"))
+    assert code == 0 and "column 12 of line 2 and the comment in line 2" in said
+    assert "Is one file a copy?" in said
+
+
 def test_a_row_given_twice_must_agree_with_itself(rate, rows):
     code, said = rate("import", save([*rows, first(rows, "A") | {CRITERIA[0]: 2}]))
     assert code == 2 and "an earlier row" in said
 
 
 def test_a_sheet_may_be_imported_in_parts_and_again(rate, rows):
-    assert "54 left empty" in rate("import", save(rows[:10]))[1]
+    assert "left 54 empty" in rate("import", save(rows[:10]))[1]
     assert "New ratings: 54" in rate("import", save(rows))[1]
     assert "New ratings: 0" in rate("import", save(rows))[1]
     assert_unblinded_correctly()

@@ -2,10 +2,13 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import fsspec
 
+from whichfacts.cli.options import print_notes
 from whichfacts.errors import InputError, whole_number
 from whichfacts.files import write_atomic
 from whichfacts.rating.blank import sheet_csv, sheet_xlsx
@@ -92,7 +95,14 @@ def _import(args: Namespace) -> None:
     new = save_ratings(args.log_dir, ratings, correct=args.replace)
     for path, sheet in filled.items():
         rater, answered = sheet.ratings[0].rater, len(sheet.ratings)
-        print(f"{path}: rater {rater!r}, {answered} filled cells, {sheet.unanswered} left empty.")
-        for note in sheet.notes:
-            print(f"  {note}")
+        print(
+            f"{str(path)!r}: {rater!r} filled {answered} cells and left {sheet.unanswered} empty."
+        )
+        print_notes(sheet.notes)
+    given = {s.ratings[0].rater: {replace(r, rater="") for r in s.ratings} for s in filled.values()}
+    print_notes(
+        f"{one} and {other} gave the same answers throughout. Is one file a copy?"
+        for one, other in combinations(given, 2)
+        if given[one] == given[other]
+    )
     print(f"New ratings: {new}. See them with: whichfacts report {shlex.quote(args.log_dir)}")

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
+from whichfacts.analysis.wording import listed
 from whichfacts.core.text import words
-from whichfacts.data.cells import name_key, text
+from whichfacts.data.cells import text
 from whichfacts.data.table import cell
 from whichfacts.data.tables import read_table
 from whichfacts.errors import InputError
@@ -17,7 +18,10 @@ from whichfacts.rating.sheet import FORMAT, Row
 
 MOST_FAULTS_LISTED = 10
 
-_SCORE = re.compile(r"([1-5])(?:[.,]0+)?(?: ?/ ?5)?")
+Answers = dict[tuple[str, str], int | str]
+"""The value of each (item, question)."""
+
+_SCORE = re.compile(r"([1-5])(?:[.,]0*)?(?: ?/ ?5)?")
 _NO_ANSWER = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na"}
 _PREFERENCES = {"better": 1, "worse": -1} | dict.fromkeys(
     ("same", "about the same", "tie", "equal"), 0
@@ -41,61 +45,69 @@ def read_filled(path: Path, key: Mapping[str, Row], rater: str, tab: str | None 
     """
     table = read_table(path, HEADER, split=tab)
     remedy = "Give a sheet from `whichfacts rate export`, with its column names as they were."
-    item_at, text_at = table.require("Item", ["Item"], remedy), table.find(["Text"])
-    columns = {q: table.require(repr(q), [q], remedy) for q in (*CRITERIA, PREFERENCE)}
-    positions = {**columns, COMMENT: table.find([COMMENT, "Comments"])}
+    for name in ("Item", *CRITERIA, PREFERENCE):
+        table.require(repr(name), [name], remedy)
+    positions = {name: table.find([name]) for name in HEADER}
     known_texts = {words(row.text) for row in key.values()}
-    answers: dict[tuple[str, str], int | str] = {}
-    faults = []
-    notes = list(table.notes)
+    answers: Answers = {}
+    faults, unread = [], []
     for number, values in table.rows:
-        item = text(values[item_at]).lower()
-        written = {question: text(cell(values, at)) for question, at in positions.items()}
-        if name_key(item) == "item" or not any(map(_plain, written.values())):
-            continue
-        try:
-            if not item and not any(_plain(written[question]) for question in columns):
-                notes.append(f"{table.unit} {number} has no Item; not kept: {written[COMMENT]!r}.")
-                continue
-            row = _row(item, key)
-            said = words(text(cell(values, text_at)))
-            if said != words(row.text) and said in known_texts and said:
-                raise InputError(
-                    f"the text belongs to another Item than {item}. Sort whole rows only."
-                )
-        except InputError as fault:
-            faults.append(str(table.error(number, str(fault))))
-            continue
-        for question in filter(lambda q: _plain(written[q]), QUESTIONS):
-            try:
-                value = _value(question, written[question], row)
-                if answers.setdefault((item, question), value) != value:
-                    raise InputError(
-                        f"an earlier row of {item} differs. Keep one, or a file per rater."
-                    )
-            except InputError as fault:
-                faults.append(str(table.error(number, f"{item}, {question}: {fault}")))
+        cells = {name: text(cell(values, at)) for name, at in positions.items()}
+        unread += [
+            f"column {at + 1} of {table.unit} {number}"
+            for at, value in enumerate(values)
+            if at not in positions.values() and text(value)
+        ]
+        cells["Item"] = _plain(cells["Item"])
+        answered = [question for question in QUESTIONS if _plain(cells[question])]
+        if answered == [COMMENT] and not cells["Item"]:
+            unread.append(f"the comment in {table.unit} {number}")
+        elif answered and cells["Item"] != "item":  # a header may be repeated
+            found = _take(cells, answered, key, known_texts, answers)
+            faults += [str(table.error(number, fault)) for fault in found]
     if faults:
         more = len(faults) - MOST_FAULTS_LISTED
         rest = [f"... and {more} more."] if more > 0 else []
         raise InputError("\n".join([*faults[:MOST_FAULTS_LISTED], *rest, "Nothing was imported."]))
     if all(question == COMMENT for _, question in answers):
         raise InputError(f"{path} has no ratings. Fill it in, save it, and import it again.")
-    taken = {item_at, text_at, *positions.values(), table.find(["Example"]), table.find(["Part"])}
-    if extra := [name for at, name in enumerate(table.columns) if name and at not in taken]:
-        notes.append(f"These columns are not the sheet's, and were not read: {', '.join(extra)}.")
+    notes = [f"Not read, being outside the sheet's cells: {listed(unread)}."] if unread else []
     ratings = (_rating(rater, key[item], q, value) for (item, q), value in answers.items())
-    return Filled(tuple(ratings), sum(1 for _ in _unanswered(answers, key)), tuple(notes))
+    return Filled(tuple(ratings), _unanswered(answers, key), (*table.notes, *notes))
 
 
-def _row(item: str, key: Mapping[str, Row]) -> Row:
-    if item in key:
-        return key[item]
-    if not item:
-        raise InputError("there are ratings but no Item. Move them to their answer's row.")
-    if (made := re.match(r"v(\d+)-", item)) and int(made[1]) > FORMAT:
-        raise InputError(f"the sheet has format {made[1]}, which is newer. Upgrade whichfacts.")
-    raise InputError(
+def _take(
+    cells: Mapping[str, str],
+    answered: Sequence[str],
+    key: Mapping[str, Row],
+    known_texts: Container[tuple[str, ...]],
+    answers: Answers,
+) -> Iterator[str]:
+    """Add a row's cells to `answers`, and yield what is wrong with any of them."""
+    item = cells["Item"]
+    if item not in key:
+        yield _why_unknown(item)
+        return
+    # A text that a spreadsheet or a rater has altered is no sign of a mix-up; another row's is.
+    if (said := words(cells["Text"])) and said in known_texts and said != words(key[item].text):
+        yield f"the text belongs to another Item than {item}. Sort whole rows only."
+        return
+    for question in answered:
+        try:
+            value = _value(question, cells[question], key[item])
+        except InputError as fault:
+            yield f"{item}, {question}: {fault}"
+            continue
+        if answers.setdefault((item, question), value) != value:
+            yield f"{item}, {question}: an earlier row differs. Keep one, or a file per rater."
+
+
+def _why_unknown(item: str) -> str:
+    if not (made := re.match(r"v(\d{1,9})-", item)):
+        return "there are ratings but no Item code. Restore it, or delete a row such as a total."
+    if int(made[1]) > FORMAT:
+        return f"the sheet has format {made[1]}, which is newer. Upgrade whichfacts."
+    return (
         f"no key in this folder has the Item {item[:40]!r}. Restore the Item, or name the folder "
         "of logs from which the sheet was exported."
     )
@@ -139,10 +151,7 @@ def _rating(rater: str, row: Row, question: str, value: int | str) -> Rating:
     )
 
 
-def _unanswered(
-    answers: Mapping[tuple[str, str], object], key: Mapping[str, Row]
-) -> Iterator[tuple[str, str]]:
+def _unanswered(answers: Answers, key: Mapping[str, Row]) -> int:
     sheets = {item.rpartition("-")[0] for item, _ in answers}
-    for item, row in key.items():
-        if item.rpartition("-")[0] in sheets:
-            yield from ((item, q) for q in _asked(row) if (item, q) not in answers)
+    items = (item for item in key if item.rpartition("-")[0] in sheets)
+    return sum((item, question) not in answers for item in items for question in _asked(key[item]))
