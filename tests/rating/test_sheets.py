@@ -177,10 +177,10 @@ def test_a_cell_that_is_not_understood_stops_the_whole_import(rate, rows, part, 
 
 
 def test_stray_notes_and_copied_sheets_are_pointed_out(rate, rows):
-    rows = [row | {"": ""} for row in rows]
-    rows[0].update({"Comment": "unclear", "": "see me"})
+    rows = [row | {"Notes": ""} for row in rows]
+    rows[0].update({"Comment": "unclear", "Notes": "see me"})
     code, said = rate("import", save(rows), save(rows, "ada (1).csv"))
-    assert code == 0 and "column 12 of line 2 and the comment in line 2" in said
+    assert code == 0 and "column 12 of line 2 and the comment in line 2" in said, said
     assert "Is one file a copy?" in said
 
 

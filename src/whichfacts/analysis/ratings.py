@@ -1,7 +1,9 @@
 """Blind ratings: mean scores, preferences, and how far the raters agree (the paper's Table 3)."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import nan
 
 import numpy as np
@@ -73,9 +75,10 @@ def rating_section(trials: Trials, ratings: Sequence[Rating], options: Options) 
     stale = len(ratings) - len(current)
     notes = [f"Left out: {stale} of {len(ratings)} ratings are of outputs not in these logs."]
     if not current:
+        folder = dict(pairwise(trials.rerun)).get("--out", "LOG_DIR")
         how = Missing(
             "No sheet has been filled in. Make one, then add it with `whichfacts rate import`.",
-            "whichfacts rate export LOG_DIR",
+            f"whichfacts rate export {shlex.quote(folder)}",
         )
         return Section("ratings", title, intro, tuple(notes if stale else ()), missing=(how,))
     frame = pd.DataFrame(map(vars, current))
