@@ -141,6 +141,10 @@ def test_the_three_neo4j_exports_agree(write, tmp_path):
         | {"properties": {"roles": ["Paul", "Leto"]}},
     ]
     assert facts(write("all.csv", apoc)) == FILM
+    resaved = apoc.replace("_id,_labels", "Id,Labels").replace(
+        "_start,_end,_type", "Start,End,Type"
+    )
+    assert facts(write("resaved.csv", resaved.replace(",0,1,", ",0.0,1.0,"))) == FILM
     assert facts(tmp_path / "admin") == FILM
     assert facts(write("all.json", "\n".join(map(json.dumps, records)))) == FILM
     assert load_corpus(DataSpec(str(tmp_path / "admin"))).problems[0].id == "Ada"
@@ -206,6 +210,12 @@ BAD = {
     "loose.json": ('{"nodes": [{"id": 1}], "links": [{"source": 1, "target": 2}]}', "edge 1"),
     "cut.graphml": (FORMATS["graph.graphml"][:-30], "not valid GraphML"),
     "cut.ttl": (PREFIXES + ":a :b", "not valid RDF"),
+    "twins.owl": (
+        PREFIXES
+        + ":a :b _:n0 ."
+        + "".join(f"_:n{i} :b _:n{i + 1} ; :c _:n{i + 1} . " for i in range(30)),
+        "nested too deeply",
+    ),
     "deep.ttl": (PREFIXES + ":a :b " + "[ :b " * 5000, "nested too deeply"),
 }
 

@@ -1,5 +1,6 @@
 """Finding a question's entities, and the facts around them."""
 
+import json
 import random
 
 import pytest
@@ -77,14 +78,22 @@ def test_descriptions_that_match_the_question_come_first():
     assert fact.object == "zoo"
 
 
+def test_a_value_counts_when_it_is_a_name_or_all_that_matches(load, write):
+    nodes = [{"id": "Ada", "type": "person", "role": "Neo"}, {"id": "Bo", "type": "person"}]
+    graph = write("g.json", json.dumps({"nodes": nodes, "links": []}))
+    corpus = load("q.txt", "Is Bo a person like Neo?\nName a person.\nAda?", graph=graph)
+    assert [set(p.anchors) for p in corpus.problems] == [{"Bo", "Neo"}, {"person"}, {"Ada"}]
+    assert {fact.subject for fact in corpus.problems[2].facts} == {"Ada"}
+
+
 def test_entities_come_from_a_column_and_misses_are_named(load, write):
     graph = write("kb.tsv", "ada\tknows\tbo\nbo\tknows\tcy\n")
     table = "id,question,answer,entity\n1,Whom does she know?,bo|cy,Ada\n2,And cy?,,\n3,And Di?,,\n"
     corpus = load("q.csv", table, graph=graph, hops=1)
     assert [[f.object for f in p.facts] for p in corpus.problems] == [["bo"], ["cy"], []]
     assert corpus.problems[0].answers == ("bo", "cy")
-    assert "1 of 3 questions matched nothing" in corpus.notes[0]
-    assert "3 ('And Di?')" in corpus.notes[0]
+    assert "1 of 3 questions matched nothing" in corpus.notes[-1]
+    assert "3 ('And Di?')" in corpus.notes[-1]
     with pytest.raises(InputError, match=r"No question .* names such as 'ada'"):
         load("q.txt", "Who is Di?\n", graph=graph)
 
