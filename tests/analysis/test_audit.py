@@ -87,3 +87,9 @@ def test_problems_that_a_condition_cannot_apply_to_are_not_missing():
 
 def test_the_papers_zeros_are_labelled():
     assert "paper_zeros" in notices(trials(), paper_zeros=True)
+
+
+def test_conditions_skipped_for_one_cause_make_one_notice():
+    skipped = tuple(Notice("skipped", f"{name} was skipped: no labels.") for name in ("t1", "t3"))
+    found = notices(replace(trials(), notices=skipped))
+    assert found == {"skipped": "t1 was skipped: no labels. Likewise t3."}

@@ -37,14 +37,14 @@ def audit(evidence: Evidence) -> list[Finding]:
     def of_study(*checks: Callable[[Evidence], Iterator[str]]) -> Iterator[Finding]:
         return ((None, Notice(c.__name__, message)) for c in checks for message in c(evidence))
 
-    benign = ("skipped", "inapplicable")
+    benign = (inapplicable.__name__, skipped.__name__)
     return [
         *of_models(failed_outputs, missing_trials),
         *((None, notice) for notice in evidence.trials.notices if notice.code not in benign),
         *of_models(no_noise_floor, low_power, echo, high_floor),
         *of_models(truncated_outputs, saturated_metric),
         *of_study(no_encoder, paper_zeros, question_leak, identical_prompts),
-        *((None, notice) for notice in evidence.trials.notices if notice.code in benign),
+        *of_study(inapplicable, skipped),
     ]
 
 
@@ -196,3 +196,24 @@ def identical_prompts(evidence: Evidence) -> Iterator[str]:
     if groups:
         equal = "; ".join(f"{first} = {listed(rest, 3)}" for first, rest in groups.items())
         yield f"These are the same prompt for most problems, so not separate evidence: {equal}."
+
+
+def inapplicable(evidence: Evidence) -> Iterator[str]:
+    """Conditions that have no meaning for some problems."""
+    return _by_cause(evidence, "inapplicable")
+
+
+def skipped(evidence: Evidence) -> Iterator[str]:
+    """Conditions that have no meaning for the graph."""
+    return _by_cause(evidence, "skipped")
+
+
+def _by_cause(evidence: Evidence, code: str) -> Iterator[str]:
+    """One message for each cause, where the logs have one for each condition."""
+    causes: dict[str, list[str]] = {}
+    for notice in evidence.trials.notices:
+        if notice.code == code:
+            condition, _, cause = notice.message.partition(" ")
+            causes.setdefault(cause, []).append(condition)
+    for cause, (first, *others) in causes.items():
+        yield f"{first} {cause}" + (f" Likewise {listed(others)}." if others else "")

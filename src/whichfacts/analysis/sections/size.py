@@ -37,7 +37,7 @@ def budget(evidence: Evidence) -> Section:
         "budget",
         "Context budget",
         f"A budget is the smallest size whose recovery is shown to exceed {margin:.0%}. The chance "
-        f"that any of a model's budgets is wrongly called sufficient is held to {alpha:.0%}.",
+        f"that any of a model's budgets below is wrongly sufficient is held to {alpha:.0%}.",
         chart(
             "recovery",
             "Recovery by facts and by tokens",

@@ -205,6 +205,14 @@ def distractors(evidence: Evidence) -> Section:
         chart(
             "distractors", "Scores as irrelevant facts are added", "0 is the full graph.", panels
         ),
+        scores_table(
+            evidence,
+            "distractors",
+            "Scores with irrelevant facts",
+            "KTC (ref) is against the problem's own facts.",
+            ["full", *added.values()],
+            ("recovery", "ktc_ref", *GOLD),
+        ),
         contrast_table(evidence, "distractors", "With irrelevant facts against without"),
         findings=contrast_findings(evidence, "distractors"),
         missing=evidence.lacking("distractors", ("distractors:*",)),
