@@ -80,7 +80,7 @@ def run(args: Namespace) -> int:
         for work in pending:
             with trial_progress(work.spec.name, work.trials) as advance:
                 run_model(work, plan, folder, advance)
-        result = write_report(combine(folder.survey()), folder.location)
+        result = write_report(combine(folder.survey(), folder.location), folder.location)
     print_summary(result)
     print(f"\nReport: {folder.location}/report.html")
     return 0
