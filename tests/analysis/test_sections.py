@@ -157,8 +157,6 @@ def test_missing_runs_name_a_command_that_works_and_skipped_ones_their_reason(se
     rerun = (
         "--data",
         "demo",
-        "--limit",
-        "1",
         "--out",
         f"{tmp_path}/a b",
     )
@@ -173,6 +171,7 @@ def test_missing_runs_name_a_command_that_works_and_skipped_ones_their_reason(se
     assert "ontology" not in experiments
     assert "t1 was skipped: no labels." in [entry.reason for entry in missing]
     assert main([*shlex.split(min(commands))[1:], "--dry-run"]) == 0
+    assert " --limit 2 " in min(commands)
 
 
 @pytest.mark.parametrize(

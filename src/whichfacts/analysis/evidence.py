@@ -120,6 +120,8 @@ class Evidence:
         names = list(models) or [runs.model for runs in self.models]
         words = [word for name in names for word in ("--model", name)]
         table = self.trials.table
+        # Logs do not record the limit, and without it a pasted command would run all the data.
+        words += ["--limit", str(table["problem"].nunique())]
         replicates = table["replicate"][~table["condition"].str.endswith(SAMPLED)].max()
         if replicates > USUAL_REPLICATES:
             words += ["--replicates", str(replicates)]
