@@ -1,0 +1,157 @@
+"""Reading a filled sheet. Whatever a rater wrote is either understood or reported."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
+from whichfacts.analysis.wording import listed
+from whichfacts.core.text import words
+from whichfacts.data.cells import text
+from whichfacts.data.table import cell
+from whichfacts.data.tables import read_table
+from whichfacts.errors import InputError
+from whichfacts.rating.blank import HEADER, QUESTIONS
+from whichfacts.rating.sheet import FORMAT, Row
+
+MOST_FAULTS_LISTED = 10
+
+Answers = dict[tuple[str, str], int | str]
+"""The value of each (item, question)."""
+
+_SCORE = re.compile(r"([1-5])(?:[.,]0*)?(?: ?/ ?5)?")
+_NO_ANSWER = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na"}
+_PREFERENCES = {"better": 1, "worse": -1} | dict.fromkeys(
+    ("same", "about the same", "tie", "equal"), 0
+)
+
+
+@dataclass(frozen=True)
+class Filled:
+    """What a sheet held, how many of its questions were left open, and notes on the reading."""
+
+    ratings: tuple[Rating, ...]
+    unanswered: int
+    notes: tuple[str, ...]
+
+
+def read_filled(path: Path, key: Mapping[str, Row], rater: str, tab: str | None = None) -> Filled:
+    """The ratings in a sheet whose rows `key` knows. Rows and columns may be in any order.
+
+    Raises:
+        InputError: It lists the cells that could not be understood.
+    """
+    table = read_table(path, HEADER, split=tab)
+    remedy = "Give a sheet from `whichfacts rate export`, with its column names as they were."
+    for name in ("Item", *CRITERIA, PREFERENCE):
+        table.require(repr(name), [name], remedy)
+    positions = {name: table.find([name]) for name in HEADER}
+    known_texts = {words(row.text) for row in key.values()}
+    answers: Answers = {}
+    faults, unread = [], []
+    for number, values in table.rows:
+        cells = {name: text(cell(values, at)) for name, at in positions.items()}
+        unread += [
+            f"column {at + 1} of {table.unit} {number}"
+            for at, value in enumerate(values)
+            if at not in positions.values() and text(value)
+        ]
+        cells["Item"] = _plain(cells["Item"])
+        answered = [question for question in QUESTIONS if _plain(cells[question])]
+        if answered == [COMMENT] and not cells["Item"]:
+            unread.append(f"the comment in {table.unit} {number}")
+        elif answered and cells["Item"] != "item":  # a header may be repeated
+            found = _take(cells, answered, key, known_texts, answers)
+            faults += [str(table.error(number, fault)) for fault in found]
+    if faults:
+        more = len(faults) - MOST_FAULTS_LISTED
+        rest = [f"... and {more} more."] if more > 0 else []
+        raise InputError("\n".join([*faults[:MOST_FAULTS_LISTED], *rest, "Nothing was imported."]))
+    if all(question == COMMENT for _, question in answers):
+        raise InputError(f"{path} has no ratings. Fill it in, save it, and import it again.")
+    notes = [f"Not read, being outside the sheet's cells: {listed(unread)}."] if unread else []
+    ratings = (_rating(rater, key[item], q, value) for (item, q), value in answers.items())
+    return Filled(tuple(ratings), _unanswered(answers, key), (*table.notes, *notes))
+
+
+def _take(
+    cells: Mapping[str, str],
+    answered: Sequence[str],
+    key: Mapping[str, Row],
+    known_texts: Container[tuple[str, ...]],
+    answers: Answers,
+) -> Iterator[str]:
+    """Add a row's cells to `answers`, and yield what is wrong with any of them."""
+    item = cells["Item"]
+    if item not in key:
+        yield _why_unknown(item)
+        return
+    # A text that a spreadsheet or a rater has altered is no sign of a mix-up; another row's is.
+    if (said := words(cells["Text"])) and said in known_texts and said != words(key[item].text):
+        yield f"the text belongs to another Item than {item}. Sort whole rows only."
+        return
+    for question in answered:
+        try:
+            value = _value(question, cells[question], key[item])
+        except InputError as fault:
+            yield f"{item}, {question}: {fault}"
+            continue
+        if answers.setdefault((item, question), value) != value:
+            yield f"{item}, {question}: an earlier row differs. Keep one, or a file per rater."
+
+
+def _why_unknown(item: str) -> str:
+    if not (made := re.match(r"v(\d{1,9})-", item)):
+        return "there are ratings but no Item code. Restore it, or delete a row such as a total."
+    if int(made[1]) > FORMAT:
+        return f"the sheet has format {made[1]}, which is newer. Upgrade whichfacts."
+    return (
+        f"no key in this folder has the Item {item[:40]!r}. Restore the Item, or name the folder "
+        "of logs from which the sheet was exported."
+    )
+
+
+def _plain(written: str) -> str:
+    """A cell without its case, width, spacing and text mark; empty if it says "no answer"."""
+    plain = " ".join(unicodedata.normalize("NFKC", written).lower().lstrip("'").split())
+    return "" if plain in _NO_ANSWER else plain
+
+
+def _value(question: str, written: str, row: Row) -> int | str:
+    if question == COMMENT:
+        return written
+    if question not in _asked(row):
+        raise InputError(
+            f"{written[:40]!r} stands in the row {row.part!r}, which does not ask it. Move it."
+        )
+    if question == PREFERENCE:
+        first, second = row.part.split(" vs ")
+        choices = _PREFERENCES | {first.lower(): 1, second.lower(): -1}
+        if (choice := _plain(written).rstrip(".")) not in choices:
+            raise InputError(f"{written[:40]!r} is not an answer. Write {first}, {second} or same.")
+        return choices[choice]
+    if not (score := _SCORE.fullmatch(_plain(written))):
+        raise InputError(f"{written[:40]!r} is not a score. Write a whole number from 1 to 5.")
+    return int(score[1])
+
+
+def _asked(row: Row) -> tuple[str, ...]:
+    return ((), CRITERIA, (PREFERENCE,))[len(row.conditions)]
+
+
+def _rating(rater: str, row: Row, question: str, value: int | str) -> Rating:
+    """The rating, with a pair turned so that every sheet has it the same way round."""
+    conditions = tuple(sorted(row.conditions, key=by_context, reverse=True))
+    if question == PREFERENCE and conditions != row.conditions:
+        value = -int(value)
+    return Rating(
+        rater, row.model, row.problem, row.replicate, conditions, row.outputs, question, value
+    )
+
+
+def _unanswered(answers: Answers, key: Mapping[str, Row]) -> int:
+    sheets = {item.rpartition("-")[0] for item, _ in answers}
+    items = (item for item in key if item.rpartition("-")[0] in sheets)
+    return sum((item, question) not in answers for item in items for question in _asked(key[item]))
