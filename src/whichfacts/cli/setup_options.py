@@ -1,12 +1,20 @@
 """The flags that say how problems are put to a model and scored."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from typing import cast
 
 from whichfacts.cli.options import add_data_options, print_notes
 from whichfacts.core.facts import Problem
 from whichfacts.errors import whole_number
 from whichfacts.evals.options import Options, Setup
+from whichfacts.models.registry import ModelSpec, resolve
+
+_CONFIG_FLAGS = {
+    "max_tokens": ("--max-tokens", "the limit on a reply (default: the registry's, or 256)"),
+    "max_connections": ("--max-connections", "requests in flight (default: the registry's, or 32)"),
+    "attempt_timeout": ("--timeout", "seconds after which a request is sent again"),
+}
 
 
 def add_setup_options(parser: ArgumentParser) -> None:
@@ -26,3 +34,24 @@ def load_setup(args: Namespace) -> tuple[Setup, tuple[Problem, ...]]:
     setup = Setup.load(args.data, cast(Options, given))
     print_notes(setup.corpus.notes)
     return setup, setup.corpus.problems[:limit]
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    """Add the flags that override a model's settings."""
+    group = parser.add_argument_group("requests")
+    for name, (flag, summary) in _CONFIG_FLAGS.items():
+        group.add_argument(flag, dest=name, metavar="N", help=summary)
+
+
+def model_spec(model: str, args: Namespace) -> ModelSpec:
+    """The settings of `model`, with those that the flags override."""
+    spec = resolve(model)
+    given = {
+        name: whole_number(flag, getattr(args, name))
+        for name, (flag, _) in _CONFIG_FLAGS.items()
+        if getattr(args, name) is not None
+    }
+    return replace(
+        spec,
+        config={**spec.config, **given, **({"batch": True} if vars(args).get("batch") else {})},
+    )

@@ -4,30 +4,27 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from dataclasses import replace
 from pathlib import PurePath
 
 from rich.console import Console
 
 from whichfacts.cli.progress import trial_progress
-from whichfacts.cli.setup_options import add_setup_options, load_setup
+from whichfacts.cli.setup_options import (
+    add_model_options,
+    add_setup_options,
+    load_setup,
+    model_spec,
+)
 from whichfacts.core.experiments import EXPERIMENTS, PRESETS, choose
 from whichfacts.errors import whole_number
 from whichfacts.evals.logs import SUPERSEDED, combine
 from whichfacts.evals.private import init_dotenv
 from whichfacts.files import write_atomic
 from whichfacts.models.encoders import Encoder
-from whichfacts.models.registry import ModelSpec, resolve
 from whichfacts.report.table import by_condition, trials_csv
 from whichfacts.study.folder import Folder, Resumption
 from whichfacts.study.plan import Work, make_plan, take_shard
 from whichfacts.study.running import check_model, run_model
-
-_CONFIG_FLAGS = {
-    "max_tokens": ("--max-tokens", "the limit on a reply (default: the registry's, or 256)"),
-    "max_connections": ("--max-connections", "requests in flight (default: the registry's, or 32)"),
-    "attempt_timeout": ("--timeout", "seconds after which a request is sent again"),
-}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,14 +46,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--shard", metavar="I/N", help="run the I-th of N shares of the problems")
     add("--retry-failed", action="store_true", help="ask again where a reply was empty or blocked")
     add("--batch", action="store_true", help="use the provider's batch mode: slower and cheaper")
-    for name, (flag, summary) in _CONFIG_FLAGS.items():
-        add(flag, dest=name, metavar="N", help=summary)
+    add_model_options(parser)
 
 
 def run(args: Namespace) -> int:
     """Check everything, run what the folder lacks, and report on all that it holds."""
     init_dotenv()
-    specs = [_with_flags(resolve(name), args) for name in dict.fromkeys(args.model)]
+    specs = [model_spec(name, args) for name in dict.fromkeys(args.model)]
     replicates = whole_number("--replicates", args.replicates)
     setup, problems = load_setup(args)
     chosen = choose(setup.corpus.domain, args.preset, args.experiment, args.condition)
@@ -88,15 +84,6 @@ def run(args: Namespace) -> int:
     for model in trials.models:
         Console().print(by_condition(trials, model))
     return 0
-
-
-def _with_flags(spec: ModelSpec, args: Namespace) -> ModelSpec:
-    given = {
-        name: whole_number(flag, getattr(args, name))
-        for name, (flag, _) in _CONFIG_FLAGS.items()
-        if getattr(args, name) is not None
-    }
-    return replace(spec, config={**spec.config, **given, **({"batch": True} if args.batch else {})})
 
 
 def _default_folder(args: Namespace) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 from anyio.lowlevel import RunVar
-from inspect_ai.model import GenerateConfig, Model, ModelOutput, cache_path
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput, cache_path
 from inspect_ai.util import LimitExceededError
 
 from whichfacts.core.hashing import digest
@@ -62,13 +62,13 @@ class Asker:
 
     async def _send(self, key: str, prompt: str, config: GenerateConfig) -> None:
         try:
-            reply = Reply.of(await self._generate(prompt, config), config.max_tokens)
+            reply = Reply.of(await self.generate(prompt, config), config.max_tokens)
             self.journal.put(key, [reply.text, reply.stop])
             self._answered, self._errors_in_a_row = True, 0
         except LimitExceededError:
             raise
         except Exception as error:
-            message = redact(_summary(error))
+            message = redact(error_summary(error))
             self._errors[key] = Reply("", error=message)
             self._errors_in_a_row += 1
             if self._errors_in_a_row >= FAILURES_TO_HALT or self._is_fatal(error):
@@ -76,7 +76,10 @@ class Asker:
         finally:
             redact_transcript()
 
-    async def _generate(self, prompt: str, config: GenerateConfig) -> ModelOutput:
+    async def generate(
+        self, prompt: str | list[ChatMessage], config: GenerateConfig
+    ) -> ModelOutput:
+        """One request, which is not journalled, waiting for a server that is restarting."""
         # Inspect retries 429s, 500s and time-outs, but not a local vLLM that is down.
         deadline = None
         while True:
@@ -94,7 +97,7 @@ class Asker:
         """Whether `error` concerns the set-up rather than this one request."""
         if isinstance(error, JournalFull) or _is_unreachable(error):
             return True
-        about_the_request = _http_status(error) not in (None, 401, 403, 404)
+        about_the_request = http_status(error) not in (None, 401, 403, 404)
         return not (self._answered or about_the_request or _is_timeout(error))
 
 
@@ -148,12 +151,13 @@ def _is_timeout(error: Exception) -> bool:
     return any("Timeout" in type(cause).__name__ for cause in _causes(error))
 
 
-def _http_status(error: Exception) -> int | None:
+def http_status(error: Exception) -> int | None:
+    """The HTTP status behind `error`, if there is one."""
     codes = (getattr(c, name, None) for c in _causes(error) for name in ("status_code", "code"))
     return next((code for code in codes if isinstance(code, int)), None)
 
 
-def _summary(error: Exception) -> str:
+def error_summary(error: Exception) -> str:
     """The provider's own words, without Inspect's wrapping, which quotes the whole request."""
     wrappers = ("RetryError", "ModelGenerateError")
     cause = next((c for c in _causes(error) if type(c).__name__ not in wrappers), error)

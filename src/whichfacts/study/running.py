@@ -84,7 +84,7 @@ def run_model(work: Work, plan: Plan, folder: Folder, on_trial: Callable[[], Non
     at_once = len(tasks) if spec.config.get("batch") else 2 if pads_batches else TASKS_AT_ONCE
     model = open_model(spec)
     try:
-        with _terminate_as_interrupt():
+        with terminate_as_interrupt():
             succeeded, logs = eval_set(
                 tasks,
                 log_dir=folder.location,
@@ -104,18 +104,19 @@ def run_model(work: Work, plan: Plan, folder: Folder, on_trial: Callable[[], Non
         model.api.close()
     if not succeeded:
         raise StudyStopped(
-            f"Model {spec.name!r} stopped: {_first_error(logs)} Every reply so far is kept in "
+            f"Model {spec.name!r} stopped: {first_error(logs)} Every reply so far is kept in "
             f"{folder.location}, and the same command resumes."
         )
 
 
-def _first_error(logs: list[EvalLog]) -> str:
+def first_error(logs: list[EvalLog]) -> str:
+    """Why the first failed task of `logs` stopped, as a sentence."""
     message = next((log.error.message for log in logs if log.error), "a task did not finish")
     return redact(message.removeprefix("Halted('").removesuffix("')").rstrip(".")) + "."
 
 
 @contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
+def terminate_as_interrupt() -> Iterator[None]:
     """Treat SIGTERM, which a scheduler sends, as Ctrl-C, so that a started server is stopped."""
     if threading.current_thread() is not threading.main_thread():
         yield
