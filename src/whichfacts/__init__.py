@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whichfacts.attribution.explanation import Explanation as Explanation
+    from whichfacts.attribution.pipeline import explain as explain
     from whichfacts.core.facts import Fact as Fact
     from whichfacts.core.selectors import Candidates as Candidates
     from whichfacts.data.plugins import register_selector as register_selector
@@ -16,8 +18,10 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Candidates": "core.selectors",
+    "Explanation": "attribution.explanation",
     "Fact": "core.facts",
     "InputError": "errors",
+    "explain": "attribution.pipeline",
     "prune": "data.pruning",
     "register_selector": "data.plugins",
     "register_verbalizer": "data.plugins",

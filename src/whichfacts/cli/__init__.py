@@ -16,6 +16,7 @@ from whichfacts.errors import InputError
 
 COMMANDS = {
     "study": "run experiments on models and report the results",
+    "explain": "find which facts each answer depends on, and the smallest graph that keeps it",
     "graph": "print the facts and prompts of a condition; needs no model",
     "score": "score outputs that were made elsewhere; needs no language model",
     "prune": "apply a selector and a budget to new questions; needs no model",

@@ -1,0 +1,1 @@
+"""Which facts an answer depends on, found by withholding them."""

@@ -1,0 +1,96 @@
+"""Every call made for one problem: counted against the budget, and remembered."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.prompts import in_replicate_order
+
+Subset = frozenset[int]
+"""Facts, by their place in the problem's graph."""
+
+Answerer = Callable[[Subset, int], Awaitable[str]]
+"""The answer from a subset in a replicate. It raises `CallFailed` when there is none."""
+
+ATTEMPTS = 3
+"""Calls spent on one answer before it is given up."""
+
+
+def shown_facts(problem: Problem, subset: Subset, replicate: int) -> list[Fact]:
+    """The facts of `subset`, in the order in which a replicate shows them."""
+    return in_replicate_order([problem.facts[slot] for slot in sorted(subset)], problem, replicate)
+
+
+class CallFailed(Exception):
+    """A call gave nothing to judge. That is never evidence about the facts."""
+
+
+class Calls:
+    """The only way in which an explanation reaches its subject.
+
+    Attributes:
+        answers: What each subset was answered with, in the order asked.
+        failures: Why each failed call failed.
+    """
+
+    def __init__(self, answerer: Answerer, size: int, budget: int) -> None:
+        self.everything: Subset = frozenset(range(size))
+        self.budget = budget
+        self.made = 0
+        self.answers: defaultdict[Subset, list[str]] = defaultdict(list)
+        self.failures: list[str] = []
+        self._answerer = answerer
+        self._last_replicate: Counter[Subset] = Counter()
+        self._held = 0
+
+    @property
+    def left(self) -> int:
+        """The calls that may still be made."""
+        return max(0, self.budget - self.made - self._held)
+
+    @contextmanager
+    def holding_back(self, count: int) -> Iterator[None]:
+        """Keep `count` calls for later."""
+        self._held += count
+        try:
+            yield
+        finally:
+            self._held -= count
+
+    def spend(self, count: int) -> bool:
+        """Take `count` calls from the budget, if it has them."""
+        affordable = count <= self.left
+        self.made += count * affordable
+        return affordable
+
+    async def ask(self, subset: Subset, count: int = 1, *, fresh: bool = False) -> list[str]:
+        """Up to `count` further answers: fewer if calls keep failing or the budget ends.
+
+        Args:
+            fresh: Use replicates, and so orders of facts, that no subset has had.
+        """
+        found: list[str] = []
+        for _ in range(ATTEMPTS):
+            wanted = min(count - len(found), self.left)
+            if not (wanted and self.spend(wanted)):
+                break
+            used = self._last_replicate
+            last = max(used.values(), default=0) if fresh else used[subset]
+            used[subset] = last + wanted
+            found += await self._together(subset, range(last + 1, last + wanted + 1))
+        self.answers[subset] += found
+        return found
+
+    async def _together(self, subset: Subset, replicates: Sequence[int]) -> list[str]:
+        pending = (self._answerer(subset, replicate) for replicate in replicates)
+        found = []
+        for result in await asyncio.gather(*pending, return_exceptions=True):
+            if isinstance(result, CallFailed):
+                self.failures.append(str(result))
+            elif isinstance(result, BaseException):
+                raise result
+            else:
+                found.append(result)
+        return found

@@ -1,0 +1,117 @@
+"""The likelihood signal: a subset suffices when it leaves the full graph's answer as probable."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+
+import numpy as np
+
+from whichfacts.attribution import screening
+from whichfacts.attribution.calls import CallFailed, Calls, Subset
+from whichfacts.attribution.explanation import Effect
+from whichfacts.attribution.screening import Floats
+
+Request = tuple[Subset, int]
+"""A subset in the order of a replicate."""
+
+Scorer = Callable[[Sequence[Request], str], Awaitable[Sequence[Sequence[float] | CallFailed]]]
+"""For each request, the log-probability of each token of an answer."""
+
+ORDERS = (1, 2, 3)
+RECOVERY = 0.8
+TOLERANCE = 1.0
+"""Nats that the whole answer may always lose, so that an unused graph is not chased."""
+TOKEN_DROP = 1.5
+"""Nats that a token may not lose if it was the model's choice in every order of the facts."""
+NEGLIGIBLE = 0.05
+"""The share of the graph's whole effect under which a fact's counts as none."""
+
+_Z = 1.96
+
+
+class NoLikelihood(Exception):
+    """The model turns out to give no log-probabilities."""
+
+
+class LikelihoodSignal:
+    """Judges subsets by the log-probability of one answer, with the reordered graph as floor."""
+
+    def __init__(self, calls: Calls, scorer: Scorer, answer: str) -> None:
+        self.calls = calls
+        self._scorer = scorer
+        self._answer = answer
+        self._scores: dict[Request, Floats] = {}
+        self._screen: screening.Screen | None = None
+
+    async def start(self) -> bool:
+        """Score the floor and, if the budget has room, screen all facts. False if scoring fails."""
+        everything = self.calls.everything
+        bounds = [(frozenset[int](), 1), *((everything, order) for order in ORDERS)]
+        # One call goes first, so that a server without log-probabilities costs no more.
+        if not (await self._score_twice(bounds[:1]) and await self._score_twice(bounds)):
+            return False
+        empty, *full = (self._scores[request] for request in bounds)
+        self._full = np.array(full)
+        self._gap = max(float(self._full.sum(1).mean() - empty.sum()), 0.0)
+
+        shown = screening.design(len(everything))
+        runs = [(frozenset(np.flatnonzero(row).tolist()), 1) for row in shown]
+        # The search still needs a call or so for each fact that it keeps.
+        affordable = len(runs) + len(everything) // 2 <= self.calls.left
+        if affordable and await self._score_twice(runs):
+            self._screen = screening.fit(shown, np.array([self._scores[run] for run in runs]))
+        return True
+
+    async def suffices(self, subset: Subset) -> bool | None:
+        """Whether `subset` keeps the answer. None if the call failed or the budget has ended."""
+        if not await self._score_twice([(subset, 1)]):
+            return None
+        own = self._scores[subset, 1]
+        worst = self._full.min(0)
+        collapsed = (worst > np.log(0.5)) & (own < worst - TOKEN_DROP)
+        least = self._full.sum(1).min() - max((1 - RECOVERY) * self._gap, TOLERANCE)
+        return bool(own.sum() >= least and not collapsed.any())
+
+    async def repeat(self, subsets: Collection[Subset]) -> None:
+        """Nothing: a log-probability is not a draw."""
+
+    def hints(self) -> list[float] | None:
+        """Each fact's effect as a share of the largest, if the facts were screened."""
+        if not self._screen:
+            return None
+        effects = self._screen.effects.clip(min=0)
+        return list((effects / max(effects.max(), TOLERANCE)).tolist())
+
+    def effect(self, slot: int, without: Subset | None) -> Effect | None:
+        """In nats: the screened effect, or else what the answer loses in `without`."""
+        if self._screen:
+            return Effect.around(self._screen.effects[slot], _Z * self._screen.errors[slot])
+        if without is None or (without, 1) not in self._scores:
+            return None
+        totals = self._full.sum(1)
+        return Effect.around(totals[0] - self._scores[without, 1].sum(), _Z * totals.std(ddof=1))
+
+    def negligible(self, slot: int) -> bool:
+        """Whether the screen shows that the fact adds next to nothing, alone or with others."""
+        effect = self.effect(slot, None)
+        return bool(effect and effect.high < max(NEGLIGIBLE * self._gap, TOLERANCE / 2))
+
+    async def _score_twice(self, requests: Sequence[Request]) -> bool:
+        try:
+            return await self._score(requests) or await self._score(requests)
+        except NoLikelihood:
+            return False
+
+    async def _score(self, requests: Sequence[Request]) -> bool:
+        new = [request for request in dict.fromkeys(requests) if request not in self._scores]
+        if new and self.calls.spend(len(new)):
+            for request, result in zip(new, await self._scorer(new, self._answer), strict=True):
+                if isinstance(result, CallFailed):
+                    self.calls.failures.append(str(result))
+                elif self._comparable(scores := np.array(result, dtype=float)):
+                    self._scores[request] = scores
+                else:
+                    self.calls.failures.append("the answer's log-probabilities are incomplete")
+        return all(request in self._scores for request in requests)
+
+    def _comparable(self, scores: Floats) -> bool:
+        first = next(iter(self._scores.values()), scores)
+        return 0 < len(scores) == len(first) and bool(np.isfinite(scores).all())

@@ -1,0 +1,59 @@
+"""Explaining any function from facts to an answer."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from inspect import isawaitable
+from typing import TypeVar
+
+from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
+from whichfacts.attribution.explanation import Explanation
+from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.hashing import digest
+from whichfacts.data.triples import parse_triple
+from whichfacts.errors import InputError, whole_number
+
+T = TypeVar("T")
+
+
+async def explain(
+    question: str,
+    triples: Iterable[T],
+    answer: Callable[[list[T]], Awaitable[str]],
+    *,
+    budget: int = DEFAULT_BUDGET,
+) -> Explanation:
+    """Find which of `triples` the answer to `question` depends on, by withholding them.
+
+    Args:
+        question: Read only to tell what an answer could have taken from it.
+        triples: Each is `(subject, relation, object)`, a mapping with those keys (and perhaps
+            `description` and `role`), or a `Fact`. The result's indices refer to their order.
+        answer: Your model or pipeline. It gets some of the triples, as they were given and in
+            varying order, and may be awaited several times at once. An exception or an empty
+            answer is a failed call: it is counted and tried again, and is never evidence.
+        budget: The most calls of `answer`.
+
+    Raises:
+        InputError: A triple is malformed, `budget` is not positive, or `answer` is not async.
+    """
+    budget = whole_number("budget", budget)
+    if not callable(answer):
+        raise InputError(f"answer must be an async function of a list of triples; got {answer!r}.")
+    given = list(triples)
+    facts = [t if isinstance(t, Fact) else parse_triple(t, n) for n, t in enumerate(given, 1)]
+    problem = Problem(digest(question)[:12], question, tuple(facts))
+
+    async def answerer(subset: Subset, replicate: int) -> str:
+        shown = [given[fact.slot] for fact in shown_facts(problem, subset, replicate)]
+        try:
+            pending = answer(shown)
+            text = await pending if isawaitable(pending) else None
+        except Exception as error:
+            raise CallFailed(f"{type(error).__name__}: {error}") from error
+        if not isawaitable(pending):
+            raise InputError("answer must be an async function. Define it with `async def`.")
+        if text is None or not str(text).strip():
+            raise CallFailed("the answer is empty")
+        return str(text)
+
+    return await explain_problem(problem, answerer, budget)

@@ -1,0 +1,156 @@
+"""The Inspect task: a sample for each problem, whose solver runs the whole search."""
+
+import logging
+from collections.abc import Sequence
+from importlib.metadata import version
+from math import nan
+from typing import Unpack
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.log import EvalLog, read_eval_log_samples, transcript
+from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
+from whichfacts.attribution.explanation import FORMAT, SIGNALS, Explanation, SignalName
+from whichfacts.attribution.likelihood import NoLikelihood, Request
+from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, no_likelihood
+from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
+from whichfacts.core.facts import Problem
+from whichfacts.core.hashing import digest
+from whichfacts.core.prompts import render
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.errors import unknown, whole_number
+from whichfacts.evals.asking import Asker, asker_for
+from whichfacts.evals.build import explains_bad_input
+from whichfacts.evals.options import Options, Setup
+from whichfacts.evals.samples import RECORD
+
+logger = logging.getLogger(__name__)
+
+_STORED = f"{RECORD}:explanation"
+
+
+@task
+@explains_bad_input
+def explain(
+    *,
+    budget: int = DEFAULT_BUDGET,
+    signal: SignalName | None = None,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """A verdict for every fact, and the smallest graph found that keeps the answer."""
+    budget = whole_number("budget", budget)
+    if signal is not None and signal not in SIGNALS:
+        raise unknown("signal", signal, SIGNALS)
+    setup = Setup.load(data, options)
+    for note in setup.corpus.notes:
+        logger.warning(note)
+    return explain_task(setup, setup.corpus.problems, budget, signal, options.get("cache", True))
+
+
+def explain_task(
+    setup: Setup,
+    problems: Sequence[Problem],
+    budget: int,
+    signal: SignalName | None,
+    cache: str | bool,
+) -> Task:
+    """The task that explains `problems`. Without a `signal`, it is the best that the model has."""
+    samples = [
+        Sample(problem.question, id=problem.id, metadata={"problem": problem.to_json()})
+        for problem in problems
+    ]
+    record = {
+        "experiment": "explain",
+        "origin": dict(setup.corpus.origin),
+        "whichfacts_version": version("whichfacts"),
+    }
+    return Task(
+        dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
+        solver=search_facts(setup.template, setup.verbalizer, budget, signal, cache),
+        scorer=subgraph(),
+        version=digest(FORMAT, setup.signature, [p.id for p in problems], budget, signal),
+        metadata={RECORD: record},
+    )
+
+
+@solver
+def search_facts(
+    template: str, verbalizer: str, budget: int, signal: SignalName | None, cache: str | bool
+) -> Solver:
+    """Explain the sample's problem, and store the explanation in the sample."""
+    scorers: dict[Asker, ModelScorer] = {}
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        problem = Problem.from_json(state.metadata["problem"])
+        asker = asker_for(get_model(), cache)
+        model, demanded = str(asker.model), signal == "likelihood"
+        scorable = signal != "text" and model.partition("/")[0] in PROVIDERS
+        if demanded and not scorable:
+            raise no_likelihood(model)
+        if scorable and asker not in scorers:
+            scorers[asker] = ModelScorer(asker)
+
+        def prompt(subset: Subset, replicate: int) -> str:
+            facts = shown_facts(problem, subset, replicate)
+            return render(template, problem.question, facts, verbalizer)
+
+        async def answer(subset: Subset, replicate: int) -> str:
+            reply = await asker.ask(prompt(subset, replicate), replicate)
+            # A reply from the cache makes no model event, and the log is to show every call.
+            call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
+            transcript().info(call | {"answer": reply.text}, source=RECORD)
+            if not reply.ok:
+                raise CallFailed(reply.reason)
+            return reply.text
+
+        async def score(
+            requests: Sequence[Request], text: str
+        ) -> list[Sequence[float] | CallFailed]:
+            prompts = [prompt(*request) for request in requests]
+            try:
+                return await scorers[asker](prompts, text, demanded=demanded)
+            except NoLikelihood:
+                if demanded:
+                    raise no_likelihood(model) from None
+                raise
+
+        found = await explain_problem(
+            problem, answer, budget, score if scorable else None, verbalizer
+        )
+        state.store.set(_STORED, found.to_json())
+        state.user_prompt.text = prompt(frozenset(found.candidate), 1)
+        state.output = ModelOutput.from_content(model, found.pruned_answer)
+        state.messages.append(state.output.message)
+        return state
+
+    return solve
+
+
+@scorer(metrics={"*": [mean()]})
+def subgraph() -> Scorer:
+    """Whether the subgraph was verified, its share of the facts and tokens, and the calls made."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        found = Explanation.from_json(state.store.get(_STORED))
+        verified = found.verdict == "verified"
+        value = {
+            "verified": float(verified),
+            "kept": len(found.kept) / len(found.facts) if verified else nan,
+            "token_saving": 1 - found.kept_tokens / found.full_tokens if verified else nan,
+            "calls": found.calls,
+        }
+        return Score(value=value, answer=found.verdict)
+
+    return score
+
+
+def read_explanations(log: EvalLog) -> dict[str, Explanation]:
+    """The explanations in a log of the task, by the id of their problem."""
+    samples = read_eval_log_samples(log.location, exclude_fields={"events", "attachments"})
+    found = (Explanation.from_json(sample.store[_STORED]) for sample in samples)
+    return {explanation.id: explanation for explanation in found}

@@ -1,0 +1,30 @@
+"""inspect eval tasks/explain.py --model MODEL -T data=demo"""
+
+from typing import Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.attribution import task as attribution
+from whichfacts.attribution.explanation import SignalName
+from whichfacts.attribution.procedure import DEFAULT_BUDGET
+from whichfacts.data import DEFAULT_DATA
+from whichfacts.evals.options import Options
+
+
+@task
+def explain(
+    *,
+    budget: int = DEFAULT_BUDGET,
+    signal: SignalName | None = None,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """A verdict for every fact, and the smallest graph found that keeps the answer.
+
+    Args:
+        budget: The most calls for one problem.
+        signal: `text` or `likelihood`; by default `likelihood` where the model has it.
+        data: A hub dataset id, a path, or `demo`.
+        options: What every task takes: `prompt`, `graph`, `cache` and the rest of `Options`.
+    """
+    return attribution.explain(budget=budget, signal=signal, data=data, **options)
