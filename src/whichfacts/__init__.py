@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from whichfacts.analysis.posthoc import compare_conditions as compare_conditions
     from whichfacts.analysis.posthoc import compare_models as compare_models
     from whichfacts.analysis.posthoc import mean_scores as mean_scores
+    from whichfacts.attribution.explanation import Explanation as Explanation
+    from whichfacts.attribution.pipeline import explain as explain
     from whichfacts.core.facts import Fact as Fact
     from whichfacts.core.selectors import Candidates as Candidates
     from whichfacts.data.plugins import register_selector as register_selector
@@ -21,11 +23,13 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Candidates": "core.selectors",
+    "Explanation": "attribution.explanation",
     "Fact": "core.facts",
     "InputError": "errors",
     "compare_conditions": "analysis.posthoc",
     "compare_models": "analysis.posthoc",
     "mean_scores": "analysis.posthoc",
+    "explain": "attribution.pipeline",
     "prune": "data.pruning",
     "read_trials": "evals.logs",
     "register_selector": "data.plugins",

@@ -17,6 +17,7 @@ from whichfacts.errors import InputError
 COMMANDS = {
     "study": "run experiments on models and report the results",
     "report": "turn logs into results: a page, tables and a context budget",
+    "explain": "find which facts each answer depends on, and the smallest graph that keeps it",
     "graph": "print the facts and prompts of a condition; needs no model",
     "score": "score outputs that were made elsewhere; needs no language model",
     "rate": "export sheets for blind rating, and import them filled in",
