@@ -5,7 +5,7 @@ import os
 import random
 
 import pytest
-from planted import FRAMES, plant
+from planted_facts import FRAMES, plant
 
 import whichfacts
 
@@ -206,7 +206,9 @@ def test_a_subject_that_is_all_noise_is_inconclusive(seed, babble):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_lucky_guesses_are_not_verified(seed):
     rng = random.Random(seed)
-    found = explain(NOISE, lambda shown: "Yes." if NOISE[9] in shown else rng.choice(["Yes.", "No."]))
+    found = explain(
+        NOISE, lambda shown: "Yes." if NOISE[9] in shown else rng.choice(["Yes.", "No."])
+    )
     assert 9 in found.kept
 
 

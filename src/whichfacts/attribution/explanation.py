@@ -104,15 +104,15 @@ class Explanation:
             raise InputError(
                 f"This explanation is of version {record.get('version')}. Upgrade whichfacts."
             )
-        facts = tuple(
-            Finding(
-                Fact(**{k: v for k, v in entry.items() if k not in _FINDING_FIELDS}, slot=slot),
-                **{k: entry[k] for k in _FINDING_FIELDS} | {"stand_ins": tuple(entry["stand_ins"])},
-            )
-            for slot, entry in enumerate(record["facts"])
-        )
-        values = {field.name: record[field.name] for field in fields(cls)}
-        return cls(**values | {"facts": facts, "candidate": tuple(record["candidate"])})
+        stored = cls(**{field.name: record[field.name] for field in fields(cls)})
+        facts = tuple(_finding(entry, slot) for slot, entry in enumerate(record["facts"]))
+        return replace(stored, facts=facts, candidate=tuple(stored.candidate))
 
 
 _FINDING_FIELDS = [field.name for field in fields(Finding) if field.name != "fact"]
+
+
+def _finding(entry: Mapping[str, Any], slot: int) -> Finding:
+    fact = Fact(**{k: v for k, v in entry.items() if k not in _FINDING_FIELDS}, slot=slot)
+    stored = Finding(fact, **{name: entry[name] for name in _FINDING_FIELDS})
+    return replace(stored, stand_ins=tuple(stored.stand_ins))

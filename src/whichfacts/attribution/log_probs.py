@@ -1,14 +1,20 @@
 """An answer's log-probabilities from an Inspect model: vLLM's, or a local transformers model's."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from itertools import accumulate
 from typing import Any
 
 import anyio
 from inspect_ai.log import transcript
-from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, GenerateConfig, Logprob
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageUser,
+    GenerateConfig,
+    Logprob,
+)
 from inspect_ai.util import LimitExceededError
 
 from whichfacts.attribution.calls import CallFailed
@@ -17,6 +23,7 @@ from whichfacts.core.hashing import digest
 from whichfacts.errors import InputError
 from whichfacts.evals.asking import Asker, error_summary, http_status
 from whichfacts.evals.journal import Journal
+from whichfacts.evals.samples import RECORD
 from whichfacts.evals.secrets import redact, redact_transcript
 
 PROVIDERS = ("vllm", "hf")
@@ -30,6 +37,11 @@ def no_likelihood(model: str) -> InputError:
         f"Model {model!r} gives no prompt log-probabilities, which the likelihood signal needs. "
         "Use the text signal, or a vllm/ or hf/ model."
     )
+
+
+def log_call(call: Mapping[str, Any]) -> None:
+    """Show a call in the sample's log, where a cached or local one would leave no model event."""
+    transcript().info(dict(call), source=RECORD)
 
 
 class ModelScorer:
@@ -64,7 +76,7 @@ class ModelScorer:
             for (prompt, key), values in zip(new.items(), scores, strict=True):
                 self._journal.put(key, values)
                 call = {"prompt": prompt, "answer": answer, "log_probability": sum(values)}
-                transcript().info(call, source="whichfacts")
+                log_call(call)
         else:
             outcomes = await asyncio.gather(*(self._served(p, answer, k) for p, k in new.items()))
             failures = dict(zip(new, outcomes, strict=True))
@@ -75,7 +87,8 @@ class ModelScorer:
 
     async def _served(self, prompt: str, answer: str, key: str) -> CallFailed | None:
         # A conversation that ends with the assistant's message is continued, so it is all prompt.
-        messages = [ChatMessageUser(content=prompt), ChatMessageAssistant(content=answer)]
+        messages: list[ChatMessage] = [ChatMessageUser(content=prompt)]
+        messages.append(ChatMessageAssistant(content=answer))
         config = GenerateConfig(max_tokens=1, temperature=0, prompt_logprobs=1)
         try:
             output = await self._asker.generate(messages, config)

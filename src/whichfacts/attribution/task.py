@@ -8,7 +8,7 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.log import EvalLog, read_eval_log_samples, transcript
+from inspect_ai.log import EvalLog, read_eval_log_samples
 from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
@@ -16,7 +16,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.explanation import FORMAT, SIGNALS, Explanation, SignalName
 from whichfacts.attribution.likelihood import NoLikelihood, Request
-from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, no_likelihood
+from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
 from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
@@ -101,9 +101,8 @@ def search_facts(
 
         async def answer(subset: Subset, replicate: int) -> str:
             reply = await asker.ask(prompt(subset, replicate), replicate)
-            # A reply from the cache makes no model event, and the log is to show every call.
             call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
-            transcript().info(call | {"answer": reply.text}, source=RECORD)
+            log_call(call | {"answer": reply.text})
             if not reply.ok:
                 raise CallFailed(reply.reason)
             return reply.text

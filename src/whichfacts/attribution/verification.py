@@ -3,7 +3,7 @@
 Each firm claim gets Wald's sequential test: is it made as often as with the full graph, or at most
 half as often? A subset is verified when every claim favours the first by as much as eight
 straight answers do (256 to 1; five, or 32 to 1, on a small budget), no usual claim is gone, and
- its answers are as close to the full graph's as those are to one another.
+its answers are as close to the full graph's as those are to one another.
 """
 
 from dataclasses import dataclass

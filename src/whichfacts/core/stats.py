@@ -147,7 +147,7 @@ def _random_signs(n: int, seed: int) -> Floats:
 
 @lru_cache(maxsize=EXACT_UP_TO + 1)
 def _all_signs(n: int) -> Floats:
-    return 1.0 - 2.0 * ((np.arange(2**n)[:, None] >> np.arange(n)) & 1)
+    return np.where((np.arange(2**n)[:, None] >> np.arange(n)) & 1, -1.0, 1.0)
 
 
 @lru_cache(maxsize=2)

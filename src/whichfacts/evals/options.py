@@ -72,7 +72,8 @@ class Setup:
         matcher = Rubric(given.get("matcher") or "terms").matcher
         encoder = given.get("encoder", DEFAULT_ENCODER) or "none"
         template = read_template(given["prompt"]) if given.get("prompt") else None
-        corpus = load_corpus(DataSpec(**{f.name: given.get(f.name) for f in fields(DataSpec)}))
+        source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
+        corpus = load_corpus(DataSpec(**source))
         named = {name: value for name, value in given.items() if value and name != "cache"}
         return cls(
             corpus,

@@ -76,8 +76,8 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
         if not reply.ok:
             return _unscored(SEMANTIC_METRICS, reply, signature)
         trial = Trial.from_metadata(state.metadata)
-        stored = state.store.get(RECORD, {}).get("reference")
-        reference = Reply(**stored) if stored else Reply("", error="the solver stored none")
+        stored = state.store.get(RECORD)
+        reference = Reply(**stored["reference"]) if stored else Reply("", error="none was stored")
         golds = [answer for answer in trial.problem.answers if not is_short(answer)]
         text = trial.context.restore_names(reply.text)
         own, full, *gold = await embedder_for(model).embed(

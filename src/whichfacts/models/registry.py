@@ -111,8 +111,8 @@ def _spec(name: str, entry: Any, base: ModelSpec | None, place: str) -> ModelSpe
         if not isinstance(value, _FIELDS[key]):
             raise InputError(f"{place}: {key} must be a {_FIELDS[key][-1].__name__}: {value!r}.")
     base = base or ModelSpec(name, "")
-    tables = {key: {**getattr(base, key), **entry.get(key, {})} for key in ("args", "config")}
-    spec = replace(base, **entry | tables)
+    args, config = ({**getattr(base, key), **entry.get(key, {})} for key in ("args", "config"))
+    spec = replace(replace(base, **entry), args=args, config=config)
     if "/" not in spec.model:
         raise InputError(f'{place} needs model = "PROVIDER/NAME", an Inspect model string.')
     numbers = {key for key, value in spec.price.items() if isinstance(value, int | float)}

@@ -104,7 +104,7 @@ def _distinct(columns: list[Ids]) -> Ids:
     rows = np.stack(columns, axis=1)[order]
     fresh = np.ones(len(rows), dtype=bool)
     fresh[1:] = (rows[1:] != rows[:-1]).any(axis=1)
-    return rows[fresh]
+    return rows.compress(fresh, axis=0)
 
 
 def _paired(high: Ids, low: Ids) -> NDArray[np.int64]:
