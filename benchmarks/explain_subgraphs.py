@@ -26,7 +26,7 @@ from whichfacts.data import DataSpec, load_corpus
 from whichfacts.evals.asking import asker_for
 from whichfacts.models.encoders import Encoder, distance
 from whichfacts.study.folder import Folder
-from whichfacts.study.running import open_model
+from whichfacts.study.serving import serving
 
 UNSEEN = 1000  # the first fresh replicate
 
@@ -66,13 +66,14 @@ async def distances(asker, problem, kept, domain, replicates):
 async def compare(args, verified):
     corpus = load_corpus(DataSpec(args.data))
     problems = {problem.id: problem for problem in corpus.problems}
-    asker = asker_for(open_model(model_spec(args.model, args)), str(Folder(args.work).journal_path))
-    return await asyncio.gather(
-        *(
-            distances(asker, problems[line["id"]], line["kept"], corpus.domain, args.replicates)
-            for line in verified
+    with serving(model_spec(args.model, args)) as model:
+        asker = asker_for(model, str(Folder(args.work).journal_path))
+        return await asyncio.gather(
+            *(
+                distances(asker, problems[line["id"]], line["kept"], corpus.domain, args.replicates)
+                for line in verified
+            )
         )
-    )
 
 
 def main():

@@ -1,20 +1,14 @@
 """`whichfacts explain`."""
 
-import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path, PurePath
-
-import fsspec
-from inspect_ai import Task, eval, task_with
-from inspect_ai.log import EvalLog
-from inspect_ai.solver import TaskState
 
 from whichfacts.attribution.explanation import SIGNALS
 from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.attribution.summary import headline
 from whichfacts.attribution.task import explain_task, read_explanations
-from whichfacts.cli.progress import trial_progress
+from whichfacts.cli.progress import progress_bar
 from whichfacts.cli.setup_options import (
     add_model_options,
     add_setup_options,
@@ -24,16 +18,10 @@ from whichfacts.cli.setup_options import (
 from whichfacts.cli.terminal import printable
 from whichfacts.errors import InputError, whole_number
 from whichfacts.evals.private import init_dotenv
-from whichfacts.models.registry import ModelSpec
-from whichfacts.report.explanation import PRUNED, write_explanations
+from whichfacts.report.explanation import EXPLANATIONS, PRUNED, write_explanations
 from whichfacts.study.folder import Folder
-from whichfacts.study.running import (
-    StudyStopped,
-    check_model,
-    first_error,
-    open_model,
-    terminate_as_interrupt,
-)
+from whichfacts.study.running import run_explanation
+from whichfacts.study.serving import check_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,59 +48,20 @@ def run(args: Namespace) -> int:
     if args.signal == "likelihood" and spec.provider not in PROVIDERS:
         raise no_likelihood(spec.model)
     setup, problems = load_setup(args)
-    name = re.sub(r"[^\w.-]+", "-", f"explain-{PurePath(args.data).stem}-{spec.name}")
-    folder = Folder(args.out or f"logs/{name}")
-    _check_folder(folder, args.data)
+    name = f"explain-{PurePath(args.data).stem}-{spec.name}"
+    folder = Folder(args.out) if args.out else Folder.default(name)
+    folder.refuse_if_holding("trials.csv", "a study")
+    if Path(args.data).resolve() == Path(folder.location, PRUNED).resolve():
+        raise InputError(f"The results would overwrite {args.data}. Choose another --out.")
     check_model(spec)
 
+    task = explain_task(setup, problems, budget, args.signal, str(folder.journal_path))
     with folder.locked():
-        task = explain_task(setup, problems, budget, args.signal, str(folder.journal_path))
-        found = read_explanations(_evaluate(task, spec, folder))
+        with progress_bar(spec.name, len(problems), "problems") as advance:
+            found = read_explanations(run_explanation(task, spec, folder, advance))
         explanations = [found[problem.id] for problem in problems]
         write_explanations(folder.location, explanations, setup.corpus, spec.name)
     for line in headline(explanations):
         print(printable(line))
-    print(f"Wrote report.html, explanations.jsonl and {PRUNED} to {printable(folder.location)}")
+    print(f"Wrote report.html, {EXPLANATIONS} and {PRUNED} to {printable(folder.location)}")
     return 0
-
-
-def _check_folder(folder: Folder, data: str) -> None:
-    """Refuse to overwrite a study's report, or the data itself."""
-    filesystem, root = fsspec.url_to_fs(folder.location)
-    if filesystem.exists(f"{root}/trials.csv"):
-        raise InputError(f"{folder.location} holds a study and its report. Choose another --out.")
-    if Path(data).resolve() == Path(root, PRUNED).resolve():
-        raise InputError(f"The results would overwrite {data}. Choose another --out.")
-
-
-def _evaluate(task: Task, spec: ModelSpec, folder: Folder) -> EvalLog:
-    model = open_model(spec)
-    try:
-        with trial_progress(spec.name, len(task.dataset)) as advance, terminate_as_interrupt():
-
-            async def finished(state: TaskState) -> None:
-                advance()
-
-            logs = eval(
-                task_with(task, cleanup=finished, name="explain"),
-                model=model,
-                log_dir=folder.location,
-                max_samples=model.config.max_connections,
-                log_format="eval",
-                log_realtime=False,  # the journal already holds each call as it ends
-                display="none",
-                log_level="error",
-            )
-    finally:
-        model.api.close()
-    if not logs or logs[0].status == "cancelled":
-        raise KeyboardInterrupt
-    if logs[0].status != "success":
-        cause = first_error(logs)
-        if "gives no prompt log-probabilities" in cause:
-            raise no_likelihood(spec.model)
-        raise StudyStopped(
-            f"Model {spec.name!r} stopped: {cause} Every call so far is kept in "
-            f"{folder.location}, and the same command resumes."
-        )
-    return logs[0]

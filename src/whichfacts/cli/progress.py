@@ -8,8 +8,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 
 @contextmanager
-def trial_progress(name: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives the function to call after each of `total` trials."""
+def progress_bar(name: str, total: int, unit: str) -> Iterator[Callable[[], None]]:
+    """Gives the function to call after each of `total` steps."""
     console = Console(stderr=True, markup=False, highlight=False)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     estimate = TimeRemainingColumn(elapsed_when_finished=True)
@@ -20,6 +20,6 @@ def trial_progress(name: str, total: int) -> Iterator[Callable[[], None]]:
             progress.advance(bar)
             done = int(progress.tasks[0].completed)
             if not console.is_terminal and 10 * done // total > 10 * (done - 1) // total:
-                console.print(f"{name}: {done}/{total} trials")
+                console.print(f"{name}: {done}/{total} {unit}")
 
         yield advance

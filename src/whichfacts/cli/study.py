@@ -1,12 +1,11 @@
 """`whichfacts study`."""
 
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import PurePath
 
-from whichfacts.cli.progress import trial_progress
+from whichfacts.cli.progress import progress_bar
 from whichfacts.cli.setup_options import (
     add_model_options,
     add_setup_options,
@@ -19,9 +18,11 @@ from whichfacts.evals.logs import SUPERSEDED, combine
 from whichfacts.evals.private import init_dotenv
 from whichfacts.models.encoders import Encoder
 from whichfacts.report import print_summary, write_report
+from whichfacts.report.explanation import EXPLANATIONS
 from whichfacts.study.folder import Folder, Resumption
 from whichfacts.study.plan import Work, make_plan, take_shard
-from whichfacts.study.running import check_model, run_model
+from whichfacts.study.running import run_model
+from whichfacts.study.serving import check_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,7 +58,9 @@ def run(args: Namespace) -> int:
     plan = make_plan(setup, chosen, share, replicates)
     for condition, reason in plan.skipped.items():
         _tell(f"skipping {condition}: {reason}")
-    folder = Folder(args.out or _default_folder(args))
+    shard = [f"shard-{args.shard.replace('/', '-of-')}"] if args.shard else []
+    folder = Folder(args.out) if args.out else Folder.default(PurePath(args.data).stem, *shard)
+    folder.refuse_if_holding(EXPLANATIONS, "explanations")
 
     if args.dry_run:
         for work in folder.resumption(plan, specs, retry_failed=args.retry_failed).work:
@@ -74,17 +77,12 @@ def run(args: Namespace) -> int:
         folder.prepare(resumption)
         _announce(resumption, folder)
         for work in pending:
-            with trial_progress(work.spec.name, work.trials) as advance:
+            with progress_bar(work.spec.name, work.trials, "trials") as advance:
                 run_model(work, plan, folder, advance)
         result = write_report(combine(folder.survey(), folder.location), folder.location)
     print_summary(result)
     print(f"\nReport: {folder.location}/report.html")
     return 0
-
-
-def _default_folder(args: Namespace) -> str:
-    name = re.sub(r"[^\w.-]+", "-", PurePath(args.data).stem)
-    return f"logs/{name}" + (f"/shard-{args.shard.replace('/', '-of-')}" if args.shard else "")
 
 
 def _forecast(work: Work) -> str:

@@ -11,6 +11,7 @@ from whichfacts.data.pruned import problem_line
 from whichfacts.files import write_atomic
 from whichfacts.report.page import render_page
 
+EXPLANATIONS = "explanations.jsonl"
 PRUNED = "pruned.jsonl"
 
 _TONES = {
@@ -38,7 +39,7 @@ def write_explanations(
         for e in explanations
     )
     lines = (json.dumps(explanation.to_json()) + "\n" for explanation in explanations)
-    write_atomic(f"{folder}/explanations.jsonl", "".join(lines))
+    write_atomic(f"{folder}/{EXPLANATIONS}", "".join(lines))
     write_atomic(f"{folder}/{PRUNED}", "".join(problem_line(p, corpus.domain) for p in pruned))
     source = corpus.origin.get("source", "")
     write_atomic(f"{folder}/report.html", explanation_page(explanations, model, source))

@@ -1,9 +1,11 @@
 """A study's folder: its lock, its journal of replies, and the logs that are already there."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 import fsspec
 from filelock import FileLock, Timeout
@@ -42,6 +44,17 @@ class Folder:
     """A local path or a URL. Subfolders are not part of the study."""
 
     location: str
+
+    @classmethod
+    def default(cls, *names: str) -> Self:
+        """The folder below `logs/` with these names, made safe for a path."""
+        return cls("/".join(["logs", *(re.sub(r"[^\w.-]+", "-", name) for name in names)]))
+
+    def refuse_if_holding(self, name: str, what: str) -> None:
+        """Keep a study and an explanation apart, since each writes a `report.html`."""
+        filesystem, root = fsspec.url_to_fs(self.location)
+        if filesystem.exists(f"{root}/{name}"):
+            raise InputError(f"{self.location} holds {what}. Choose another --out.")
 
     @property
     def journal_path(self) -> Path:

@@ -104,7 +104,8 @@ def _distinct(columns: list[Ids]) -> Ids:
     rows = np.stack(columns, axis=1)[order]
     fresh = np.ones(len(rows), dtype=bool)
     fresh[1:] = (rows[1:] != rows[:-1]).any(axis=1)
-    return rows.compress(fresh, axis=0)
+    distinct: Ids = rows[fresh]
+    return distinct
 
 
 def _paired(high: Ids, low: Ids) -> NDArray[np.int64]:
