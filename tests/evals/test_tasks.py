@@ -8,16 +8,16 @@ from inspect_ai import eval, score
 from inspect_ai.log import read_eval_log, write_eval_log
 from servers import echo, facts_in, failure
 
+from whichfacts.attribution import task as attribution
 from whichfacts.errors import InputError
 from whichfacts.evals import scorers, solvers, tasks
 from whichfacts.evals.logs import read_trials
 
 ROOT = Path(__file__).parents[2]
 FILES = [
-    (path, module)
+    (path, attribution if path.stem == "explain" else module)
     for folder, module in (("tasks", tasks), ("scorers", scorers), ("solvers", solvers))
     for path in sorted((ROOT / folder).glob("*.py"))
-    if path.stem != "explain"
 ]
 DEMO = {"data": "demo", "encoder": "none"}
 

@@ -1,0 +1,143 @@
+"""`whichfacts explain` and its task, against a loopback model that needs the boss and a product."""
+
+import json
+from itertools import count
+
+import pytest
+from inspect_ai import eval
+from servers import Raw, facts_in, failure
+
+from whichfacts.attribution import task
+from whichfacts.cli import main
+from whichfacts.data import DataSpec, load_corpus
+
+BOSS = "Ada Okafor"
+NEEDED, REDUNDANT, IGNORED = "needed", "redundant", "ignored"
+VERDICTS = [IGNORED, NEEDED, IGNORED, REDUNDANT, IGNORED, REDUNDANT]
+
+
+def triples(n):
+    return [
+        [f"plant {n}", "is painted", "green"],
+        [f"plant {n}", "is run by", BOSS],
+        [f"plant {n}", "is painted", "beige"],
+        [f"plant {n}", "makes", "zinc"],
+        [f"plant {n}", "is painted", "violet"],
+        [f"plant {n}", "ships", "zinc"],
+    ]
+
+
+def reply(prompt):
+    shown = " ".join(facts_in(prompt))
+    return f"{BOSS if BOSS in shown else 'Someone'} sells {'zinc' if 'zinc' in shown else 'it'}."
+
+
+def give_log_probs(server, monkeypatch):
+    """Answer as vLLM does: a word of the answer is likely if the model would have said it."""
+    generate = server.respond
+
+    def respond(path, body):
+        response = generate(path, body)
+        if "prompt_logprobs" not in body:
+            return response
+        prompt, answer = (message["content"] for message in body["messages"])
+        tokens = [(word, -3.0) for word in prompt.split()]
+        tokens += [(word, -0.1 if word in reply(prompt) else -8.0) for word in answer.split()]
+        listed = [{"7": {"decoded_token": f" {word}", "logprob": p}} for word, p in tokens]
+        return Raw(response.body | {"prompt_logprobs": [None, *listed]})
+
+    monkeypatch.setattr(server, "respond", respond)
+
+
+@pytest.fixture
+def data(tmp_path):
+    rows = (
+        {"id": f"p{n}", "question": f"Who sells what at {n}?", "triples": triples(n)}
+        for n in range(20)
+    )
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return str(tmp_path / "rows.jsonl")
+
+
+@pytest.fixture
+def explain(server, data, tmp_path):
+    def run(*flags, code=0):
+        defaults = ["--model", "vllm/planted", "--data", data, "--limit", 2, "--out", run.out]
+        assert main(["explain", *map(str, [*defaults, *flags])]) == code
+        path = run.out / "explanations.jsonl"
+        return [*map(json.loads, path.read_text().splitlines())] if path.exists() else None
+
+    server.answer, run.out = reply, tmp_path / "explained"
+    return run
+
+
+@pytest.mark.parametrize("signal", ["text", "likelihood"])
+def test_every_fact_gets_its_verdict_and_a_rerun_sends_nothing(
+    explain, server, monkeypatch, signal
+):
+    if signal == "likelihood":
+        give_log_probs(server, monkeypatch)
+    lines = explain()
+    for line in lines:
+        assert (line["signal"], line["verdict"]) == (signal, "verified")
+        assert line["kept"] in ([1, 3], [1, 5])
+        assert [fact["verdict"] for fact in line["facts"]] == VERDICTS
+        assert (line["facts"][3]["stand_ins"], line["facts"][5]["stand_ins"]) == ([5], [3])
+    sent = len(server.requests)
+    assert 0 < sent <= sum(line["calls"] for line in lines) <= 2 * 64
+
+    pruned = load_corpus(DataSpec(str(explain.out / "pruned.jsonl"))).problems
+    assert [[fact.object for fact in problem.facts] for problem in pruned] == [[BOSS, "zinc"]] * 2
+    assert explain() == lines
+    assert len(server.requests) == sent
+
+
+def test_relations_that_are_never_used_are_named(explain, capsys):
+    explain("--limit", 20, "--signal", "text", "--budget", 30)
+    assert "worth not retrieving, by relation: is painted.\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", ["vllm/planted", "gemini-2.5-flash"])
+def test_demanding_likelihood_in_vain_is_one_message(explain, capsys, model):
+    assert explain("--model", model, "--signal", "likelihood", code=2) is None
+    assert "gives no prompt log-probabilities" in capsys.readouterr().err
+
+
+def test_too_small_a_budget_sends_nothing_and_prunes_nothing(explain, server):
+    for line in explain("--budget", 5):
+        assert (line["verdict"], len(line["kept"])) == ("inconclusive", 6)
+    assert server.requests == []
+
+
+def test_an_explanation_that_was_stopped_resumes(explain, server, tmp_path, monkeypatch, capsys):
+    undisturbed = explain("--signal", "text")
+    needed, calls = len(server.requests), count()
+    explain.out = tmp_path / "stopped"
+    server.answer = lambda prompt: reply(prompt) if next(calls) < 20 else failure(401)
+    monkeypatch.setattr("whichfacts.evals.asking.FAILURES_TO_HALT", 2)
+    explain("--signal", "text", code=1)
+    assert "the same command resumes" in capsys.readouterr().err
+    server.answer = reply
+    server.requests.clear()
+    assert explain("--signal", "text") == undisturbed
+    assert len(server.requests) == needed - 20
+
+
+def test_neither_a_study_nor_the_data_is_overwritten(explain, study, capsys):
+    explain("--limit", 1)
+    explain("--data", explain.out / "pruned.jsonl", code=2)
+    assert "would overwrite" in capsys.readouterr().err
+    study("--experiment", "baseline", "--limit", 1)
+    explain("--out", study.out, code=2)
+    assert "holds a study" in capsys.readouterr().err
+    study("--experiment", "baseline", "--out", explain.out, code=2)
+    assert "holds explanations" in capsys.readouterr().err
+
+
+def test_the_task_logs_every_call(server, data):
+    server.answer = reply
+    (log,) = eval(task.explain(signal="text", data=data), "vllm/planted", limit=1)
+    (sample,) = log.samples
+    scores = sample.scores["subgraph"].value
+    assert (scores["verified"], scores["kept"]) == (1, 2 / 6)
+    assert sum(event.event == "info" for event in sample.events) == scores["calls"]
