@@ -9,8 +9,8 @@ from whichfacts.analysis.result import Options
 from whichfacts.errors import InputError
 from whichfacts.evals.logs import read_trials
 from whichfacts.rating.store import read_ratings
-from whichfacts.report import print_summary, write_report
-from whichfacts.report.files import EXPORTS, export
+from whichfacts.report import print_summary
+from whichfacts.report.files import EXPORTS, export, write_results
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,7 +57,7 @@ def run(args: Namespace) -> int:
     filesystem, path = fsspec.url_to_fs(out)
     if filesystem.isfile(path):
         raise InputError(f"{out} is a file. Give --out a folder, into which report.html will go.")
-    result = write_report(trials, out, options=options, ratings=read_ratings(*args.log_dirs))
+    result = write_results(trials, out, options, read_ratings(*args.log_dirs))
     print_summary(result)
     print(f"\nReport: {out}/report.html")
     for format_ in dict.fromkeys(args.export):

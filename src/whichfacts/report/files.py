@@ -23,21 +23,29 @@ def write_report(
     trials: Trials,
     out: str | Path,
     *,
-    options: Options | None = None,
-    ratings: Sequence[Rating] | None = None,
+    margin: float = Options.margin,
+    alpha: float = Options.alpha,
+    seed: int = Options.seed,
 ) -> Result:
     """Analyse `trials`, and write `report.html`, `results.json` and `trials.csv` into `out`.
 
+    The result's attributes are the keys of `results.json`, such as `budgets` and `audit`.
+
     Args:
-        out: A folder or a URL.
-        ratings: Blind ratings of these trials; by default, any that were imported into `out`.
+        out: A folder or a URL. Blind ratings that were imported into it are included.
+        margin: The recovery that a budget must be shown to exceed.
+        alpha: The error rate of tests; intervals cover `1 - alpha`.
+        seed: Of the resampling.
     """
     out = str(out).rstrip("/")
+    return write_results(trials, out, Options(margin, alpha, seed), read_ratings(out))
+
+
+def write_results(trials: Trials, out: str, options: Options, ratings: Sequence[Rating]) -> Result:
+    """`write_report` with every option, and with ratings from anywhere."""
     write_atomic(f"{out}/trials.csv", trials_csv(trials))  # first, as it needs no analysis
     result = analyse(trials, options)
-    rated = rating_section(
-        trials, read_ratings(out) if ratings is None else ratings, result.options
-    )
+    rated = rating_section(trials, ratings, options)
     result = replace(result, sections=(*result.sections, rated))
     write_atomic(f"{out}/results.json", results_json(result))
     write_atomic(f"{out}/report.html", report_html(result))
