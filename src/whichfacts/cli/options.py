@@ -24,7 +24,8 @@ def add_data_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("data")
     for field in fields(DataSpec):
         metavar, summary = _FLAGS[field.name]
-        group.add_argument(_flag(field.name), metavar=metavar, default=field.default, help=summary)
+        flag = "--" + field.name.replace("_", "-")
+        group.add_argument(flag, metavar=metavar, default=field.default, help=summary)
 
 
 def data_spec(args: Namespace) -> DataSpec:
@@ -32,18 +33,7 @@ def data_spec(args: Namespace) -> DataSpec:
     return DataSpec(**{field.name: getattr(args, field.name) for field in fields(DataSpec)})
 
 
-def data_flags(spec: DataSpec) -> list[str]:
-    """The flags that give `spec` again."""
-    values = ((f.name, getattr(spec, f.name), f.default) for f in fields(DataSpec))
-    changed = ((name, value) for name, value, default in values if value != default)
-    return [word for name, value in changed for word in (_flag(name), str(value))]
-
-
 def print_notes(notes: Iterable[str]) -> None:
     """Tell the user what loading found, on standard error."""
     for note in notes:
         print(printable(f"note: {note}"), file=sys.stderr)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
