@@ -4,8 +4,6 @@ from collections.abc import Collection, Sequence
 from math import comb, sqrt
 from statistics import fmean
 
-from scipy.special import stdtrit
-
 from whichfacts.attribution.calls import Calls, Subset
 from whichfacts.attribution.claims import Claims, Reader, coverage
 from whichfacts.attribution.explanation import Effect
@@ -101,6 +99,8 @@ class TextSignal:
         Only claims that some answer lacked are counted. The interval comes from the spread between
         replicates, pooled over all subsets.
         """
+        from scipy.special import stdtrit  # slow to import, and Inspect loads every plugin
+
         if without is None or not self.calls.answers[without]:
             return None
         claims, groups = self.claims, self.calls.answers

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import nan
 
 from whichfacts.core.facts import Fact, Problem
@@ -52,7 +53,7 @@ class Rubric:
         if self.matcher not in MATCHERS:
             raise unknown("matcher", self.matcher, MATCHERS)
 
-    @property
+    @cached_property
     def cue_hash(self) -> str:
         """Identifies the cue list in a signature."""
         return digest(self.cues, self.coverage_roles)

@@ -14,6 +14,7 @@ from inspect_ai.util import LimitExceededError
 from whichfacts.core.hashing import digest
 from whichfacts.evals.decoding import Decoding, endpoint
 from whichfacts.evals.journal import Journal, JournalFull
+from whichfacts.evals.private import active_generate_config
 from whichfacts.evals.replies import Reply
 from whichfacts.evals.secrets import redact, redact_transcript
 
@@ -101,7 +102,7 @@ class Asker:
         return not (self._answered or about_the_request or _is_timeout(error))
 
 
-_askers: RunVar[dict[tuple[Model, str], Asker]] = RunVar("whichfacts askers")
+_askers: RunVar[dict[tuple[Model, str | bool, str], Asker]] = RunVar("whichfacts askers")
 
 
 def asker_for(model: Model, cache: str | bool = True) -> Asker:
@@ -112,10 +113,9 @@ def asker_for(model: Model, cache: str | bool = True) -> Asker:
     """
     askers = _askers.get(None) or {}
     _askers.set(askers)
-    decoding = Decoding.of_model(model)
-    name = (model, digest(decoding.settings, cache))
+    name = (model, cache, active_generate_config().model_dump_json(exclude_none=True))
     if name not in askers:
-        askers[name] = Asker(model, decoding, _journal(model, cache))
+        askers[name] = Asker(model, Decoding.of_model(model), _journal(model, cache))
     return askers[name]
 
 

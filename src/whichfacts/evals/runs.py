@@ -63,7 +63,7 @@ class Unreadable(Exception):
 def read_run(path: str) -> Run | None:
     """The log at `path`, or None if it is not of one of our conditions."""
     try:
-        log = read_eval_log(path, exclude_fields={"events", "attachments"})
+        log = read_eval_log(path)  # `exclude_fields` would parse it in Python, more slowly
     except Exception as error:  # a damaged zip can fail in any of its layers
         raise Unreadable(str(error).partition("\n")[0] or type(error).__name__) from error
     record = (log.eval.metadata or {}).get(RECORD)

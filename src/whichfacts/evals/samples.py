@@ -1,7 +1,13 @@
-"""How a trial travels in a sample's metadata, so that a log can be rescored on its own."""
+"""How a trial travels in a sample's metadata, so that a log can be rescored on its own.
 
+Its parts are stored as JSON text. Inspect deep-copies a sample's metadata once for every metric and
+walks it for every event, which costs nothing for a string; and equal strings are parsed only once.
+"""
+
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 from inspect_ai.dataset import Sample
@@ -9,11 +15,12 @@ from inspect_ai.dataset import Sample
 from whichfacts.core.context import Context
 from whichfacts.core.domain import Domain
 from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.metrics import Rubric
 from whichfacts.core.prompts import context_tokens, line
 from whichfacts.errors import InputError
 
 RECORD = "whichfacts"
-"""The key of our record in a sample's store and in a log's metadata."""
+"""The key of our record in a sample's metadata and store, and in a log's metadata."""
 
 LOG_FORMAT = 1
 
@@ -43,24 +50,28 @@ class Trial:
     def to_sample(self, domain: Domain, template: str) -> Sample:
         """A sample whose input is the question. A fact shown unchanged is stored as its slot."""
         context = self.context
-        shown = [
-            f.slot if context.problem.has(f) else {**f.to_json(), "slot": f.slot}
-            for f in context.facts
-        ]
-        metadata = {
-            "problem": self.problem.to_json(),
-            "shown": shown,
-            "template": template,
-            "context_tokens": context_tokens(context.facts, context.style),
-            "context_chars": sum(len(line(fact, context.style)) + 1 for fact in context.facts),
+        shown = {
+            "facts": [
+                f.slot if context.problem.has(f) else {**f.to_json(), "slot": f.slot}
+                for f in context.facts
+            ],
             "style": context.style,
             "reference_style": self.reference.style,
             "sampled": context.sampled,
-            "cues": {role: "|".join(cues) for role, cues in domain.cues.items()},
-            "coverage_roles": list(domain.coverage_roles),
         }
         if context.problem != self.problem:
-            metadata |= {"renamed": context.problem.to_json(), "aliases": dict(context.aliases)}
+            shown |= {"renamed": context.problem.to_json(), "aliases": dict(context.aliases)}
+        record = {
+            "problem": _problem_text(self.problem),
+            "shown": _text(shown),
+            "rubric": _text({"cues": domain.cues, "coverage_roles": domain.coverage_roles}),
+            "template": template,
+        }
+        metadata = {
+            "context_tokens": context_tokens(context.facts, context.style),
+            "context_chars": sum(len(line(fact, context.style)) + 1 for fact in context.facts),
+            RECORD: record,
+        }
         return Sample(
             input=context.problem.question,
             target=list(context.problem.answers) or "",
@@ -71,11 +82,35 @@ class Trial:
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, Any]) -> Self:
         """The trial that `to_sample` stored."""
-        if "shown" not in metadata:
+        if RECORD not in metadata:
             raise InputError("This sample has no graph. Use it with a whichfacts task or its log.")
-        problem = Problem.from_json(metadata["problem"])
-        asked = Problem.from_json(metadata["renamed"]) if "renamed" in metadata else problem
-        facts = (asked.facts[f] if isinstance(f, int) else Fact(**f) for f in metadata["shown"])
-        style, sampled = metadata["style"], metadata["sampled"]
-        context = Context(asked, tuple(facts), style, sampled, metadata.get("aliases", {}))
-        return cls.of(problem, context, metadata["reference_style"])
+        problem = _problem(metadata[RECORD]["problem"])
+        shown = json.loads(metadata[RECORD]["shown"])
+        asked = Problem.from_json(shown["renamed"]) if "renamed" in shown else problem
+        facts = tuple(asked.facts[f] if isinstance(f, int) else Fact(**f) for f in shown["facts"])
+        context = Context(asked, facts, shown["style"], shown["sampled"], shown.get("aliases", {}))
+        return cls.of(problem, context, shown["reference_style"])
+
+
+def stored_rubric(metadata: Mapping[str, Any], matcher: str) -> Rubric:
+    """The rubric of the domain that a sample was made with."""
+    return _rubric(metadata[RECORD]["rubric"], matcher)
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+@lru_cache(maxsize=4096)
+def _problem_text(problem: Problem) -> str:
+    return _text(problem.to_json())
+
+
+@lru_cache(maxsize=4096)
+def _problem(text: str) -> Problem:
+    return Problem.from_json(json.loads(text))
+
+
+@lru_cache(maxsize=16)
+def _rubric(text: str, matcher: str) -> Rubric:
+    return Rubric(matcher, **json.loads(text))

@@ -19,7 +19,7 @@ from whichfacts.core.metrics import (
 from whichfacts.core.prompts import plain
 from whichfacts.evals.embedding import embedder_for, pack
 from whichfacts.evals.replies import Reply
-from whichfacts.evals.samples import RECORD, Trial
+from whichfacts.evals.samples import RECORD, Trial, stored_rubric
 from whichfacts.models.encoders import DEFAULT_ENCODER, Encoder, distance
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>$~|&#]")
@@ -40,8 +40,7 @@ def graph_use(matcher: str = "terms") -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         context = Trial.from_metadata(state.metadata).context
-        cues = {role: joined.split("|") for role, joined in state.metadata["cues"].items()}
-        rubric = Rubric(matcher, cues, state.metadata["coverage_roles"])
+        rubric = stored_rubric(state.metadata, matcher)
         signature = {
             "matcher": matcher,
             "cues": rubric.cue_hash,

@@ -30,7 +30,7 @@ def answer_with_facts(
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         trial = Trial.from_metadata(state.metadata)
-        template = replacement or state.metadata["template"]
+        template = replacement or state.metadata[RECORD]["template"]
         asker = asker_for(get_model(), cache)
         request = trial.context.request(template, state.epoch, temperature)
         full_request = trial.reference.request(template, state.epoch, temperature)
