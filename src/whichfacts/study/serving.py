@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import rich
 from inspect_ai.log import EvalLog
 from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
@@ -22,8 +23,8 @@ RETRIES = 6  # about three minutes of Inspect's back-off
 EVAL_OPTIONS: dict[str, Any] = {
     "log_format": "eval",
     "log_realtime": False,  # the journal already holds each reply as it arrives
-    "display": "none",
-    "log_level": "error",
+    "display": "log",  # "none" still lays out a table of every task each second
+    "log_level": "critical",
 }
 
 
@@ -56,7 +57,7 @@ def serving(spec: ModelSpec) -> Iterator[Model]:
 
         tune(vars(model.api)["model"])
     try:
-        with _terminate_as_interrupt():
+        with _terminate_as_interrupt(), _inspect_silenced():
             yield model
     finally:
         model.api.close()
@@ -77,6 +78,17 @@ def _open(spec: ModelSpec) -> Model:
         raise InputError(
             f"Model {spec.name!r} cannot be used: {cause} `whichfacts models` lists the names."
         ) from None
+
+
+@contextmanager
+def _inspect_silenced() -> Iterator[None]:
+    """Inspect prints to Rich's shared console. We report progress and failures ourselves."""
+    console = rich.get_console()
+    previous, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        rich.get_console().quiet = previous
 
 
 @contextmanager
