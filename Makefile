@@ -11,7 +11,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/whichfacts study --model smollm2-135m --data demo --out logs/demo
+	$(BIN)/whichfacts study --model smollm2-135m --data demo --limit 16 --out logs/demo
 
 lint: setup
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ from importlib.metadata import version
 
 from whichfacts.cli.terminal import printable
 from whichfacts.errors import InputError
+from whichfacts.garbage import collect_less_often
 
 COMMANDS = {
     "study": "run experiments on models and report the results",
@@ -29,6 +30,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one message and exit code 2; a system failure gives 1."""
+    collect_less_often()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="whichfacts", description="Which knowledge-graph facts does your model use?"

@@ -12,7 +12,7 @@ from whichfacts.models.registry import ModelSpec, resolve
 
 _CONFIG_FLAGS = {
     "max_tokens": ("--max-tokens", "the limit on a reply (default: the registry's, or 256)"),
-    "max_connections": ("--max-connections", "requests in flight (default: the registry's, or 32)"),
+    "max_connections": ("--max-connections", "requests in flight (default: the registry's, or 64)"),
     "attempt_timeout": ("--timeout", "seconds after which a request is sent again"),
 }
 

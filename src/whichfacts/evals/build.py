@@ -23,6 +23,7 @@ from whichfacts.evals.private import PrerequisiteError
 from whichfacts.evals.samples import LOG_FORMAT, RECORD, Trial
 from whichfacts.evals.scorers import graph_use, semantic_distance
 from whichfacts.evals.solvers import answer_with_facts
+from whichfacts.garbage import collect_less_often
 
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -85,6 +86,7 @@ def condition_task(
     temperature: float = SAMPLING_TEMPERATURE,
 ) -> Task:
     """The task that runs `condition` on all of `data`, as `inspect eval` asks for it."""
+    collect_less_often()
     parsed = Condition.parse(condition)
     setup = Setup.load(data, options)
     trials, left_out = setup.trials(parsed, setup.corpus.problems)

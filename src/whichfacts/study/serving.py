@@ -17,13 +17,14 @@ from whichfacts.evals.secrets import redact
 from whichfacts.models.needs import blockers
 from whichfacts.models.registry import ModelSpec
 
-CONNECTIONS = 32
+CONNECTIONS = 64  # more than a small server's slots, so that none waits while we read a reply
 RETRIES = 6  # about three minutes of Inspect's back-off
 
 EVAL_OPTIONS: dict[str, Any] = {
     "log_format": "eval",
     "log_realtime": False,  # the journal already holds each reply as it arrives
     "display": "log",  # "none" still lays out a table of every task each second
+    "score_display": False,
     "log_level": "critical",
 }
 
