@@ -1,0 +1,74 @@
+"""What each release stored still opens, whole. A numbered folder is never edited: add the next.
+
+The files come from a planted model, and the ratings from a rule. Logs are kept in Inspect's JSON
+form, and turned back into `.eval` files here.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from inspect_ai.log import read_eval_log, write_eval_log
+
+from whichfacts.attribution.explanation import Explanation
+from whichfacts.cli import main
+from whichfacts.data import DataSpec, load_corpus
+from whichfacts.rating.store import read_ratings
+
+SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.toml"
+
+
+@pytest.fixture(autouse=True, params=Path(__file__).parent.glob("[0-9]*"), ids=lambda p: p.name)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    for path in Path("study").glob("2*.json"):
+        write_eval_log(read_eval_log(path), path.with_suffix(".eval"))
+        path.unlink()
+
+
+def lines(path):
+    return [*map(json.loads, Path(path).read_text().splitlines())]
+
+
+def test_logs_give_the_trials_and_results_that_they_gave():
+    assert main(["report", "study", "--out", "again"]) == 0
+    before, after = (pd.read_csv(f"{folder}/trials.csv") for folder in ("study", "again"))
+    pd.testing.assert_frame_equal(after[before.columns], before)
+    before, after = (json.loads(Path(f, "results.json").read_text()) for f in ("study", "again"))
+    assert before.keys() <= after.keys()
+    assert after["signature"] == before["signature"]
+
+
+@pytest.mark.parametrize("lost", ["replies.jsonl", "*.eval"])
+def test_a_study_resumes_from_its_logs_or_its_replies_alone(server, lost):
+    outputs = pd.read_csv("study/trials.csv")["output"].tolist()
+    for path in Path("study").glob(lost):
+        path.unlink()
+    flags = "--experiment", "baseline", "--encoder", "none", "--out", "study"
+    assert main(["study", *SETUP, *flags]) == 0
+    assert pd.read_csv("study/trials.csv")["output"].tolist() == outputs
+    assert server.requests == []
+
+
+def test_an_explanation_resumes_from_its_replies(server):
+    before = lines("explained/explanations.jsonl")
+    assert main(["explain", *SETUP, "--out", "explained"]) == 0
+    assert lines("explained/explanations.jsonl") == before
+    assert server.requests == []
+
+
+def test_explanations_and_pruned_graphs_open():
+    (line,) = lines("explained/explanations.jsonl")
+    assert json.loads(json.dumps(Explanation.from_json(line).to_json())) == line
+    (problem,) = load_corpus(DataSpec("explained/pruned.jsonl")).problems
+    assert [fact.object for fact in problem.facts] == ["Ada Okafor", "zinc"]
+
+
+def test_a_sheet_gives_the_ratings_that_were_stored():
+    before = read_ratings("study")
+    assert main(["rate", "import", "study", "sheet.csv", "--rater", "again"]) == 0
+    again = [rating for rating in read_ratings("study") if rating.rater == "again"]
+    assert len(before) >= 11
+    assert [rating.value for rating in again] == [rating.value for rating in before]
