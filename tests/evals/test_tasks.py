@@ -83,6 +83,7 @@ def test_one_task_yields_the_distance_and_shows_facts_and_reference(server):
         assert len(facts_in(sample.messages[0].text)) == 2
         lexical, semantic = sample.scores["graph_use"], sample.scores["semantic_distance"]
         assert lexical.value["trr"] == 1 > lexical.value["trr_ref"]
+        assert lexical.answer == sample.output.completion
         assert lexical.explanation.count("✓") == 2
         assert 0 < semantic.value["d_sem"] < 1
         reference = sample.store["whichfacts"]["reference"]["text"]

@@ -15,7 +15,6 @@ from rich.markup import escape
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import SAMPLING_TEMPERATURE
 from whichfacts.core.hashing import digest
-from whichfacts.core.metrics import LEXICAL_METRICS
 from whichfacts.data.plugins import load_plugins
 from whichfacts.errors import InputError
 from whichfacts.evals.options import Options, Setup
@@ -146,9 +145,9 @@ def _viewer() -> ViewerConfig:
         TaskSamplesColumn(id="epoch"),
         TaskSamplesColumn(id="input"),
         TaskSamplesColumn(id="target", visible=False),
+        TaskSamplesColumn(id="answer"),
         TaskSamplesColumn.score("semantic_distance", "d_sem"),
-        TaskSamplesColumn.score("semantic_distance", "answer_sim", visible=False),
-        *(TaskSamplesColumn.score("graph_use", m, visible=m in _HEADLINE) for m in LEXICAL_METRICS),
+        *(TaskSamplesColumn.score("graph_use", metric) for metric in _HEADLINE),
     ]
     view = TaskSamplesView(
         name="Graph use",

@@ -51,6 +51,7 @@ def graph_use(matcher: str = "terms") -> Scorer:
             return _unscored(LEXICAL_METRICS, reply, signature)
         return Score(
             value=lexical_scores(reply.text, context.facts, context.problem, rubric),
+            answer=reply.text,
             explanation=_checklist(reply, context, state.epoch, matcher),
             metadata={"signature": signature},
         )
