@@ -17,8 +17,19 @@ def test_short_texts_get_the_encoders_own_vectors():
     assert Encoder().encode(texts) == pytest.approx(expected, abs=1e-3)
 
 
-def test_a_vector_does_not_depend_on_its_batch():
-    texts = ["Yes.", *("The anode swells. " * n for n in (1, 3, 4, 9, 10))]
+@pytest.fixture(params=[1, 2])
+def threads(request):
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_a_vector_does_not_depend_on_its_batch(threads):
+    parts = "anode", "cell", "film", "pack"
+    texts = ["Yes.", *(f"The {part} swells. " * n for part in parts for n in (1, 3, 9, 10))]
     alone = np.vstack([Encoder().encode([text]) for text in texts])
     assert np.array_equal(Encoder().encode(texts), alone)
 

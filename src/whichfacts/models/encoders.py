@@ -16,7 +16,8 @@ ENCODERS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "mpnet": "sentence-transformers/all-mpnet-base-v2",
 }
-_PADDING_STEP = 16  # matrix kernels round smaller and ragged blocks differently
+_PADDING_STEP = 16
+_BATCH_TOKENS = 256
 
 
 class Encoder:
@@ -48,18 +49,24 @@ def distance(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
 
 
 def _embed(texts: list[str], model: Any) -> NDArray[np.float32]:
-    """Texts are padded by their own length alone, so a vector never depends on its batch."""
+    """A text's own length fixes the shape of its batch, since kernels round each shape differently.
+
+    So a resumed or sharded study gets the very same vectors.
+    """
     buckets: dict[int, list[int]] = defaultdict(list)
     for index, tokens in enumerate(model.tokenizer(texts, verbose=False)["input_ids"]):
-        buckets[ceil(len(tokens) / _PADDING_STEP)].append(index)
+        buckets[ceil(len(tokens) / _PADDING_STEP) * _PADDING_STEP].append(index)
     vectors = np.empty((len(texts), model.get_embedding_dimension()), dtype=np.float32)
-    for indices in buckets.values():
+    for length, indices in buckets.items():
+        size = ceil(_BATCH_TOKENS / length)
+        filled = indices + indices[:1] * (-len(indices) % size)
         vectors[indices] = model.encode(
-            [texts[index] for index in indices],
+            [texts[index] for index in filled],
+            batch_size=size,
             normalize_embeddings=True,
             show_progress_bar=False,
             processing_kwargs={"text": {"pad_to_multiple_of": _PADDING_STEP}},
-        )
+        )[: len(indices)]
     return vectors
 
 
