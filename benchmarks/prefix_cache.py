@@ -39,7 +39,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("data")
-    parser.add_argument("--problems", type=int, default=12)
+    parser.add_argument("--problems", type=int, default=32)
+    parser.add_argument("--connections", type=int, default=8)
     parser.add_argument("--experiment", default="knockout")
     args = parser.parse_args()
     url, setup = os.environ["VLLM_BASE_URL"], Setup.load(args.data, {})
@@ -50,6 +51,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             (prompt := Path(folder, "prompt.txt")).write_text(templates[0])
             flags = f"--limit {args.problems} --replicates 1 --max-tokens 1 --encoder none".split()
+            flags += ["--max-connections", str(args.connections)]
             named = "--model", args.model, "--data", args.data, "--experiment", args.experiment
             measure(
                 "-m", "whichfacts", "study", *named, *flags, "--prompt", prompt, "--out", folder
@@ -65,7 +67,7 @@ def main() -> None:
         ).chat.completions.create
         name = args.model.removeprefix("vllm/")
         messages = ([{"role": "user", "content": request.prompt}] for request in requests)
-        with ThreadPoolExecutor(32) as pool:
+        with ThreadPoolExecutor(args.connections) as pool:
             list(pool.map(lambda sent: create(model=name, messages=sent, max_tokens=1), messages))
 
     for name, send in (("whichfacts", ours), ("random order", shuffled)):

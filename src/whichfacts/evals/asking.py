@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 
 import anyio
@@ -17,6 +18,7 @@ from whichfacts.evals.journal import Journal, JournalFull
 from whichfacts.evals.private import active_generate_config
 from whichfacts.evals.replies import Reply
 from whichfacts.evals.secrets import redact, redact_transcript
+from whichfacts.evals.turns import Turns
 
 PATIENCE_VARIABLE = "WHICHFACTS_PATIENCE"
 DEFAULT_PATIENCE = 600.0
@@ -37,6 +39,7 @@ class Asker:
         self.decoding = decoding
         self.journal = journal
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._turns = Turns(_slots(model))
         self._errors: dict[str, Reply] = {}  # not journalled, so that a rerun tries again
         self._errors_in_a_row = 0
         self._answered = False
@@ -52,8 +55,10 @@ class Asker:
         if key not in self.journal.entries:
             config = GenerateConfig(**self.decoding.request_config(replicate, temperature))
             async with self._locks[key]:
-                if not (key in self.journal.entries or key in self._errors or self._halted):
-                    await self._send(key, prompt, config)
+                if not (key in self.journal.entries or key in self._errors):
+                    async with self._turns.turn(prompt):
+                        if not self._halted:
+                            await self._send(key, prompt, config)
             self._locks.pop(key, None)
         if key in self.journal.entries:
             return Reply(*self.journal.entries[key])
@@ -122,6 +127,13 @@ def asker_for(model: Model, cache: str | bool = True) -> Asker:
 def cache_folder() -> Path:
     """Where replies are kept that belong to no study's folder."""
     return cache_path().parent / "whichfacts"
+
+
+def _slots(model: Model) -> float:
+    """How many requests go out unsorted: all, where they are gathered into batches."""
+    config = model.config.merge(active_generate_config())
+    batched = config.batch or str(model).startswith("hf/")
+    return inf if batched else config.max_connections or inf
 
 
 def _journal(model: Model, cache: str | bool) -> Journal:

@@ -108,9 +108,8 @@ def distinct_requests(jobs: Iterable[Job], template: str) -> list[Request]:
 def running_order(jobs: Iterable[Job], template: str, *, pads_batches: bool) -> list[Job]:
     """`full` first, since every trial needs its reply; then neighbours that run well together.
 
-    Tasks that run side by side walk through the problems in step. Sorting them by prompt puts
-    those that share opening facts together, which is what a prefix cache needs. A model that pads
-    its batches wants neighbours of equal length instead.
+    Sorting by prompt has tasks that share opening facts run at the same time, which is what a
+    prefix cache needs. A model that pads its batches wants neighbours of equal length instead.
     """
 
     def key(job: Job) -> tuple[bool, int, str]:

@@ -15,7 +15,7 @@ from whichfacts.study.folder import Folder
 from whichfacts.study.plan import Plan, Work, running_order
 from whichfacts.study.serving import EVAL_OPTIONS, Stopped, serving
 
-TASKS_AT_ONCE = 4  # enough that the server has work while one task ends and another starts
+TASKS_AT_ONCE = 32  # only tasks that run together can take turns at a prefix cache
 
 
 def run_model(work: Work, plan: Plan, folder: Folder, on_trial: Callable[[], None]) -> None:
