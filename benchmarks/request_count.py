@@ -17,20 +17,11 @@ def main() -> None:
     parser.add_argument("--data", default="demo")
     parser.add_argument("--problems", type=int, default=4)
     args = parser.parse_args()
+    flags = "--preset", "paper", "--data", args.data, "--encoder", "none"
     with workspace() as (folder, server):
-        flags = [
-            "--preset",
-            "paper",
-            "--data",
-            args.data,
-            "--encoder",
-            "none",
-            "--out",
-            str(folder),
-        ]
         print(f"{'':<18}{'predicted':>10}{'sent':>7}{'repeats':>9}{'new trials':>12}")
-        for name, limit in (("first run", 0), ("rerun", 0), ("one more problem", 1)):
-            these = [*flags, "--limit", str(args.problems + limit)]
+        for name, more in (("first run", 0), ("rerun", 0), ("one more problem", 1)):
+            these = [*flags, "--out", str(folder), "--limit", str(args.problems + more)]
             command = [sys.executable, "-m", "whichfacts", "study", "--model", MODEL, "--dry-run"]
             forecast = subprocess.run(
                 [*command, *these], capture_output=True, text=True, check=True

@@ -7,12 +7,20 @@ from typing import cast
 from whichfacts.cli.options import add_data_options, print_notes
 from whichfacts.core.facts import Problem
 from whichfacts.errors import whole_number
+from whichfacts.evals.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.evals.options import Options, Setup
 from whichfacts.models.registry import ModelSpec, resolve
+from whichfacts.study.serving import CONNECTIONS
 
 _CONFIG_FLAGS = {
-    "max_tokens": ("--max-tokens", "the limit on a reply (default: the registry's, or 256)"),
-    "max_connections": ("--max-connections", "requests in flight (default: the registry's, or 64)"),
+    "max_tokens": (
+        "--max-tokens",
+        f"the limit on a reply (default: the registry's, or {DEFAULT_MAX_TOKENS})",
+    ),
+    "max_connections": (
+        "--max-connections",
+        f"requests in flight (default: the registry's, or {CONNECTIONS})",
+    ),
     "attempt_timeout": ("--timeout", "seconds after which a request is sent again"),
 }
 
