@@ -3,9 +3,10 @@
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import anyio
 import rich
 from inspect_ai.log import EvalLog
 from inspect_ai.model import GenerateConfig, Model, get_model
@@ -61,7 +62,10 @@ def serving(spec: ModelSpec) -> Iterator[Model]:
         with _terminate_as_interrupt(), _inspect_silenced():
             yield model
     finally:
-        model.api.close()
+        # Most providers have only the async form. A connection that outlived the eval's event
+        # loop can no longer be shut down in good order, and goes with its client.
+        with suppress(RuntimeError):
+            anyio.run(model.api.aclose)
 
 
 def _open(spec: ModelSpec) -> Model:
