@@ -20,13 +20,14 @@ from scipy.stats import bootstrap
 from whichfacts import cli
 from whichfacts.attribution.calls import shown_facts
 from whichfacts.cli.setup_options import model_spec
+from whichfacts.core.conditions import Budget
+from whichfacts.core.encoders import Encoder, distance
 from whichfacts.core.prompts import render
-from whichfacts.core.selectors import Budget, select
 from whichfacts.data import DataSpec, load_corpus
-from whichfacts.evals.asking import asker_for
-from whichfacts.models.encoders import Encoder, distance
+from whichfacts.selectors.ranking import select
 from whichfacts.study.folder import Folder
-from whichfacts.study.serving import serving
+from whichfacts.subjects.asking import asker_for
+from whichfacts.subjects.serving import serving
 
 UNSEEN = 1000  # the first fresh replicate
 

@@ -28,10 +28,14 @@ def run_tasks(encoder: str, folder: Path) -> None:
         prompts = json.loads((folder / "prompts.json").read_text())
         tasks = [Task([Sample(p) for p in own], name=f"bare{i}") for i, own in enumerate(prompts)]
     else:
-        from whichfacts.evals.build import condition_task
+        from whichfacts.core.conditions import Condition
+        from whichfacts.experiments.harness import condition_task
 
         options = {"encoder": encoder, "cache": False}
-        tasks = [condition_task("custom", c, str(folder / "rows.csv"), options) for c in CONDITIONS]
+        tasks = [
+            condition_task("custom", Condition.parse(c), str(folder / "rows.csv"), options)
+            for c in CONDITIONS
+        ]
     logs = eval(tasks, MODEL, log_dir=str(folder / "logs"), display="none", max_connections=32)
     assert all(log.status == "success" for log in logs)
 
@@ -47,10 +51,11 @@ def run(subject: str, folder: Path) -> Cost:
 def write_inputs(folder: Path, problems: int) -> None:
     from whichfacts.core.conditions import Condition
     from whichfacts.data import DataSpec, load_corpus
+    from whichfacts.experiments.harness.steps import apply
 
     corpus = load_corpus(DataSpec(str(write_problems(folder / "rows.csv", problems))))
     prompts = [
-        [Condition.parse(c).apply(p, corpus).prompt(corpus.domain.prompt) for p in corpus.problems]
+        [apply(Condition.parse(c), p, corpus).prompt(corpus.domain.prompt) for p in corpus.problems]
         for c in CONDITIONS
     ]
     (folder / "prompts.json").write_text(json.dumps(prompts))

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from whichfacts.core.metrics import LEXICAL_METRICS, SEMANTIC_METRICS
 from whichfacts.core.trials import KEY, Trials
+from whichfacts.metrics.lexical import LEXICAL_METRICS, SEMANTIC_METRICS
 
 Shape = Callable[[np.random.Generator, float, int], np.ndarray]
 """Draws each problem's place on the line, with a given mean."""

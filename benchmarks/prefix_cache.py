@@ -19,9 +19,9 @@ from urllib.request import urlopen
 from loopback import measure
 from openai import OpenAI
 
-from whichfacts.core.experiments import choose
-from whichfacts.evals.options import Setup
+from whichfacts.experiments.harness.setup import Setup
 from whichfacts.study.plan import distinct_requests, make_plan
+from whichfacts.study.presets import choose
 
 
 def counters(url: str) -> tuple[float, float]:

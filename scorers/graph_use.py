@@ -2,7 +2,7 @@
 
 from inspect_ai.scorer import Scorer, mean, scorer
 
-from whichfacts.evals import scorers
+from whichfacts.experiments.harness import scorers
 
 
 @scorer(metrics={"*": [mean()]})

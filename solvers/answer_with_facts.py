@@ -2,7 +2,7 @@
 
 from inspect_ai.solver import Solver, solver
 
-from whichfacts.evals import solvers
+from whichfacts.experiments.harness import solvers
 
 
 @solver

@@ -4,9 +4,8 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals import tasks
-from whichfacts.evals.options import Options
+from whichfacts.experiments import controls as experiment
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 
 
 @task
@@ -26,4 +25,4 @@ def controls(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
     """
-    return tasks.controls(condition=condition, base=base, data=data, **options)
+    return experiment.controls(condition=condition, base=base, data=data, **options)

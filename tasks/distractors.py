@@ -4,9 +4,8 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals import tasks
-from whichfacts.evals.options import Options
+from whichfacts.experiments import distractors as experiment
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 
 
 @task
@@ -18,4 +17,4 @@ def distractors(*, n: int = 16, data: str = DEFAULT_DATA, **options: Unpack[Opti
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
     """
-    return tasks.distractors(n=n, data=data, **options)
+    return experiment.distractors(n=n, data=data, **options)

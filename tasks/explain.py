@@ -4,11 +4,11 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.attribution import task as attribution
-from whichfacts.attribution.explanation import SignalName
+from whichfacts.api import explanations
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
+from whichfacts.core.explanation import SignalName
 from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals.options import Options
+from whichfacts.experiments.harness.setup import Options
 
 
 @task
@@ -27,4 +27,4 @@ def explain(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `graph`, `cache` and the rest of `Options`.
     """
-    return attribution.explain(budget=budget, signal=signal, data=data, **options)
+    return explanations.explain(budget=budget, signal=signal, data=data, **options)

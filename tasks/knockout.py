@@ -4,9 +4,8 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals import tasks
-from whichfacts.evals.options import Options
+from whichfacts.experiments import knockout as experiment
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 
 
 @task
@@ -27,4 +26,4 @@ def knockout(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
     """
-    return tasks.knockout(condition=condition, pick=pick, role=role, data=data, **options)
+    return experiment.knockout(condition=condition, pick=pick, role=role, data=data, **options)

@@ -4,9 +4,8 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals import tasks
-from whichfacts.evals.options import Options
+from whichfacts.experiments import renamed as experiment
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 
 
 @task
@@ -18,4 +17,4 @@ def renamed(*, base: str = "full", data: str = DEFAULT_DATA, **options: Unpack[O
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
     """
-    return tasks.renamed(base=base, data=data, **options)
+    return experiment.renamed(base=base, data=data, **options)

@@ -4,9 +4,8 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals import tasks
-from whichfacts.evals.options import Options
+from whichfacts.experiments import sampling as experiment
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 
 
 @task
@@ -25,4 +24,4 @@ def sampling(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
     """
-    return tasks.sampling(condition=condition, temperature=temperature, data=data, **options)
+    return experiment.sampling(condition=condition, temperature=temperature, data=data, **options)

@@ -4,9 +4,8 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.evals import tasks
-from whichfacts.evals.options import Options
+from whichfacts.experiments import topk as experiment
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 
 
 @task
@@ -30,4 +29,4 @@ def topk(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
     """
-    return tasks.topk(k=k, selector=selector, mode=mode, tokens=tokens, data=data, **options)
+    return experiment.topk(k=k, selector=selector, mode=mode, tokens=tokens, data=data, **options)

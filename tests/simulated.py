@@ -13,13 +13,15 @@ import pandas as pd
 from whichfacts.core.conditions import Condition
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.domain import ROOT, Domain, Relation, Role
+from whichfacts.core.errors import NotApplicable
 from whichfacts.core.facts import Problem
-from whichfacts.core.fields import facts_from_fields
 from whichfacts.core.hashing import digest, rng_for
-from whichfacts.core.metrics import Rubric, lexical_scores
 from whichfacts.core.prompts import context_tokens, line
-from whichfacts.core.trials import COLUMNS, KEY, Trials
-from whichfacts.errors import NotApplicable
+from whichfacts.core.trials import COLUMNS, DETAILS, KEY, Trials
+from whichfacts.data.fields import facts_from_fields
+from whichfacts.experiments import EXPERIMENTS
+from whichfacts.experiments.harness.steps import apply
+from whichfacts.metrics.lexical import LEXICAL_METRICS, SEMANTIC_METRICS, Rubric, lexical_scores
 
 SIZES = (1, 2, 4, 8)
 ROLES = ("system", "component", "failure", "intervention", "mechanism", "property", "outcome")
@@ -130,17 +132,24 @@ def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder
         for name, problem in product(conditions, corpus.problems)
         for row in _rows(name, problem, corpus, subjects, replicates)
     ]
-    table = pd.DataFrame(rows, columns=COLUMNS).sort_values(KEY, ignore_index=True)
+    columns = [*COLUMNS, *LEXICAL_METRICS, *SEMANTIC_METRICS]
+    table = pd.DataFrame(rows, columns=columns).sort_values(KEY, ignore_index=True)
+    table[DETAILS] = ""
     embeddings = {text: embed(text) for text in table.output.unique() if text and encoder}
     table["d_sem"] = _d_sem(table, embeddings)
     signature = {"data": corpus.content_hash, "encoder": "bag-of-words" if encoder else None}
-    defaults = {"origin": {"source": "simulated"}, "rerun": ("--data", "demo"), **fields}
+    defaults = {
+        "origin": {"source": "simulated"},
+        "rerun": ("--data", "demo"),
+        "experiments": tuple(EXPERIMENTS.values()),
+        **fields,
+    }
     return Trials(table, {p.id: p for p in corpus.problems}, embeddings, signature, **defaults)
 
 
 def _rows(name, problem, corpus, subjects, replicates):
     try:
-        context = Condition.parse(name).apply(problem, corpus)
+        context = apply(Condition.parse(name), problem, corpus)
     except NotApplicable:
         return
     for replicate in range(1, 1 + (max(replicates, 3) if context.sampled else replicates)):

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from whichfacts.garbage import collect_less_often
+from whichfacts.core.garbage import collect_less_often
 
 
 @pytest.mark.parametrize(("before", "after"), [(700, 50_000), (90_000, 90_000), (0, 0)])

@@ -10,31 +10,31 @@ if TYPE_CHECKING:
     from whichfacts.analysis.posthoc import compare_conditions as compare_conditions
     from whichfacts.analysis.posthoc import compare_models as compare_models
     from whichfacts.analysis.posthoc import mean_scores as mean_scores
-    from whichfacts.attribution.explanation import Explanation as Explanation
+    from whichfacts.api.reports import write_report as write_report
     from whichfacts.attribution.pipeline import explain as explain
+    from whichfacts.core.errors import InputError as InputError
+    from whichfacts.core.explanation import Explanation as Explanation
     from whichfacts.core.facts import Fact as Fact
-    from whichfacts.core.selectors import Candidates as Candidates
-    from whichfacts.data.plugins import register_selector as register_selector
-    from whichfacts.data.plugins import register_verbalizer as register_verbalizer
-    from whichfacts.data.pruning import prune as prune
-    from whichfacts.errors import InputError as InputError
-    from whichfacts.evals.logs import read_trials as read_trials
-    from whichfacts.report import write_report as write_report
+    from whichfacts.core.prompts import register_verbalizer as register_verbalizer
+    from whichfacts.selectors.candidates import Candidates as Candidates
+    from whichfacts.selectors.pruning import prune as prune
+    from whichfacts.selectors.ranking import register_selector as register_selector
+    from whichfacts.study.logs import read_trials as read_trials
 
 _HOMES = {
-    "Candidates": "core.selectors",
-    "Explanation": "attribution.explanation",
+    "Candidates": "selectors.candidates",
+    "Explanation": "core.explanation",
     "Fact": "core.facts",
-    "InputError": "errors",
+    "InputError": "core.errors",
     "compare_conditions": "analysis.posthoc",
     "compare_models": "analysis.posthoc",
     "mean_scores": "analysis.posthoc",
     "explain": "attribution.pipeline",
-    "prune": "data.pruning",
-    "read_trials": "evals.logs",
-    "register_selector": "data.plugins",
-    "register_verbalizer": "data.plugins",
-    "write_report": "report",
+    "prune": "selectors.pruning",
+    "read_trials": "study.logs",
+    "register_selector": "selectors.ranking",
+    "register_verbalizer": "core.prompts",
+    "write_report": "api.reports",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,6 @@
 """The `inspect_ai` entry point. Importing this registers the tasks, solvers and scorers."""
 
-from whichfacts.attribution import task as explain
-from whichfacts.evals import scorers, solvers, tasks
+from whichfacts import experiments
+from whichfacts.api import explanations
 
-__all__ = ["explain", "scorers", "solvers", "tasks"]
+__all__ = ["experiments", "explanations"]

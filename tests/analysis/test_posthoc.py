@@ -7,7 +7,7 @@ from simulated import needs_all, needs_two, noisy, simulate
 
 from whichfacts import compare_conditions, compare_models, mean_scores
 from whichfacts.analysis import analyse
-from whichfacts.errors import InputError
+from whichfacts.core.errors import InputError
 
 
 def table(*rows):

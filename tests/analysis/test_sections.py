@@ -14,9 +14,9 @@ from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.sections import robustness
 from whichfacts.analysis.variance import MAIN, decomposition
 from whichfacts.cli import main
+from whichfacts.core.errors import InputError
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import ModelFacts, Notice
-from whichfacts.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -135,7 +135,7 @@ def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
     def encode(self, texts):
         return np.array([embed(text) for text in texts])
 
-    monkeypatch.setattr("whichfacts.models.encoders.Encoder.encode", encode)
+    monkeypatch.setattr("whichfacts.core.encoders.Encoder.encode", encode)
     section = robustness.encoder(Evidence(trials, Options(second_encoder="mpnet")))
     assert all(row[2] == row[3] for row in section.tables[0].rows)
     assert "correlation of 1.000, over 40 pairs" in section.findings[0]

@@ -7,7 +7,7 @@ import pytest
 from inspect_ai import eval
 from servers import Raw, facts_in, failure
 
-from whichfacts.attribution import task
+from whichfacts.api import explanations
 from whichfacts.cli import main
 from whichfacts.data import DataSpec, load_corpus
 
@@ -114,7 +114,7 @@ def test_an_explanation_that_was_stopped_resumes(explain, server, tmp_path, monk
     needed, calls = len(server.requests), count()
     explain.out = tmp_path / "stopped"
     server.answer = lambda prompt: reply(prompt) if next(calls) < 20 else failure(401)
-    monkeypatch.setattr("whichfacts.evals.asking.FAILURES_TO_HALT", 2)
+    monkeypatch.setattr("whichfacts.subjects.asking.FAILURES_TO_HALT", 2)
     explain("--signal", "text", code=1)
     assert "the same command resumes" in capsys.readouterr().err
     server.answer = reply
@@ -136,7 +136,7 @@ def test_neither_a_study_nor_the_data_is_overwritten(explain, study, capsys):
 
 def test_the_task_logs_every_call(server, data):
     server.answer = reply
-    (log,) = eval(task.explain(signal="text", data=data), "vllm/planted", limit=1)
+    (log,) = eval(explanations.explain(signal="text", data=data), "vllm/planted", limit=1)
     (sample,) = log.samples
     scores = sample.scores["subgraph"].value
     assert (scores["verified"], scores["kept"]) == (1, 2 / 6)

@@ -49,7 +49,7 @@ def test_score_gives_the_metrics_of_outputs_made_elsewhere(capsys, tmp_path):
 def test_help_and_the_plugin_load_no_torch():
     script = (
         "import sys, whichfacts._registry, whichfacts.cli as cli\n"
-        "for name in cli.COMMANDS: __import__(f'whichfacts.cli.{name}')\n"
+        "for name in cli.COMMANDS: __import__(f'whichfacts.cli.{name}_command')\n"
         "print({'torch', 'transformers', 'datasets'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

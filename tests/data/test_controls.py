@@ -4,9 +4,11 @@ import pytest
 
 from whichfacts.core.conditions import Condition
 from whichfacts.core.corpus import Corpus
+from whichfacts.core.domain_files import load_domain
+from whichfacts.core.errors import NotApplicable
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.data import DataSpec, load_corpus, load_domain
-from whichfacts.errors import NotApplicable
+from whichfacts.data import DataSpec, load_corpus
+from whichfacts.experiments.harness import steps
 
 CURIE = Problem(
     "curie",
@@ -29,7 +31,7 @@ DEMO = load_corpus(DataSpec("demo"))
 
 
 def apply(name, problem=CURIE, corpus=CORPUS):
-    return Condition.parse(name).apply(problem, corpus)
+    return steps.apply(Condition.parse(name), problem, corpus)
 
 
 def test_renaming_reaches_facts_question_answers_and_descriptions():

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from whichfacts.cli import main
-from whichfacts.data import DataSpec, load_corpus, load_domain
-from whichfacts.data.domain_files import BUILT_IN
-from whichfacts.errors import InputError
+from whichfacts.core.domain_files import BUILT_IN, load_domain
+from whichfacts.core.errors import InputError
+from whichfacts.data import DataSpec, load_corpus
 
 BATTERY = BUILT_IN["battery"].read_text(encoding="utf-8")
 GOALS = (

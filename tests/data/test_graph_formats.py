@@ -6,9 +6,9 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
+from whichfacts.core.errors import InputError
 from whichfacts.data import DataSpec, load_corpus
 from whichfacts.data.graphs.reading import read_graph
-from whichfacts.errors import InputError
 
 PLAIN = {"Ada | knows | Bo", "Bo | lives in | Zürich", "Bo | likes | Ada"}
 EDGES = [fact.split(" | ") for fact in sorted(PLAIN)]

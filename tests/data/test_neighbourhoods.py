@@ -5,12 +5,12 @@ import random
 
 import pytest
 
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.graph import within_hops
 from whichfacts.data.graphs.edges import Findings
 from whichfacts.data.graphs.neighbourhoods import Extractor
 from whichfacts.data.graphs.store import KnowledgeGraph
-from whichfacts.errors import InputError
 
 NAMES = ["New York", "York", "ada_of_kent", "The Who", "Ina", "C", "C++", "Zoë", "battery", "東京"]
 NAMES += ["EBENEZER SCROOGE", "Москва", "A"]

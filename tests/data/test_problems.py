@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from whichfacts.core.domain import ROOT
-from whichfacts.data import DataSpec, load_corpus, read_outputs, user_path
+from whichfacts.core.errors import InputError
+from whichfacts.core.sources import user_path
+from whichfacts.data import DataSpec, load_corpus, read_outputs
 from whichfacts.data.loading import DEMO
-from whichfacts.errors import InputError
 
 TRIPLES = [["aspirin", "inhibits", "COX-1"], ["COX-1", "makes", "thromboxane"]]
 

@@ -13,9 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whichfacts.data import DataSpec, load_corpus, sources
+from whichfacts.core import sources
+from whichfacts.core.errors import InputError
+from whichfacts.data import DataSpec, load_corpus
 from whichfacts.data.delimited import read_delimited
-from whichfacts.errors import InputError
 
 HEADER = ["id", "problem_statement", "component", "intervention", "keywords_compact"]
 ROWS = [

@@ -14,7 +14,7 @@ from whichfacts.analysis.ratings import CRITERIA
 from whichfacts.cli import main
 from whichfacts.rating.blank import sheet_csv, sheet_xlsx
 from whichfacts.rating.sheet import draw_sheet
-from whichfacts.rating.store import read_ratings
+from whichfacts.rating.stored import read_ratings
 
 CONDITIONS = ["none", "keep:semantic:8", "full"]
 SCORES = {"none": 1, "keep:semantic:8": 3, "full": 5}
@@ -33,7 +33,7 @@ def trials():
 
 @pytest.fixture
 def rate(trials, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("whichfacts.evals.logs.read_trials", lambda *folders: trials)
+    monkeypatch.setattr("whichfacts.study.logs.read_trials", lambda *folders: trials)
     monkeypatch.chdir(tmp_path)
 
     def rate(action, *words):

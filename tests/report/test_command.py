@@ -9,9 +9,10 @@ import fsspec
 import pytest
 from simulated import mostly_silent, simulate
 
+from whichfacts import write_report
 from whichfacts.analysis.ratings import CRITERIA
 from whichfacts.cli import main
-from whichfacts.report import print_summary, write_report
+from whichfacts.report.terminal import print_summary
 
 FILES = ("report.html", "results.json", "trials.csv")
 

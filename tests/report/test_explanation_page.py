@@ -4,7 +4,7 @@ import re
 import pytest
 
 import whichfacts
-from whichfacts.report.explanation import explanation_page
+from whichfacts.report.explanation_files import explanation_page
 
 BOSS = "<img src=x onerror=alert(1)> Okafor"
 TRIPLES = [

@@ -15,12 +15,12 @@ from simulated import simulate
 from whichfacts.analysis.result import Band, Chart, Column, Panel, Series, Table
 from whichfacts.core.spreadsheets import inert
 from whichfacts.core.stats import Estimate
-from whichfacts.report.cells import written
 from whichfacts.report.figures import figure_file
 from whichfacts.report.latex import escaped, table_latex
+from whichfacts.report.numerals import written
 from whichfacts.report.page import embed
 from whichfacts.report.scales import plots
-from whichfacts.report.table import trials_csv
+from whichfacts.report.trials_csv import trials_csv
 
 AWKWARD = r"50% & $x_1^2$ #1 {a} ~ \input{b} <i> |α| Δ ≤ é Li₂O 电池"
 

@@ -6,10 +6,10 @@ from itertools import combinations
 import pytest
 from simulated import PAPER, make_problem, needs_all, needs_two, noisy, simulate
 
+from whichfacts import write_report
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.trials import Notice
-from whichfacts.report import write_report
 
 MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!-- {{7*7}} &amp; **b**"
 CELLS = Problem(

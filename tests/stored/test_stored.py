@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 
-from whichfacts.attribution.explanation import Explanation
 from whichfacts.cli import main
+from whichfacts.core.explanation import Explanation
 from whichfacts.data import DataSpec, load_corpus
-from whichfacts.rating.store import read_ratings
+from whichfacts.rating.stored import read_ratings
 
 SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.toml"
 

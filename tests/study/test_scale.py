@@ -11,7 +11,7 @@ from moto.server import ThreadedMotoServer
 from servers import ModelServer, Raw, echo, gemini_reply
 
 from whichfacts.cli import main
-from whichfacts.evals.logs import read_trials
+from whichfacts.study.logs import read_trials
 
 SMALL = "--data", "demo", "--limit", "2", "--encoder", "none", "--experiment", "baseline"
 

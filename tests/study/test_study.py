@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from servers import echo, failure
 
-from whichfacts.evals.logs import read_trials
+from whichfacts.study.logs import read_trials
 
 BASELINE = "--experiment", "baseline"
 FULL_AGAIN = "--condition", "keep:random:99"  # the same prompt as `full`

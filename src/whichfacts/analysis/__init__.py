@@ -5,8 +5,8 @@ from whichfacts.analysis.audit import audit
 from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.result import Options, Result
 from whichfacts.analysis.sections import SECTIONS
+from whichfacts.core.errors import InputError
 from whichfacts.core.trials import Trials
-from whichfacts.errors import InputError
 
 __all__ = ["Options", "Result", "analyse"]
 

@@ -11,8 +11,8 @@ from whichfacts.analysis.result import ContextBudget
 from whichfacts.analysis.runs import GOLD, MAX_FAILED, REFERENCE, SAMPLED, SHOWN, Runs
 from whichfacts.analysis.uptake import matcher_of
 from whichfacts.analysis.wording import METRIC_NAMES, count, listed
-from whichfacts.core.metrics import answer_match, recalled
 from whichfacts.core.trials import Notice
+from whichfacts.metrics.lexical import answer_match, recalled
 
 SATURATED = 0.9
 ECHO = 0.8

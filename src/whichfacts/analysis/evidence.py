@@ -20,7 +20,7 @@ from whichfacts.analysis.result import (
     SelectorComparison,
 )
 from whichfacts.analysis.runs import GOLD, SAMPLED, Runs, by_model
-from whichfacts.analysis.selectors import selector_comparisons
+from whichfacts.analysis.selector_tests import selector_comparisons
 from whichfacts.analysis.uptake import Uptake, uptake
 from whichfacts.analysis.wording import listed
 from whichfacts.core.trials import Trials

@@ -12,8 +12,8 @@ import pandas as pd
 from whichfacts.analysis.contrasts import between_conditions, between_models, corrected
 from whichfacts.analysis.result import Contrast, Options
 from whichfacts.analysis.runs import REFERENCE, Runs, by_model
+from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.trials import KEY
-from whichfacts.errors import InputError, unknown
 
 
 def mean_scores(

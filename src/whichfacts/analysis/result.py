@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from math import nan
 from typing import Literal
 
+from whichfacts.core.errors import InputError
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Notice, Trials
-from whichfacts.errors import InputError
 
 Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
 

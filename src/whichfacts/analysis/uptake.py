@@ -7,9 +7,9 @@ import numpy as np
 
 from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.runs import Runs
-from whichfacts.core.metrics import recalled
 from whichfacts.core.stats import Estimate, Floats, holm, sign_flip_p
 from whichfacts.core.trials import Trials
+from whichfacts.metrics.lexical import recalled
 
 MAX_KINDS = 12
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from whichfacts.attribution import screening
 from whichfacts.attribution.calls import CallFailed, Calls, Subset
-from whichfacts.attribution.explanation import Effect
 from whichfacts.attribution.screening import Floats
+from whichfacts.core.explanation import Effect
 
 Request = tuple[Subset, int]
 """A subset in the order of a replicate."""

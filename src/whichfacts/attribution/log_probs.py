@@ -19,12 +19,11 @@ from inspect_ai.util import LimitExceededError
 
 from whichfacts.attribution.calls import CallFailed
 from whichfacts.attribution.likelihood import NoLikelihood
+from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
-from whichfacts.errors import InputError
-from whichfacts.evals.asking import Asker, error_summary, http_status
-from whichfacts.evals.journal import Journal
-from whichfacts.evals.samples import RECORD
-from whichfacts.evals.secrets import redact, redact_transcript
+from whichfacts.subjects.asking import Asker, error_summary, http_status
+from whichfacts.subjects.journal import RECORD, Journal
+from whichfacts.subjects.secrets import redact, redact_transcript
 
 PROVIDERS = ("vllm", "hf")
 

@@ -5,12 +5,12 @@ from inspect import isawaitable
 from typing import TypeVar
 
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
-from whichfacts.attribution.explanation import Explanation
 from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
+from whichfacts.core.errors import InputError, whole_number
+from whichfacts.core.explanation import Explanation
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
-from whichfacts.data.triples import parse_triple
-from whichfacts.errors import InputError, whole_number
+from whichfacts.core.triples import parse_triple
 
 T = TypeVar("T")
 

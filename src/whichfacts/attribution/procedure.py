@@ -5,12 +5,12 @@ from itertools import combinations
 from math import comb
 
 from whichfacts.attribution.calls import Answerer, Calls, Subset
-from whichfacts.attribution.explanation import Explanation, Finding
 from whichfacts.attribution.likelihood import LikelihoodSignal, Scorer
 from whichfacts.attribution.search import StandIns, find_stand_ins, shrink
-from whichfacts.attribution.text import FIRST_REFERENCES, TextSignal
+from whichfacts.attribution.text_signal import FIRST_REFERENCES, TextSignal
 from whichfacts.attribution.verdicts import Signal, findings, known_facts
 from whichfacts.attribution.verification import FEWEST_ANSWERS, Verification, answers_needed, verify
+from whichfacts.core.explanation import Explanation, Finding
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import context_tokens
 

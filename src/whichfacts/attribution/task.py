@@ -1,81 +1,24 @@
-"""The Inspect task: a sample for each problem, whose solver runs the whole search."""
+"""The search as an Inspect solver, which explains one problem a sample, and its scorer."""
 
-import logging
 from collections.abc import Sequence
-from importlib.metadata import version
 from math import nan
-from typing import Unpack
 
-from inspect_ai import Task, task
-from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.log import EvalLog, read_eval_log_samples
 from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
-from whichfacts.attribution.explanation import FORMAT, SIGNALS, Explanation, SignalName
 from whichfacts.attribution.likelihood import NoLikelihood, Request
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
-from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
+from whichfacts.attribution.procedure import explain_problem
+from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.facts import Problem
-from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import render
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.errors import unknown, whole_number
-from whichfacts.evals.asking import Asker, asker_for
-from whichfacts.evals.build import explains_bad_input
-from whichfacts.evals.options import Options, Setup
-from whichfacts.evals.samples import RECORD
-
-logger = logging.getLogger(__name__)
+from whichfacts.subjects.asking import Asker, asker_for
+from whichfacts.subjects.journal import RECORD
 
 _STORED = f"{RECORD}:explanation"
-
-
-@task
-@explains_bad_input
-def explain(
-    *,
-    budget: int = DEFAULT_BUDGET,
-    signal: SignalName | None = None,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
-) -> Task:
-    """A verdict for every fact, and the smallest graph found that keeps the answer."""
-    budget = whole_number("budget", budget)
-    if signal is not None and signal not in SIGNALS:
-        raise unknown("signal", signal, SIGNALS)
-    setup = Setup.load(data, options)
-    for note in setup.corpus.notes:
-        logger.warning(note)
-    return explain_task(setup, setup.corpus.problems, budget, signal, options.get("cache", True))
-
-
-def explain_task(
-    setup: Setup,
-    problems: Sequence[Problem],
-    budget: int,
-    signal: SignalName | None,
-    cache: str | bool,
-) -> Task:
-    """The task that explains `problems`. Without a `signal`, it is the best that the model has."""
-    samples = [
-        Sample(problem.question, id=problem.id, metadata={"problem": problem.to_json()})
-        for problem in problems
-    ]
-    record = {
-        "experiment": "explain",
-        "origin": dict(setup.corpus.origin),
-        "whichfacts_version": version("whichfacts"),
-    }
-    return Task(
-        dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
-        solver=search_facts(setup.template, setup.verbalizer, budget, signal, cache),
-        scorer=subgraph(),
-        version=digest(FORMAT, setup.signature, [p.id for p in problems], budget, signal),
-        metadata={RECORD: record},
-    )
 
 
 @solver

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from whichfacts.attribution.calls import Subset
 from whichfacts.attribution.claims import coverage
-from whichfacts.attribution.explanation import Effect, Finding, Verdict
 from whichfacts.attribution.search import StandIns
 from whichfacts.core.domain import ROOT
+from whichfacts.core.explanation import Effect, Finding, Verdict
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import terms, vocabulary
 

@@ -12,8 +12,8 @@ from statistics import fmean, stdev
 
 from whichfacts.attribution.calls import Subset
 from whichfacts.attribution.claims import Claims
-from whichfacts.attribution.explanation import Outcome
-from whichfacts.attribution.text import TextSignal
+from whichfacts.attribution.text_signal import TextSignal
+from whichfacts.core.explanation import Outcome
 
 ODDS_TO_FAIL = 20
 FEWEST_ANSWERS = 5

@@ -1,7 +1,7 @@
 """The `whichfacts` command.
 
-Each subcommand is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the one
-that is asked for is imported, which keeps `--help` instant.
+Each subcommand is a module here, `NAME_command`, with `add_arguments(parser)` and
+`run(args) -> int`. Only the one that is asked for is imported, which keeps `--help` instant.
 """
 
 import argparse
@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from whichfacts.cli.terminal import printable
-from whichfacts.errors import InputError
-from whichfacts.garbage import collect_less_often
+from whichfacts.cli.printing import printable
+from whichfacts.core.errors import InputError
+from whichfacts.core.garbage import collect_less_often
 
 COMMANDS = {
     "study": "run experiments on models and report the results",
@@ -40,12 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if words[:1] == [name]:
-            module = import_module(f"{__name__}.{name}")
+            module = import_module(f"{__name__}.{name}_command")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     args = parser.parse_args(words)
     try:
-        import_module("whichfacts.data.plugins").load_plugins()
+        import_module("whichfacts.core.plugins").load_plugins()
         return int(args.run(args))
     except InputError as error:
         return _fail(error, 2)

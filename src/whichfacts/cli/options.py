@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import fields
 
-from whichfacts.cli.terminal import printable
+from whichfacts.cli.printing import printable
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 
 _FLAGS = {

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import cast
 
 from whichfacts.cli.options import add_data_options, print_notes
+from whichfacts.core.errors import whole_number
 from whichfacts.core.facts import Problem
-from whichfacts.errors import whole_number
-from whichfacts.evals.decoding import DEFAULT_MAX_TOKENS
-from whichfacts.evals.options import Options, Setup
-from whichfacts.models.registry import ModelSpec, resolve
-from whichfacts.study.serving import CONNECTIONS
+from whichfacts.experiments.harness.setup import Options, Setup
+from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
+from whichfacts.subjects.registry import ModelSpec, resolve
+from whichfacts.subjects.serving import CONNECTIONS
 
 _CONFIG_FLAGS = {
     "max_tokens": (

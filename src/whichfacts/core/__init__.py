@@ -1,1 +1,1 @@
-"""Plain data and pure functions. Nothing here imports Inspect or torch, or reads a file."""
+"""The core: facts, problems, domains, conditions, text and statistics. It never imports Inspect."""

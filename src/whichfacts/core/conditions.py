@@ -1,86 +1,114 @@
-"""Conditions and their names.
+"""A condition as a value: a chain of steps that changes what a model is shown.
 
-A condition is a chain of steps applied to the full graph. Its name joins the steps with `+` and a
-step's arguments with `:`, as in `heldout:outcome+keep:semantic:8`.
+Its name is only its printed form. That joins the steps with `+` and a step's arguments with `:`,
+as in `heldout:outcome+keep:semantic:8`. What each step does is in `experiments`.
 """
 
-import inspect
+import re
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Self, get_args, get_type_hints
+from typing import NamedTuple, Self
 
-from whichfacts.core.context import Context
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.facts import Problem
-from whichfacts.core.selectors import Budget
-from whichfacts.core.steps import STEPS
-from whichfacts.errors import InputError, unknown, whole_number
+from whichfacts.core.errors import InputError, whole_number
+
+ANY = "*"
+"""As an argument of a pattern, it stands for any value."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A number of facts (written `4`) or of context tokens (written `64t`)."""
+
+    size: int
+    in_tokens: bool = False
+
+    @classmethod
+    def of(cls, k: object = None, tokens: object = None) -> Self:
+        """The budget that a user gave as either `k` or `tokens`."""
+        if (k is None) == (tokens is None):
+            raise InputError("Give the budget either as k (facts) or as tokens.")
+        if tokens is None:
+            return cls(whole_number("k", k))
+        return cls(whole_number("tokens", tokens), in_tokens=True)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The budget that `str` wrote."""
+        return cls.of(tokens=text[:-1]) if text.endswith("t") else cls.of(k=text)
+
+    def __str__(self) -> str:
+        return f"{self.size}t" if self.in_tokens else str(self.size)
 
 
 @dataclass(frozen=True)
 class Step:
-    """One of `STEPS` with its arguments: strings, integers and budgets."""
+    """One change to a context. An argument is a number, a budget of tokens or a name."""
 
     kind: str
-    args: tuple[Any, ...] = ()
+    args: tuple[int | Budget | str, ...] = ()
 
     def __str__(self) -> str:
         return ":".join([self.kind, *map(str, self.args)])
 
+    def matches(self, pattern: Self) -> bool:
+        """Whether this is `pattern`, with any value in the place of each `ANY`."""
+        alike = (wanted in (ANY, own) for own, wanted in zip(self.args, pattern.args, strict=True))
+        return (self.kind, len(self.args)) == (pattern.kind, len(pattern.args)) and all(alike)
+
+
+class Selection(NamedTuple):
+    """What a `keep` or `remove` condition asks for."""
+
+    action: str
+    selector: str
+    budget: Budget
+
 
 @dataclass(frozen=True)
 class Condition:
-    """A way to change what a model is shown."""
+    """Steps that are applied to the full graph, from left to right. `+` chains two conditions."""
 
     steps: tuple[Step, ...]
 
     @classmethod
+    def of(cls, kind: str, *args: object) -> Self:
+        """The condition of one step."""
+        return cls((Step(kind, tuple(_argument(str(arg)) for arg in args)),))
+
+    @classmethod
     def parse(cls, name: str) -> Self:
-        """The condition called `name`."""
-        return cls(tuple(_parse_step(step) for step in name.split("+")))
+        """The condition that prints as `name`. Whether its steps exist is not checked here."""
+        steps = (cls.of(*map(str.strip, step.split(":"))) for step in name.split("+"))
+        return cls(tuple(step.steps[0] for step in steps))
 
     def __str__(self) -> str:
         return "+".join(map(str, self.steps))
 
-    def apply(self, problem: Problem, corpus: Corpus, style: str = "plain") -> Context:
-        """What this condition shows for `problem`, drawing on the rest of `corpus`.
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.steps + other.steps)
 
-        Raises:
-            NotApplicable: The condition has no meaning for this problem's graph.
-        """
-        context = Context(problem, problem.facts, style)
-        for step in self.steps:
-            context = STEPS[step.kind](context, corpus, *step.args)
-        return context
+    def matches(self, pattern: Self) -> bool:
+        """Whether each step matches that of `pattern`."""
+        same_length = len(self.steps) == len(pattern.steps)
+        return same_length and all(map(Step.matches, self.steps, pattern.steps))
 
+    def has(self, kind: str) -> bool:
+        """Whether any step is of this kind."""
+        return any(step.kind == kind for step in self.steps)
 
-def _parse_step(text: str) -> Step:
-    kind, *given = (part.strip() for part in text.split(":"))
-    if kind not in STEPS:
-        raise unknown("condition", kind, map(_usage, STEPS))
-    parameters = _parameters(kind)
-    if len(given) != len(parameters):
-        raise InputError(f"Condition {text!r} is not of the form {_usage(kind)}.")
-    pairs = zip(parameters.items(), given, strict=True)
-    return Step(kind, tuple(_convert(name, hint, value) for (name, hint), value in pairs))
-
-
-@cache
-def _parameters(kind: str) -> dict[str, Any]:
-    """The annotations of a step's own arguments, which follow the context and the corpus."""
-    hints = get_type_hints(STEPS[kind])
-    return {name: hints[name] for name in list(inspect.signature(STEPS[kind]).parameters)[2:]}
+    @property
+    def selection(self) -> Selection | None:
+        """The selector and budget, if all that this does is keep or remove the top facts."""
+        match self.steps:
+            case (Step("keep" | "remove" as action, (selector, int() | Budget() as size)),):
+                budget = Budget(size) if isinstance(size, int) else size
+                return Selection(action, str(selector), budget)
+        return None
 
 
-def _usage(kind: str) -> str:
-    return ":".join([kind, *(name.upper() for name in _parameters(kind))])
+def _argument(text: str) -> int | Budget | str:
+    if not re.fullmatch(r"[1-9][0-9]{0,17}t?", text):
+        return text
+    return Budget.parse(text) if text.endswith("t") else int(text)
 
 
-def _convert(name: str, hint: Any, value: str) -> Any:
-    if hint is int:
-        return whole_number(name, value)
-    if hint is Budget:
-        return Budget.parse(value)
-    if (choices := get_args(hint)) and value not in choices:
-        raise unknown(name, value, choices)
-    return value
+NONE, FULL, SAMPLED = Condition.of("none"), Condition.of("full"), Condition.of("sampled")

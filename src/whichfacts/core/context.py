@@ -1,7 +1,7 @@
 """What a condition shows a model for one problem."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -39,6 +39,10 @@ class Context:
     def showing(self, facts: Iterable[Fact]) -> Self:
         """The same context with other facts."""
         return replace(self, facts=tuple(facts))
+
+    def without(self, indices: Collection[int]) -> Self:
+        """The same context, less the facts at these places."""
+        return self.showing(fact for i, fact in enumerate(self.facts) if i not in indices)
 
     def ordered(self, replicate: int) -> list[Fact]:
         """The facts as they stand in a replicate's prompt."""

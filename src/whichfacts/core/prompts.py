@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import count
 
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
+from whichfacts.core.plugins import Registry
+from whichfacts.core.sources import read_text, user_path
 from whichfacts.core.text import count_tokens
-from whichfacts.errors import InputError, unknown
 
 Verbalizer = Callable[[Fact], str]
 
@@ -38,19 +40,19 @@ def entity(fact: Fact) -> str:
     return fact.object
 
 
-VERBALIZERS: dict[str, Verbalizer] = {f.__name__: f for f in (plain, expanded, explicit, entity)}
+VERBALIZERS = Registry[Verbalizer](
+    "verbalizer", {f.__name__: f for f in (plain, expanded, explicit, entity)}
+)
 
 
-def verbalizer(name: str) -> Verbalizer:
-    """The verbalizer registered as `name`."""
-    if name not in VERBALIZERS:
-        raise unknown("verbalizer", name, VERBALIZERS)
-    return VERBALIZERS[name]
+def register_verbalizer(name: str) -> Callable[[Verbalizer], Verbalizer]:
+    """A decorator for a function from a `Fact` to its line in the prompt."""
+    return VERBALIZERS.plug(name)
 
 
 def line(fact: Fact, style: str = "plain") -> str:
     """A fact's line in the prompt."""
-    return "- " + " ".join(verbalizer(style)(fact).split())
+    return "- " + " ".join(VERBALIZERS[style](fact).split())
 
 
 def context_tokens(facts: Sequence[Fact], style: str = "plain") -> int:
@@ -64,6 +66,14 @@ def check_template(template: str) -> str:
         wanted = " and ".join(f"{{{name}}}" for name in sorted(missing))
         raise InputError(f"The prompt template lacks {wanted}. Add it where that text belongs.")
     return template
+
+
+def read_template(prompt: str | list[str]) -> str:
+    """The template that `prompt` is, or that the file at `prompt` holds."""
+    # Inspect splits a `-T` value at its commas.
+    text = ",".join(map(str, prompt)) if isinstance(prompt, list) else str(prompt)
+    is_path = "{" not in text and "\n" not in text
+    return check_template(read_text(user_path(text)) if is_path else text)
 
 
 def render(template: str, question: str, facts: Sequence[Fact], style: str = "plain") -> str:

@@ -20,6 +20,8 @@ _FUNCTION_WORDS = """
 """
 STOP_WORDS = frozenset(_FUNCTION_WORDS.split()) - {"us"}  # "US" is far more often the country
 
+SHORT_ANSWER_WORDS = 12
+
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _UNSPACED_RUN = regex.compile(rf"[{UNSPACED}]+")
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
@@ -107,6 +109,11 @@ def vocabulary(text: str) -> frozenset[str]:
     """Everything in `text` that a term can match, single unspaced characters included."""
     characters = "" if text.isascii() else "".join(_UNSPACED_RUN.findall(text))
     return frozenset((*stems(text), *characters))
+
+
+def is_short(answer: str) -> bool:
+    """Whether a gold answer is scored by match and F1 rather than by similarity."""
+    return 0 < len(words(answer)) <= SHORT_ANSWER_WORDS
 
 
 def contains(text: str, phrase: str, *, inflected: bool = True) -> bool:

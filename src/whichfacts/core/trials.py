@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from whichfacts.core.experiment import Experiment
 from whichfacts.core.facts import Problem
-from whichfacts.core.metrics import LEXICAL_METRICS, SEMANTIC_METRICS
 
 KEY = ["model", "problem", "condition", "replicate"]
 
@@ -23,8 +23,12 @@ COLUMNS = [
     "prompt_hash",
     "shown",  # the slots of the problem's own facts that were shown unchanged, as "0 3 4"
     "output",
-    *LEXICAL_METRICS,
-    *SEMANTIC_METRICS,
+]
+"""What describes a trial. Its scores follow, and then `DETAILS`."""
+
+DETAILS = [
+    "served_model",  # the model that the provider says gave the reply; empty if it is not known
+    "error",  # the provider's message, where the request failed
 ]
 
 
@@ -49,7 +53,8 @@ class Trials:
     """Every output of a study, with what is needed to interpret it.
 
     Attributes:
-        table: A row per output, with `COLUMNS`, sorted by `KEY`. Replicates count from 1.
+        table: A row per output, with `COLUMNS` and the scores, sorted by `KEY`. Replicates
+            count from 1.
         embeddings: The unit vector of each distinct `ok` output, by its text. Empty when the
             study had no encoder.
         signature: The settings that all trials share: `data`, `prompt`, `matcher`, `cues`,
@@ -57,6 +62,7 @@ class Trials:
         origin: Where the problems came from, as in `Corpus.origin`.
         rerun: The flags with which `whichfacts study` would add to these logs.
         notices: Logs that were partial, doubled, foreign or corrupt; conditions skipped.
+        experiments: Those that are installed, whose families of tests the analysis makes.
     """
 
     table: pd.DataFrame
@@ -67,3 +73,9 @@ class Trials:
     origin: Mapping[str, str] = field(default_factory=dict)
     rerun: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
+
+    @property
+    def scores(self) -> list[str]:
+        """The columns that scorers filled, ours and anyone else's."""
+        return [name for name in self.table if name not in (*COLUMNS, *DETAILS)]

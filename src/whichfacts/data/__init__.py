@@ -1,18 +1,7 @@
 """Problems and graphs, from the files that people already have."""
 
-from whichfacts.data.domain_files import load_domain
 from whichfacts.data.loading import load_corpus
 from whichfacts.data.outputs import Output, read_outputs
-from whichfacts.data.sources import read_text, user_path
 from whichfacts.data.spec import DEFAULT_DATA, DataSpec
 
-__all__ = [
-    "DEFAULT_DATA",
-    "DataSpec",
-    "Output",
-    "load_corpus",
-    "load_domain",
-    "read_outputs",
-    "read_text",
-    "user_path",
-]
+__all__ = ["DEFAULT_DATA", "DataSpec", "Output", "load_corpus", "read_outputs"]

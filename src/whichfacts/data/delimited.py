@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
+from whichfacts.core.errors import InputError
+from whichfacts.core.sources import MAX_BYTES
 from whichfacts.data.headers import HEAD_ROWS, Header, filled, find_header
-from whichfacts.data.sources import MAX_BYTES
 from whichfacts.data.table import Row, Table
-from whichfacts.errors import InputError
 
 _SEPARATORS = ("\t", ",", ";", "|")
 _DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)

@@ -8,13 +8,13 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from whichfacts.core.cells import structure, text
 from whichfacts.core.domain import Domain
-from whichfacts.data.cells import structure, text
-from whichfacts.data.domain_files import FORMAT, load_domain
+from whichfacts.core.domain_files import FORMAT, load_domain
+from whichfacts.core.errors import InputError
 from whichfacts.data.loading import holds_facts, is_graph, load_corpus, open_table
 from whichfacts.data.spec import DataSpec
 from whichfacts.data.table import Table
-from whichfacts.errors import InputError
 
 _ASKS = re.compile(r"question|problem|goal|task|query|objective|statement", re.IGNORECASE)
 _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f-\x9f]')

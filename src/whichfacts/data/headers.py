@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-from whichfacts.data.cells import name_key
+from whichfacts.core.cells import name_key
 from whichfacts.data.table import Row
 
 HEAD_ROWS = 50

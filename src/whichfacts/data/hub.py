@@ -8,9 +8,9 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from whichfacts.data.sources import read_text
+from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.sources import read_text
 from whichfacts.data.table import Table
-from whichfacts.errors import InputError, unknown
 
 REACH_SECONDS = 6.0
 _INSTEAD = "Instead, you can use data=demo or a local file (data=rows.csv; --data in commands)."

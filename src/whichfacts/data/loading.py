@@ -5,25 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from whichfacts.core.cells import name_key
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.domain import Domain
+from whichfacts.core.domain_files import BUILT_IN, domain_of, in_domain, load_domain
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
+from whichfacts.core.sources import suffix, user_path
+from whichfacts.core.triples import TRIPLES
 from whichfacts.data import hub
-from whichfacts.data import problems as shapes
-from whichfacts.data.cells import name_key
-from whichfacts.data.domain_files import BUILT_IN, load_domain
+from whichfacts.data import rows as shapes
 from whichfacts.data.graphs import tabular
 from whichfacts.data.graphs.neighbourhoods import Extractor
 from whichfacts.data.graphs.reading import graph_of, is_graph_path, is_graph_table, read_graph
 from whichfacts.data.graphs.store import KnowledgeGraph
 from whichfacts.data.long_tables import from_long_table
 from whichfacts.data.pruned import written_domain
-from whichfacts.data.sources import suffix, user_path
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 from whichfacts.data.table import Table
 from whichfacts.data.tables import JSON_SUFFIXES, TABLE_SUFFIXES, read_table
-from whichfacts.data.triples import TRIPLES
-from whichfacts.errors import InputError
 
 DEMO = Path(__file__).with_name("demo.csv")
 
@@ -38,7 +38,7 @@ def load_corpus(spec: DataSpec) -> Corpus:
         corpus = _from_graph_alone(spec, read_graph(path), {"source": str(path)}, domain)
     else:
         corpus = _from_table(spec, *open_table(spec, domain), domain)
-    problems = tuple(shapes.in_domain(problem, corpus.domain) for problem in corpus.problems)
+    problems = tuple(in_domain(problem, corpus.domain) for problem in corpus.problems)
     return replace(corpus, problems=problems)
 
 
@@ -120,7 +120,7 @@ def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Do
         )
     problems, repeats = shapes.identified(table, numbered)
     if not spec.domain and not domain.relations:
-        domain = shapes.domain_of(fact for problem in problems for fact in problem.facts)
+        domain = domain_of(fact for problem in problems for fact in problem.facts)
     if bare := [problem.id for problem in problems if not problem.facts]:
         notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {shapes.some(bare)}.")
     return Corpus(tuple(problems), domain, origin, (*notes, *repeats))

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from whichfacts.core.cells import phrase
 from whichfacts.core.domain import Domain
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
-from whichfacts.data.cells import phrase
+from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple
 from whichfacts.data.graphs.tabular import relation_column
-from whichfacts.data.problems import Numbered, row_reader, with_facts
+from whichfacts.data.rows import Numbered, row_reader, with_facts
 from whichfacts.data.table import Table
-from whichfacts.data.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple
-from whichfacts.errors import InputError
 
 _PROBLEM = ("problem_id", "question_id", "qid", "problem")
 

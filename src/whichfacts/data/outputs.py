@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from whichfacts.core.cells import text
 from whichfacts.core.domain import Domain
+from whichfacts.core.domain_files import domain_of, in_domain, load_domain
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
-from whichfacts.data.cells import text
-from whichfacts.data.domain_files import load_domain
-from whichfacts.data.problems import domain_of, in_domain, row_reader, with_triples
-from whichfacts.data.sources import user_path
+from whichfacts.core.sources import user_path
+from whichfacts.core.triples import TRIPLES
+from whichfacts.data.rows import row_reader, with_triples
 from whichfacts.data.table import cell
 from whichfacts.data.tables import read_table
-from whichfacts.data.triples import TRIPLES
-from whichfacts.errors import InputError
 
 TEXT = ("text", "output", "response", "completion", "prediction")
 REFERENCE = ("reference",)

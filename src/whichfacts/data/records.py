@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from whichfacts.data.cells import MAX_DEPTH, name_key, too_deep
+from whichfacts.core.cells import MAX_DEPTH, name_key, too_deep
+from whichfacts.core.errors import InputError
 from whichfacts.data.table import Table
-from whichfacts.errors import InputError
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|//[^\n]*)*")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from whichfacts.errors import whole_number
+from whichfacts.core.errors import whole_number
 
 DEFAULT_DATA = "matter2mech/battery-science-problems"
 DEFAULT_HOPS = 2

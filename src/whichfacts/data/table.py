@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Self
 
-from whichfacts.data.cells import name_key
-from whichfacts.errors import InputError
+from whichfacts.core.cells import name_key
+from whichfacts.core.errors import InputError
 
 Row = tuple[int, Sequence[Any]]
 """A row's number in its file, and one value for each column."""

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from whichfacts.core.errors import InputError
+from whichfacts.core.sources import check_size, decode, read_bytes, suffix, unfenced
 from whichfacts.data.delimited import read_delimited
 from whichfacts.data.records import read_records
-from whichfacts.data.sources import check_size, decode, read_bytes, suffix, unfenced
 from whichfacts.data.table import Row, Table
-from whichfacts.errors import InputError
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet")

@@ -12,11 +12,11 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from whichfacts.data.cells import Unreadable, phrase
+from whichfacts.core.cells import Unreadable, phrase
+from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.sources import MAX_MARKUP_BYTES, check_size
 from whichfacts.data.headers import HEAD_ROWS, filled, find_header
-from whichfacts.data.sources import MAX_MARKUP_BYTES, check_size
 from whichfacts.data.table import Row, Table
-from whichfacts.errors import InputError, unknown
 
 _MERGED = re.compile(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # A formula that no spreadsheet program has calculated yet has no value, or an empty one.

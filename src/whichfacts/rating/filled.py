@@ -8,11 +8,11 @@ from pathlib import Path
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
 from whichfacts.analysis.wording import listed
+from whichfacts.core.cells import text
+from whichfacts.core.errors import InputError
 from whichfacts.core.text import words
-from whichfacts.data.cells import text
 from whichfacts.data.table import cell
 from whichfacts.data.tables import read_table
-from whichfacts.errors import InputError
 from whichfacts.rating.blank import HEADER, QUESTIONS
 from whichfacts.rating.sheet import FORMAT, Row
 

@@ -8,11 +8,11 @@ from itertools import combinations
 from string import ascii_uppercase
 
 from whichfacts.analysis.ratings import by_context
+from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest, rng_for
 from whichfacts.core.prompts import plain
 from whichfacts.core.trials import Trials
-from whichfacts.errors import InputError, unknown
 
 FORMAT = 1
 MOST_CONDITIONS = 8

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from whichfacts.core.stats import Estimate
-from whichfacts.report.cells import has_interval
+from whichfacts.report.numerals import has_interval
 from whichfacts.report.scales import Plot
 
 # As in charts.css and chart.html, so that a series looks the same on paper and on the page.

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import asdict
 
 from whichfacts.analysis.result import Column, Result, Section
-from whichfacts.report import problems
-from whichfacts.report.cells import has_interval, is_prose, overview, written
+from whichfacts.report import browser
+from whichfacts.report.numerals import has_interval, is_prose, overview, written
 from whichfacts.report.page import render_page
 from whichfacts.report.scales import plots
 
@@ -27,8 +27,8 @@ def report_html(result: Result) -> str:
         sections=[section for section in result.sections if _has_results(section)],
         lacking=[s for s in result.sections if s.missing and not _has_results(s)],
         settings={k: v for k, v in (settings | asdict(result.options)).items() if v is not None},
-        catalogue=problems.catalogue(trials),
-        problems=problems.records(trials),
+        catalogue=browser.catalogue(trials),
+        problems=browser.records(trials),
         plots=plots,
         written=written,
         has_interval=has_interval,

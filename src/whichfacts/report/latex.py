@@ -3,7 +3,7 @@
 import unicodedata
 
 from whichfacts.analysis.result import Cell, Column, Table
-from whichfacts.report.cells import MINUS, is_prose, written
+from whichfacts.report.numerals import MINUS, is_prose, written
 
 ROWS_ON_A_PAGE = 40
 

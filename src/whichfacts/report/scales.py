@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil, floor, isfinite, log, log10
 
 from whichfacts.analysis.result import Chart, Panel
-from whichfacts.report.cells import MINUS
+from whichfacts.report.numerals import MINUS
 
 MOST_TICKS = 6
 PADDING = 0.06

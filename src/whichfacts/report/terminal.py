@@ -10,7 +10,7 @@ from rich.text import Text
 from whichfacts.analysis.result import Column, Result
 from whichfacts.analysis.wording import reading_order
 from whichfacts.core.trials import Trials
-from whichfacts.report.cells import overview, written
+from whichfacts.report.numerals import overview, written
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
 MEANS = {

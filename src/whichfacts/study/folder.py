@@ -10,19 +10,19 @@ from typing import Self
 import fsspec
 from filelock import FileLock, Timeout
 
+from whichfacts.core.errors import InputError
+from whichfacts.core.files import is_remote
 from whichfacts.core.hashing import digest
 from whichfacts.core.signature import differences
-from whichfacts.errors import InputError
-from whichfacts.evals.asking import cache_folder
-from whichfacts.evals.build import Job
-from whichfacts.evals.decoding import Decoding
-from whichfacts.evals.journal import Journal
-from whichfacts.evals.logs import SUPERSEDED, Survey, list_logs, survey
-from whichfacts.evals.replies import Reply
-from whichfacts.evals.runs import Run
-from whichfacts.files import is_remote
-from whichfacts.models.registry import ModelSpec
+from whichfacts.experiments.harness.build import Job
+from whichfacts.study.logged import Run
+from whichfacts.study.logs import SUPERSEDED, Survey, list_logs, survey
 from whichfacts.study.plan import Plan, Work, distinct_requests
+from whichfacts.subjects.asking import cache_folder
+from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.journal import Journal
+from whichfacts.subjects.registry import ModelSpec
+from whichfacts.subjects.replies import Reply
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import Request
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import count_tokens
-from whichfacts.errors import InputError
-from whichfacts.evals.build import Job
-from whichfacts.evals.decoding import Decoding
-from whichfacts.evals.options import Setup
-from whichfacts.models.registry import ModelSpec
+from whichfacts.experiments.harness.build import Job
+from whichfacts.experiments.harness.setup import Setup
+from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.registry import ModelSpec
 
 BATCH_DISCOUNT = 0.5
 

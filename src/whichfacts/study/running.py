@@ -3,17 +3,14 @@
 import uuid
 from collections.abc import Callable
 
-from inspect_ai import Task, eval, eval_set, task_with
-from inspect_ai.log import EvalLog
+from inspect_ai import Task, eval_set, task_with
 from inspect_ai.solver import TaskState
 
-from whichfacts.attribution.log_probs import no_likelihood
-from whichfacts.evals.build import build_task
-from whichfacts.evals.runs import MODEL_NAME
-from whichfacts.models.registry import ModelSpec
+from whichfacts.experiments.harness.build import build_task
 from whichfacts.study.folder import Folder
+from whichfacts.study.logged import MODEL_NAME
 from whichfacts.study.plan import Plan, Work, running_order
-from whichfacts.study.serving import EVAL_OPTIONS, Stopped, serving
+from whichfacts.subjects.serving import EVAL_OPTIONS, Stopped, serving
 
 TASKS_AT_ONCE = 32  # only tasks that run together can take turns at a prefix cache
 
@@ -34,7 +31,7 @@ def run_model(work: Work, plan: Plan, folder: Folder, on_trial: Callable[[], Non
     }
     pads_batches = spec.provider == "hf"
     tasks = [
-        _reporting(build_task(job, plan.setup, str(folder.journal_path), study), on_trial)
+        reporting(build_task(job, plan.setup, str(folder.journal_path), study), on_trial)
         for job in running_order(work.jobs, plan.setup.template, pads_batches=pads_batches)
     ]
     at_once = len(tasks) if spec.config.get("batch") else 2 if pads_batches else TASKS_AT_ONCE
@@ -55,32 +52,9 @@ def run_model(work: Work, plan: Plan, folder: Folder, on_trial: Callable[[], Non
         raise Stopped(spec, logs, folder.location)
 
 
-def run_explanation(
-    task: Task, spec: ModelSpec, folder: Folder, on_problem: Callable[[], None]
-) -> EvalLog:
-    """Run the explain task to its end, then release the model.
+def reporting(task: Task, on_sample: Callable[[], None]) -> Task:
+    """`task`, calling `on_sample` after each sample."""
 
-    Raises:
-        InputError: The likelihood signal was demanded, and the server turned out to have none.
-        Stopped: As for `run_model`.
-    """
-    with serving(spec) as model:
-        logs = eval(
-            task_with(_reporting(task, on_problem), name="explain"),
-            model=model,
-            log_dir=folder.location,
-            max_samples=model.config.max_connections,
-            **EVAL_OPTIONS,
-        )
-    if not logs or logs[0].status == "cancelled":
-        raise KeyboardInterrupt
-    if error := logs[0].error:
-        refusal = no_likelihood(spec.model)
-        raise refusal if str(refusal) in error.message else Stopped(spec, logs, folder.location)
-    return logs[0]
-
-
-def _reporting(task: Task, on_sample: Callable[[], None]) -> Task:
     async def finished(state: TaskState) -> None:
         on_sample()
 

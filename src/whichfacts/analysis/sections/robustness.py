@@ -133,7 +133,7 @@ def _signal_to_noise(runs: Runs) -> Iterator[Row]:
 
 
 def _embedded_again(runs: Runs, name: str, conditions: list[str]) -> Runs:
-    from whichfacts.models.encoders import Encoder
+    from whichfacts.core.encoders import Encoder
 
     rows = runs.table[runs.table["condition"].isin(conditions)]
     texts = list(rows["output"][rows["status"] == "ok"].unique())

@@ -8,12 +8,12 @@ from typing import Any
 
 import networkx as nx
 
-from whichfacts.data.cells import name_key
+from whichfacts.core.cells import name_key
+from whichfacts.core.errors import InputError
+from whichfacts.core.sources import MAX_MARKUP_BYTES, decode, read_bytes
 from whichfacts.data.graphs.edges import Edge, Findings, clean
 from whichfacts.data.graphs.properties import Link, Node, property_graph
-from whichfacts.data.sources import MAX_MARKUP_BYTES, decode, read_bytes
 from whichfacts.data.table import Table, cell
-from whichfacts.errors import InputError
 
 _ENDS = (("source", "target"), ("from", "to"), ("start", "end"))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from whichfacts.data.cells import phrase
+from whichfacts.core.cells import phrase
 
 Edge = tuple[str, str, str, str]
 """Subject, relation, object and description."""

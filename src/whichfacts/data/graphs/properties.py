@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from whichfacts.data.cells import items, name_key, structure
+from whichfacts.core.cells import items, name_key, structure
+from whichfacts.core.errors import InputError
+from whichfacts.core.triples import RELATION
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, clean, distinct_names
-from whichfacts.data.triples import RELATION
-from whichfacts.errors import InputError
 
 NAME = ["name", "title", "entity_name", "display_name", "full_name", "label"]
 TYPE = ["labels", "entity_type", "node_type", "type", "kind"]

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import rdflib
 from rdflib import OWL, RDF, RDFS, SKOS, BNode, Literal
 
-from whichfacts.data.cells import MAX_DEPTH, phrase
+from whichfacts.core.cells import MAX_DEPTH, phrase
+from whichfacts.core.errors import InputError
+from whichfacts.core.sources import MAX_MARKUP_BYTES, decode, read_bytes, suffix
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, distinct_names
-from whichfacts.data.sources import MAX_MARKUP_BYTES, decode, read_bytes, suffix
-from whichfacts.errors import InputError
 
 _LABELS = ("prefLabel", "label", "name", "title")
 _ALIASES = ("altLabel", "hiddenLabel", "alternateName", "hasExactSynonym")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from whichfacts.core.errors import InputError
+from whichfacts.core.sources import suffix
 from whichfacts.data.graphs import documents, tabular
 from whichfacts.data.graphs.edges import Edge, Findings
 from whichfacts.data.graphs.store import KnowledgeGraph
-from whichfacts.data.sources import suffix
 from whichfacts.data.table import Table
 from whichfacts.data.tables import TABLE_SUFFIXES, read_table
-from whichfacts.errors import InputError
 
 GRAPHML = (".graphml", ".xml")
 # JSON-LD and N3 are absent on purpose: their parsers may fetch what a file points to.

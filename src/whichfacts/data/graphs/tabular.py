@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from whichfacts.core.cells import name_key, phrase
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.data.cells import name_key, phrase
+from whichfacts.core.triples import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
 from whichfacts.data.graphs.edges import RELATED, Edge, Findings, clean
 from whichfacts.data.graphs.properties import NAME, Link, Node, node_facts, property_graph
 from whichfacts.data.table import Row, Table
-from whichfacts.data.triples import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
-from whichfacts.errors import InputError
 
 HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_ID", ":END_ID"]
 UNNAMED = ("subject", "relation", "object")

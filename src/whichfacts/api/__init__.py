@@ -1,0 +1,1 @@
+"""What the commands do, callable from Python: each joins the stages that a user needs."""

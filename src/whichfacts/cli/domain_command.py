@@ -1,0 +1,31 @@
+"""`whichfacts domain`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from whichfacts.cli.options import add_data_options, data_spec, print_notes
+from whichfacts.core.errors import InputError
+from whichfacts.core.files import write_atomic
+from whichfacts.data.drafts import draft_domain
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """The flags of `domain`."""
+    add = parser.add_argument
+    add("--question", metavar="COLUMN", help="the column of questions (default: a guess)")
+    add("--answer", metavar="COLUMN", help="the column of gold answers")
+    add("--out", type=Path, metavar="FILE", help="where to write the draft (default: print it)")
+    add_data_options(parser)
+
+
+def run(args: Namespace) -> int:
+    """Draft a domain file from the data."""
+    if args.out and args.out.exists():
+        raise InputError(f"{args.out} exists, and may hold your edits. Choose another --out.")
+    draft, notes = draft_domain(data_spec(args), args.question, args.answer)
+    if args.out:
+        write_atomic(args.out, draft)
+    else:
+        print(draft, end="")
+    print_notes(notes)
+    return 0

@@ -1,0 +1,68 @@
+"""`whichfacts graph`."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+
+from whichfacts.cli.printing import printable
+from whichfacts.cli.setup_options import add_setup_options, load_setup
+from whichfacts.core.conditions import Condition
+from whichfacts.core.context import Context
+from whichfacts.core.errors import InputError, whole_number
+from whichfacts.experiments.harness.steps import checked
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """The flags of `graph`."""
+    add = parser.add_argument
+    add("--condition", default="full", metavar="C", help="as shuffled or keep:novelty:4")
+    add("--replicate", default=1, metavar="R", help="whose order of facts to show (default: 1)")
+    add("--json", action="store_true", help="print a line of JSON per problem")
+    add_setup_options(parser)
+
+
+def run(args: Namespace) -> int:
+    """Print each problem's facts and prompt under a condition."""
+    condition = checked(Condition.parse(args.condition))
+    replicate = whole_number("--replicate", args.replicate)
+    setup, problems = load_setup(args)
+    trials, left_out = setup.trials(condition, [problem for problem in problems if problem.facts])
+    if left_out and not trials:
+        raise InputError(f"{condition} cannot run on {args.data}: {min(left_out.values())}.")
+    contexts = {trial.problem.id: trial.context for trial in trials}
+    for problem in problems:
+        if problem.id in left_out:
+            print(
+                printable(f"note: {problem.id} is left out: {left_out[problem.id]}"),
+                file=sys.stderr,
+            )
+            continue
+        context = contexts.get(problem.id, Context(problem, ()))
+        show = _as_json if args.json else _as_text
+        print(show(context, setup.template, replicate))
+    return 0
+
+
+def _as_json(context: Context, template: str, replicate: int) -> str:
+    return json.dumps(
+        {
+            "id": context.problem.id,
+            "question": context.problem.question,
+            "facts": [fact.to_json() for fact in context.ordered(replicate)],
+            "prompt": context.prompt(template, replicate),
+        }
+    )
+
+
+def _as_text(context: Context, template: str, replicate: int) -> str:
+    facts = context.ordered(replicate)
+    width = max((len(fact.role) for fact in facts), default=0)
+    rows = [
+        f"{number:>4}  {fact.role:<{width}}  "
+        + " | ".join(filter(None, (fact.subject, fact.relation, fact.object, fact.description)))
+        + (f"  ({fact.edit})" if fact.edit else "")
+        for number, fact in enumerate(facts, 1)
+    ]
+    prompt = [f"    > {line}" for line in context.prompt(template, replicate).splitlines()]
+    heading = f"{context.problem.id}: {context.problem.question}"
+    return printable("\n".join([heading, *rows, "", *prompt, ""]))

@@ -1,0 +1,47 @@
+"""`whichfacts models`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+
+from whichfacts.study.logged import MODEL_NAME
+from whichfacts.subjects.needs import needs
+from whichfacts.subjects.private import init_dotenv
+from whichfacts.subjects.registry import ModelSpec, load_registry, resolve
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """The flags of `models`."""
+    parser.add_argument(
+        "name", nargs="?", metavar="NAME", help="print this entry for `inspect eval --run-config`"
+    )
+
+
+def run(args: Namespace) -> int:
+    """List the registry, or print one entry as Inspect's own settings."""
+    init_dotenv()
+    if args.name:
+        print(json.dumps(_run_config(resolve(args.name)), indent=2))
+        return 0
+    rows = [("name", "family", "size", "model", "needs")] + [
+        (
+            spec.name,
+            spec.family,
+            f"{spec.size:g}B" if spec.size else "",
+            spec.model,
+            "; ".join(needs(spec)) or "ready",
+        )
+        for spec in load_registry().values()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    return 0
+
+
+def _run_config(spec: ModelSpec) -> dict[str, object]:
+    address = {"base_url": spec.base_url} if spec.base_url else {}
+    return {
+        "model": {"model": spec.model, "args": spec.model_args, **address},
+        "generate_config": dict(spec.config),
+        "metadata": {MODEL_NAME: spec.name},
+    }

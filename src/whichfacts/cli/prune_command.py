@@ -1,0 +1,39 @@
+"""`whichfacts prune`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from whichfacts.cli.options import add_data_options, data_spec, print_notes
+from whichfacts.core.conditions import Budget
+from whichfacts.core.prompts import VERBALIZERS, context_tokens
+from whichfacts.data import load_corpus
+from whichfacts.data.pruned import problem_line
+from whichfacts.selectors.ranking import SELECTORS, select
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """The flags of `prune`."""
+    add = parser.add_argument
+    add("--selector", required=True, metavar="NAME", help="as in the study's budget: novelty, ...")
+    add("-k", "--k", metavar="N", help="the budget in facts")
+    add("--tokens", metavar="N", help="the budget in tokens")
+    add("--verbalizer", default="plain", metavar="NAME", help="whose lines the tokens count")
+    add_data_options(parser)
+
+
+def run(args: Namespace) -> int:
+    """Print each problem with the facts that the selector keeps, as JSON Lines."""
+    selector, budget = SELECTORS.known(args.selector), Budget.of(args.k, args.tokens)
+    style = VERBALIZERS.known(args.verbalizer)
+    corpus = load_corpus(data_spec(args))
+    print_notes(corpus.notes)
+    before = after = 0
+    for problem in corpus.problems:
+        indices = select(problem, selector, budget, corpus.domain, style)
+        kept = tuple(problem.facts[index] for index in indices)
+        sys.stdout.write(problem_line(replace(problem, facts=kept), corpus.domain))
+        before += context_tokens(problem.facts, style)
+        after += context_tokens(kept, style)
+    print_notes([f"{len(corpus.problems)} problems keep {after:,} of {before:,} context tokens."])
+    return 0

@@ -1,0 +1,118 @@
+"""What was found out about one problem, and how it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Literal, Self, get_args
+
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact
+
+FORMAT = 1
+
+Outcome = Literal["verified", "failed", "inconclusive"]
+Verdict = Literal["needed", "redundant", "known", "ignored", "undecided"]
+SignalName = Literal["text", "likelihood"]
+
+SIGNALS: tuple[SignalName, ...] = get_args(SignalName)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An estimate and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, value: float, margin: float) -> Self:
+        """The interval that reaches `margin` to either side."""
+        return cls(*(round(float(x), 4) + 0.0 for x in (value, value - margin, value + margin)))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one fact.
+
+    Attributes:
+        effect: What the answer owes to it: a share of its claims for the `text` signal, nats of
+            its log-probability for `likelihood`. None where nothing was measured.
+        effect_low, effect_high: The effect's 95% interval.
+        stand_ins: For a `redundant` fact, the indices of the facts that can take its place.
+    """
+
+    fact: Fact
+    verdict: Verdict = "undecided"
+    effect: float | None = None
+    effect_low: float | None = None
+    effect_high: float | None = None
+    stand_ins: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Which facts of a problem its answer depends on.
+
+    Attributes:
+        verdict: Whether `candidate` kept the answer on fresh replicates.
+        reason: Why the verdict is what it is.
+        candidate: The indices of the smallest sufficient subgraph found.
+        exhaustive: Whether every smaller subgraph was tried.
+        facts: A finding for each fact, in the graph's order.
+        calls: The calls made, failed ones included.
+        full_answer, pruned_answer: A typical answer from the full graph, and from `candidate`.
+        full_tokens, kept_tokens: The estimated tokens of all fact lines, and of the kept ones.
+    """
+
+    id: str
+    question: str
+    signal: SignalName
+    verdict: Outcome
+    reason: str
+    candidate: tuple[int, ...]
+    exhaustive: bool
+    facts: tuple[Finding, ...]
+    calls: int
+    failed_calls: int
+    full_answer: str
+    pruned_answer: str
+    full_tokens: int
+    kept_tokens: int
+
+    @property
+    def kept(self) -> tuple[int, ...]:
+        """The indices of the facts to keep: `candidate` if it was verified, otherwise all."""
+        return self.candidate if self.verdict == "verified" else tuple(range(len(self.facts)))
+
+    def to_json(self) -> dict[str, Any]:
+        """A line of `explanations.jsonl`."""
+        record = {"version": FORMAT, **asdict(replace(self, facts=())), "kept": list(self.kept)}
+        record["candidate"] = list(self.candidate)
+        record["facts"] = [
+            finding.fact.to_json()
+            | {name: getattr(finding, name) for name in _FINDING_FIELDS}
+            | {"stand_ins": list(finding.stand_ins)}
+            for finding in self.facts
+        ]
+        return record
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        """The explanation that `to_json` wrote."""
+        if record.get("version") != FORMAT:
+            raise InputError(
+                f"This explanation is of version {record.get('version')}. Upgrade whichfacts."
+            )
+        stored = cls(**{field.name: record[field.name] for field in fields(cls)})
+        facts = tuple(_finding(entry, slot) for slot, entry in enumerate(record["facts"]))
+        return replace(stored, facts=facts, candidate=tuple(stored.candidate))
+
+
+_FINDING_FIELDS = [field.name for field in fields(Finding) if field.name != "fact"]
+
+
+def _finding(entry: Mapping[str, Any], slot: int) -> Finding:
+    fact = Fact(**{k: v for k, v in entry.items() if k not in _FINDING_FIELDS}, slot=slot)
+    stored = Finding(fact, **{name: entry[name] for name in _FINDING_FIELDS})
+    return replace(stored, stand_ins=tuple(stored.stand_ins))

@@ -1,1 +1,0 @@
-"""The Inspect layer: solvers, scorers, tasks, and reading their logs."""

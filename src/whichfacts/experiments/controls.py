@@ -1,0 +1,123 @@
+"""The controls: another problem's facts, permuted labels, and the most relevant facts alone."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, Unpack
+
+from inspect_ai import Task, task
+
+from whichfacts.core.conditions import FULL, NONE, Budget, Condition
+from whichfacts.core.context import Context
+from whichfacts.core.corpus import Corpus
+from whichfacts.core.domain import ROOT
+from whichfacts.core.errors import InputError, NotApplicable, one_of
+from whichfacts.core.experiment import Experiment, Family, Pair
+from whichfacts.core.facts import Fact
+from whichfacts.core.hashing import rng_for
+from whichfacts.experiments.harness import (
+    DEFAULT_DATA,
+    Options,
+    condition_task,
+    explains_bad_input,
+    step,
+)
+from whichfacts.experiments.topk import keep
+from whichfacts.metrics import USAGE
+
+CONTROLS = RANDOM, SHUFFLED, TARGETED = tuple(map(Condition.of, ("random", "shuffled", "targeted")))
+TARGETED_FACTS = 8
+
+
+def _pairs(ran: Sequence[Condition]) -> Iterator[Pair]:
+    """The real graph against each control, and a condition against a control matched to it."""
+    yield from ((FULL, control) for control in (NONE, RANDOM, SHUFFLED))
+    for condition in ran:
+        base, last = Condition(condition.steps[:-1]), Condition(condition.steps[-1:])
+        if base.steps and last in (RANDOM, SHUFFLED):
+            yield base, condition
+
+
+EXPERIMENT = Experiment(
+    "controls",
+    "Does it matter that the facts are relevant, and their labels right?",
+    lambda domain: CONTROLS,
+    (Family("controls", _pairs, USAGE),),
+)
+
+
+@step("random")
+def random_graph(context: Context, corpus: Corpus) -> Context:
+    """As many facts of another problem. A donor with too few is topped up from the next."""
+    borrowed = _foreign_facts(context, corpus, len(context.facts))
+    pairs = zip(context.facts, borrowed, strict=False)
+    return context.showing(replace(fact, slot=own.slot) for own, fact in pairs)
+
+
+@step("shuffled")
+def shuffled(context: Context, corpus: Corpus) -> Context:
+    """The labels permuted, with as few as possible left in place."""
+    facts = context.facts
+    counts = Counter(fact.relation for fact in facts)
+    if len(counts) < 2:
+        raise NotApplicable("the graph has fewer than two relation labels to permute")
+    rng = rng_for(context.problem.id, "shuffled")
+    place = {label: rng.random() for label in counts}
+    order = sorted(range(len(facts)), key=lambda i: (place[facts[i].relation], rng.random()))
+    # With equal labels adjacent, turning by the largest group moves each one out of its group.
+    turn = max(counts.values())
+    source = dict(zip(order, order[turn:] + order[:turn], strict=True))
+    # "The intervention" would give a field's true label away, so such a subject moves too.
+    moves = ("relation", "role", *(("subject", "kind") if ROOT in context.problem.anchors else ()))
+    return context.showing(
+        replace(fact, **{name: getattr(facts[source[i]], name) for name in moves})
+        for i, fact in enumerate(facts)
+    )
+
+
+@step("targeted")
+def targeted(context: Context, corpus: Corpus) -> Context:
+    """The eight most relevant facts, as explicit sentences."""
+    return replace(keep(context, corpus, "semantic", Budget(TARGETED_FACTS)), style="explicit")
+
+
+def _foreign_facts(context: Context, corpus: Corpus, n: int) -> list[Fact]:
+    """Up to `n` facts that are not this problem's, from as few other problems as possible."""
+    seen = set(context.problem.facts)
+    borrowed: list[Fact] = []
+    rng = rng_for(context.problem.id, "foreign")
+    for facts in donor_graphs(context, corpus):
+        if len(borrowed) >= n:
+            break
+        fresh = [fact for fact in facts if fact not in seen]
+        seen.update(fresh)
+        picks = rng.sample(range(len(fresh)), min(len(fresh), n - len(borrowed)))
+        borrowed += [replace(fresh[i], edit="irrelevant") for i in sorted(picks)]
+    if n and not borrowed:
+        raise NotApplicable("no other problem has a fact that this one lacks")
+    return borrowed
+
+
+def donor_graphs(context: Context, corpus: Corpus) -> Iterator[tuple[Fact, ...]]:
+    """The other problems' graphs, in the order in which this one borrows from them."""
+    if len(corpus.problems) < 2:
+        raise InputError(
+            "The random, contradiction and distractor conditions borrow facts from another "
+            "problem, and the data has only one. Add a second, or choose other conditions."
+        )
+    return (donor.facts for donor in corpus.donors(context.problem.id))
+
+
+@task
+@explains_bad_input
+def controls(
+    *,
+    condition: Literal["random", "shuffled", "targeted"] = "random",
+    base: str = "full",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[Options],
+) -> Task:
+    """The controls that the real graph is compared with (B.3)."""
+    control = Condition.of(one_of("condition", condition, CONTROLS))
+    chosen = control if base == "full" else Condition.parse(base) + control
+    return condition_task(EXPERIMENT.name, chosen, data, options)

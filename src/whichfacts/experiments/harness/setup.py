@@ -1,0 +1,119 @@
+"""The parameters that every task shares, and what they resolve to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self, TypedDict
+
+from whichfacts.core import prompts
+from whichfacts.core.conditions import Condition
+from whichfacts.core.corpus import Corpus
+from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
+from whichfacts.core.errors import NotApplicable, unknown
+from whichfacts.core.facts import Problem
+from whichfacts.core.hashing import digest
+from whichfacts.core.signature import CONDITIONS_VERSION
+from whichfacts.data import DataSpec, load_corpus
+from whichfacts.experiments.harness.samples import Trial
+from whichfacts.experiments.harness.steps import apply
+from whichfacts.metrics.lexical import METRICS_VERSION, Rubric
+
+
+class Options(TypedDict, total=False):
+    """Parameters of every task, beside `data`.
+
+    Attributes:
+        graph: A graph file from which each question's neighbourhood is extracted.
+        domain: `battery`, `general` or a domain file; by default, whichever fits the data.
+        hops: How far from a question's entities to extract.
+        max_facts: The most facts to extract for a question.
+        split: The split of a hub dataset.
+        revision: The revision of a hub dataset.
+        prompt: A template with `{facts}` and `{question}`, or its file; by default the domain's.
+        verbalizer: How a fact is written; `plain` by default.
+        matcher: `terms` (the default) or `exact`: when an object counts as recalled.
+        encoder: `minilm` (the default), `mpnet`, any Sentence-Transformers model, or `none`.
+        cache: False to ask again for replies that an earlier run obtained.
+    """
+
+    graph: str | None
+    domain: str | None
+    hops: int | None
+    max_facts: int | None
+    split: str | None
+    revision: str | None
+    prompt: str | None
+    verbalizer: str
+    matcher: str
+    encoder: str | None
+    cache: bool | str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What stays the same across the conditions of a study: the data, prompt and scoring."""
+
+    corpus: Corpus
+    template: str
+    verbalizer: str
+    matcher: str
+    encoder: str | None
+    flags: tuple[str, ...]
+    """The flags with which `whichfacts study` has this setup."""
+
+    @classmethod
+    def load(cls, data: str, options: Options) -> Self:
+        """Check `options` and load the data."""
+        given: dict[str, Any] = {"data": str(data), **options}
+        for name in options:
+            if name not in Options.__annotations__:
+                raise unknown("parameter", name, ["data", *Options.__annotations__])
+        style = given.get("verbalizer") or "plain"
+        prompts.VERBALIZERS.known(style)
+        matcher = Rubric(given.get("matcher") or "terms").matcher
+        encoder = given.get("encoder", DEFAULT_ENCODER) or "none"
+        template = prompts.read_template(given["prompt"]) if given.get("prompt") else None
+        source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
+        corpus = load_corpus(DataSpec(**source))
+        named = {name: value for name, value in given.items() if value and name != "cache"}
+        return cls(
+            corpus,
+            template or prompts.check_template(corpus.domain.prompt),
+            style,
+            matcher,
+            None if encoder == "none" else Encoder(encoder).name,
+            tuple(str(w) for n, v in named.items() for w in (f"--{n.replace('_', '-')}", v)),
+        )
+
+    @cached_property
+    def signature(self) -> dict[str, Any]:
+        """The settings that two trials must share to be compared."""
+        domain = self.corpus.domain
+        boosts = {name: role.boost for name, role in domain.roles.items()}
+        labels = [(r.label, r.coarse, r.rich) for r in domain.relations]
+        return {
+            "data": self.corpus.content_hash,
+            "domain": digest(boosts, labels, domain.outcome_role),
+            "prompt": digest(self.template),
+            "verbalizer": self.verbalizer,
+            "matcher": self.matcher,
+            "cues": Rubric(self.matcher, domain.cues, domain.coverage_roles).cue_hash,
+            "encoder": self.encoder,
+            "conditions_version": CONDITIONS_VERSION,
+            "metrics_version": METRICS_VERSION,
+        }
+
+    def trials(
+        self, condition: Condition, problems: Iterable[Problem]
+    ) -> tuple[list[Trial], dict[str, str]]:
+        """The trials of a condition, and why it has no meaning for the other problems, by id."""
+        trials, left_out = [], {}
+        for problem in problems:
+            try:
+                if not problem.facts:
+                    raise NotApplicable("the problem has no facts")
+                context = apply(condition, problem, self.corpus, self.verbalizer)
+                trials.append(Trial.of(problem, context, self.verbalizer))
+            except NotApplicable as reason:
+                left_out[problem.id] = str(reason)
+        return trials, left_out

@@ -1,1 +1,0 @@
-"""The language models that can be named, and the sentence encoders."""

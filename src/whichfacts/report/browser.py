@@ -1,0 +1,89 @@
+"""The data of the browser of problems: one compact record a problem, parsed only when shown."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import regex
+
+from whichfacts.analysis.wording import reading_order
+from whichfacts.core.facts import Problem
+from whichfacts.core.text import terms, vocabulary
+from whichfacts.core.trials import Trials
+from whichfacts.metrics.lexical import recalled
+
+SCORES = {"trr_ref": "TRR", "ktc_ref": "KTC", "d_sem": "distance", "answer_match": "gold match"}
+COLUMNS = [
+    *("model", "condition", "replicate", "status", "truncated"),
+    *("n_facts", "context_tokens", "shown", "output", *SCORES),
+]
+
+# What can be marked in an output. The page splits by the same pattern, so it must suit JavaScript.
+_LETTERS = r"[\p{L}\p{M}\p{N}]+"
+WORD = regex.compile(rf"{_LETTERS}(?:[.,](?=\p{{N}}){_LETTERS})*")
+
+
+def catalogue(trials: Trials) -> dict[str, Any]:
+    """What the records of all problems share. They name models and conditions by position."""
+    table = trials.table
+    return {
+        "problems": [[id_, trials.problems[id_].question[:100]] for id_ in _ids(trials)],
+        "models": list(table["model"].unique()),
+        "conditions": sorted(table["condition"].unique(), key=reading_order),
+        "replicates": sorted(map(int, table["replicate"].unique())),
+        "columns": COLUMNS,
+        "scores": SCORES,
+        "word": WORD.pattern,
+    }
+
+
+def records(trials: Trials) -> Iterator[dict[str, Any]]:
+    """A record for each problem of the catalogue, in its order."""
+    shared = catalogue(trials)
+    table = trials.table[COLUMNS].round(2)
+    for column, names in (("model", shared["models"]), ("condition", shared["conditions"])):
+        table[column] = pd.Index(names).get_indexer(table[column])
+    table = table.sort_values("condition", kind="stable")
+    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    by_problem = defaultdict(list)
+    for problem_id, row in zip(trials.table["problem"][table.index], cells, strict=True):
+        by_problem[problem_id].append(dict(zip(COLUMNS, row, strict=True)))
+    matcher = trials.signature.get("matcher", "terms")
+    for problem_id, _ in shared["problems"]:
+        yield _record(trials.problems[problem_id], by_problem[problem_id], matcher)
+
+
+def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:
+    by_term = defaultdict(set)
+    for fact in problem.facts:
+        for term in terms(fact.content):
+            by_term[term].add(fact.slot)
+    known = frozenset(by_term)
+
+    def touched(text: str) -> list[int]:
+        """The facts that have a term in `text`. No other can be recalled."""
+        return sorted({slot for term in vocabulary(text) & known for slot in by_term[term]})
+
+    def recalls(text: str) -> list[int]:
+        return [slot for slot in touched(text) if recalled(text, problem.facts[slot], matcher)]
+
+    outputs: dict[tuple[str, bool], int] = {}
+    shown: dict[str, int] = {}
+    for row in rows:
+        output = (row["output"] or "", row["status"] == "ok")
+        row["output"] = outputs.setdefault(output, len(outputs))
+        row["shown"] = shown.setdefault(row["shown"] or "", len(shown))
+    pieces = {piece for text, _ in outputs for piece in text.split()}
+    words = sorted(set(WORD.findall(" ".join(pieces))))
+    return problem.to_json() | {
+        "leaked": recalls(problem.question),
+        "words": {word: slots for word in words if (slots := touched(word))},
+        "outputs": [[text, recalls(text) if scored else []] for text, scored in outputs],
+        "shown": list(shown),
+        "trials": [list(row.values()) for row in rows],
+    }
+
+
+def _ids(trials: Trials) -> list[str]:
+    return sorted(set(trials.table["problem"]) & trials.problems.keys(), key=reading_order)

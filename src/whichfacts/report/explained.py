@@ -1,0 +1,88 @@
+"""Explanations of many problems, summed up: what was saved, and what need not be retrieved."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+from scipy.stats import binomtest
+
+from whichfacts.core.explanation import Explanation, Verdict
+
+RARELY = 0.2
+"""A kind of fact can go when it is shown to be used in under this share of problems."""
+
+_USED = ("needed", "redundant")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The verdicts on all facts with one relation, or one role.
+
+    Attributes:
+        judged: The problems with a verified subgraph that have such a fact.
+        used: Those of them in which one was needed, redundant or kept.
+        used_at_most: The upper end of the 95% interval of `used / judged`.
+    """
+
+    name: str
+    verdicts: Counter[Verdict]
+    judged: int
+    used: int
+    used_at_most: float
+
+    @property
+    def droppable(self) -> bool:
+        """Whether the problems are enough to say that this kind is rarely used."""
+        return self.used_at_most < RARELY
+
+
+def by_kind(explanations: Sequence[Explanation], key: Literal["relation", "role"]) -> list[Kind]:
+    """The relations or roles that occur, the least used first. The problem is the unit."""
+    verdicts: defaultdict[str, Counter[Verdict]] = defaultdict(Counter)
+    judged, used = Counter[str](), Counter[str]()
+    for explanation in explanations:
+        uses: defaultdict[str, bool] = defaultdict(bool)
+        for index, finding in enumerate(explanation.facts):
+            if name := getattr(finding.fact, key):
+                verdicts[name][finding.verdict] += 1
+                uses[name] |= finding.verdict in _USED or index in explanation.candidate
+        if explanation.verdict == "verified":
+            judged.update(uses.keys())
+            used.update(name for name, was_used in uses.items() if was_used)
+    kinds = (
+        Kind(name, counts, judged[name], used[name], _at_most(used[name], judged[name]))
+        for name, counts in verdicts.items()
+    )
+    return sorted(kinds, key=lambda kind: (kind.used_at_most, kind.name))
+
+
+def headline(explanations: Sequence[Explanation]) -> list[str]:
+    """The sentences that a reader should see first."""
+    outcomes = Counter(explanation.verdict for explanation in explanations)
+    lines = [
+        f"Subgraphs: {outcomes['verified']} verified, {outcomes['failed']} failed, "
+        f"{outcomes['inconclusive']} inconclusive."
+    ]
+    if verified := [e for e in explanations if e.verdict == "verified"]:
+        kept = median(len(e.kept) / len(e.facts) for e in verified)
+        full = sum(e.full_tokens for e in explanations)
+        saved = full - sum(e.kept_tokens for e in explanations)
+        lines.append(
+            f"The median verified subgraph has {kept:.0%} of the facts. Pruning saves {saved:,} "
+            f"of {full:,} context tokens ({saved / full:.0%}); unverified graphs stay whole."
+        )
+    reasons = Counter(e.reason for e in explanations if e.verdict == "inconclusive")
+    lines += [f"Inconclusive ({count}): {why}." for why, count in reasons.most_common(2)]
+    if failed := sum(e.failed_calls for e in explanations):
+        calls = sum(e.calls for e in explanations)
+        lines.append(f"{failed:,} of {calls:,} calls failed. None was read as an effect.")
+    for key in ("role", "relation"):
+        if names := [kind.name for kind in by_kind(explanations, key) if kind.droppable]:
+            lines.append(f"Rarely used, so worth not retrieving, by {key}: {'; '.join(names)}.")
+    return lines
+
+
+def _at_most(hits: int, tries: int) -> float:
+    return float(binomtest(hits, tries).proportion_ci(method="wilson").high) if tries else 1.0

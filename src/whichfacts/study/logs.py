@@ -1,0 +1,198 @@
+"""From folders of logs to one table of trials."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import fsspec
+import pandas as pd
+
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Problem
+from whichfacts.core.files import is_remote
+from whichfacts.core.signature import differences
+from whichfacts.core.trials import KEY, ModelFacts, Notice, Trials
+from whichfacts.experiments import EXPERIMENTS
+from whichfacts.experiments.harness.embedding import unpack
+from whichfacts.study.logged import Run, Unreadable, read_run
+from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
+from whichfacts.subjects.registry import resolve
+
+SUPERSEDED = "superseded"
+"""The subfolder in which a study keeps logs that it has replaced. Reports pass over it."""
+
+
+@dataclass
+class Survey:
+    """The files under some folders: our runs, other tasks' logs, and damaged files with why."""
+
+    runs: list[Run] = field(default_factory=list)
+    foreign: list[str] = field(default_factory=list)
+    corrupt: dict[str, str] = field(default_factory=dict)
+
+
+def read_trials(*log_dirs: str | Path) -> Trials:
+    """Every trial in the logs under `log_dirs`, which may be `s3://` URLs or single logs.
+
+    Raises:
+        InputError: There is none, or two logs were made with different settings.
+    """
+    found = survey(path for log_dir in log_dirs for path in list_logs(str(log_dir)))
+    if not any(run.rows for run in found.runs):
+        others = "".join(f" {notice.message}" for notice in _file_notices(found))
+        raise InputError(
+            f"No scored whichfacts log is under {', '.join(map(str, log_dirs))}.{others} "
+            "Make some with `whichfacts study` or `inspect eval tasks/baseline.py`."
+        )
+    return combine(found, str(log_dirs[0]) if len(log_dirs) == 1 else None)
+
+
+def list_logs(location: str, depth: int | None = None) -> list[str]:
+    """The paths of the Inspect logs at or below `location`, without superseded ones."""
+    filesystem, root = fsspec.url_to_fs(location)
+    filesystem.invalidate_cache()
+    if not filesystem.exists(root):
+        raise InputError(f"{location} does not exist. Name the folder that holds the .eval logs.")
+    paths = []
+    for name in sorted(filesystem.find(root, maxdepth=depth)):
+        path = PurePosixPath(name)
+        # Inspect's JSON logs begin with their date, which tells them from other JSON files.
+        is_log = path.suffix == ".eval" or path.match("[0-9][0-9][0-9][0-9]-*T*_*.json")
+        if is_log and SUPERSEDED not in path.relative_to(root).parts:
+            paths.append(filesystem.unstrip_protocol(name) if is_remote(location) else name)
+    return paths
+
+
+def survey(paths: Iterable[str]) -> Survey:
+    """Read each log once."""
+    found = Survey()
+    shared: dict[tuple[str, ...], dict[str, Problem]] = {}
+    for path in dict.fromkeys(paths):
+        try:
+            run = read_run(path)
+        except Unreadable as error:
+            found.corrupt[path] = str(error)
+            continue
+        if run is None:
+            found.foreign.append(path)
+            continue
+        # Every log repeats its problems; one copy of each keeps memory flat.
+        run.problems = shared.setdefault((run.signature["data"], *run.problems), run.problems)
+        found.runs.append(run)
+    return found
+
+
+def combine(found: Survey, folder: str | None) -> Trials:
+    """One table from the runs. Of two rows for one trial, a scored one wins, then the newer.
+
+    Args:
+        folder: Where a study would add to these runs, if they are all in one place.
+    """
+    runs = sorted((run for run in found.runs if run.rows), key=lambda run: (run.created, run.path))
+    _check_comparable(runs)
+    rows: dict[tuple[object, ...], dict[str, object]] = {}
+    doubled: dict[str, int] = defaultdict(int)
+    for run in runs:
+        for row in run.rows:
+            key = tuple(row[column] for column in KEY)
+            if key in rows:
+                doubled[run.path] += 1
+            if key not in rows or row["status"] == "ok" or rows[key]["status"] != "ok":
+                rows[key] = row
+    packed = {text: vector for run in runs for text, vector in run.embeddings.items()}
+    repeats = [
+        Notice("duplicate_logs", f"{_name(path)} repeats {n} trials; each counts once.")
+        for path, n in doubled.items()
+    ]
+    return Trials(
+        table=pd.DataFrame([rows[key] for key in sorted(rows)]),
+        problems=dict(sorted({i: p for run in runs for i, p in run.problems.items()}.items())),
+        embeddings={text: unpack(vector) for text, vector in packed.items()},
+        signature=runs[-1].signature,
+        models={
+            name: _model_facts(run) for name, run in sorted({r.model: r for r in runs}.items())
+        },
+        origin=runs[-1].record["origin"],
+        rerun=_rerun_flags(runs, folder),
+        notices=(*_file_notices(found), *repeats, *_coverage_notices(runs)),
+        experiments=tuple(EXPERIMENTS.values()),
+    )
+
+
+def _check_comparable(runs: Sequence[Run]) -> None:
+    first_of_model: dict[str, Run] = {}
+    for run in runs:
+        peer = first_of_model.setdefault(run.model, run)
+        for other, differing in (
+            (runs[0], differences(runs[0].signature, run.signature)),
+            (peer, differences(peer.decoding, run.decoding)),
+        ):
+            if differing:
+                raise InputError(
+                    f"{other.path} and {run.path} cannot be compared. They differ in "
+                    f"{'; '.join(differing)}. Keep the logs of each setting in a folder of its own."
+                )
+
+
+def _rerun_flags(runs: Sequence[Run], folder: str | None) -> tuple[str, ...]:
+    flags = list(runs[-1].record["flags"])
+    limits = {run.decoding.get("max_tokens", DEFAULT_MAX_TOKENS) for run in runs}
+    if len(limits) == 1 and limits != {DEFAULT_MAX_TOKENS}:
+        flags += ["--max-tokens", str(*limits)]
+    return (*flags, "--out", folder) if folder and folder != runs[0].path else tuple(flags)
+
+
+def _file_notices(found: Survey) -> list[Notice]:
+    corrupt = [
+        Notice("corrupt_logs", f"{_name(path)} cannot be read ({why}) and is left out.")
+        for path, why in found.corrupt.items()
+    ]
+    foreign = [
+        Notice("foreign_logs", f"{_name(path)} is not of a whichfacts condition and is left out.")
+        for path in found.foreign
+    ]
+    partial = [
+        Notice(
+            "partial_logs",
+            f"{_name(run.path)} ({run.condition}) did not finish; its {len(run.rows)} scored "
+            f"trials of {len(run.planned) * run.replicates} are used.",
+        )
+        for run in found.runs
+        if not run.complete
+    ]
+    return [*corrupt, *foreign, *partial]
+
+
+def _coverage_notices(runs: Sequence[Run]) -> list[Notice]:
+    """The conditions that had no meaning for some problems, or for any."""
+    left_out: dict[str, dict[str, str]] = defaultdict(dict)
+    skipped: dict[str, str] = {}
+    for run in runs:
+        left_out[run.condition] |= run.record["left_out"]
+        skipped |= run.record.get("skipped", {})
+    return [
+        *(
+            Notice("skipped", f"{condition} was skipped: {reason}.")
+            for condition, reason in sorted(skipped.items())
+            if condition not in left_out
+        ),
+        *(
+            Notice(
+                "inapplicable", f"{condition} leaves out {len(why)} problems: {min(why.values())}."
+            )
+            for condition, why in sorted(left_out.items())
+            if why
+        ),
+    ]
+
+
+def _model_facts(run: Run) -> ModelFacts:
+    if "family" in run.record:
+        return ModelFacts(run.record["family"], run.record["size"])
+    spec = resolve(run.inspect_model)
+    return ModelFacts(spec.family, spec.size)
+
+
+def _name(path: str) -> str:
+    return PurePosixPath(path).name

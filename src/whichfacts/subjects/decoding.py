@@ -1,0 +1,91 @@
+"""The settings that a request is sent with, and the identity that they give it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from inspect_ai.model import GenerateConfig, Model
+
+from whichfacts.core.errors import InputError
+from whichfacts.core.hashing import digest
+from whichfacts.subjects.private import active_generate_config
+from whichfacts.subjects.registry import ModelSpec, resolve
+
+DEFAULT_MAX_TOKENS = 256
+
+# These say where and how fast a model runs, not what it answers.
+_OPERATIONAL = {
+    *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "client_timeout"),
+    *("max_connections", "adaptive_connections", "batch", "batch_size", "cache", "cache_prompt"),
+    *("host", "port", "device", "devices", "lazy_init", "retry_delay", "api_key", "extra_headers"),
+    *("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"),
+    *("gpu_memory_utilization", "distributed_executor_backend", "max_num_seqs"),
+}
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Everything besides the prompt that decides a reply. It can be known without the model."""
+
+    model: str
+    args: Mapping[str, Any]
+    config: Mapping[str, Any]
+
+    @classmethod
+    def of_spec(cls, spec: ModelSpec) -> Self:
+        """The decoding that a registry entry will have."""
+        try:
+            return cls._build(spec.model, spec.model_args, GenerateConfig(**spec.config))
+        except ValueError as error:
+            problem = " ".join(str(error).splitlines()[1:3])
+            raise InputError(f"The config of model {spec.name!r} is not valid: {problem}") from None
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        """The decoding of a model in a running eval, with the eval's own settings."""
+        config = model.config.merge(active_generate_config())
+        return cls._build(str(model), model.model_args, config)
+
+    @classmethod
+    def _build(cls, model: str, args: Mapping[str, Any], config: GenerateConfig) -> Self:
+        given = config.model_dump(mode="json", exclude_none=True)
+        # A listed model keeps its thinking budget and limit even when named by Inspect's string.
+        listed = {} if "max_tokens" in given else resolve(model).config
+        defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": 0.0, "seed": 0}
+        return cls(model, _deciding(args), _deciding({**defaults, **listed, **given}))
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """A flat record for logs. Arguments are hashed, since they may hold anything."""
+        return {"model": self.model, **self.config, "model_args": digest(self.args)}
+
+    def request_config(self, replicate: int, temperature: float | None = None) -> dict[str, Any]:
+        """The generate settings of one replicate, which has its own seed."""
+        config = {**self.config, "seed": self.config["seed"] + replicate}
+        if temperature is not None:
+            config["temperature"] = temperature
+        if self.model.startswith("hf/"):
+            if config["temperature"] and self.args.get("do_sample") is False:
+                raise InputError(f"{self.model} cannot sample with do_sample=false. Leave it out.")
+            if not config["temperature"]:  # transformers refuses 0; the best token is the same
+                config |= {"temperature": 1.0, "top_k": 1}
+        return config
+
+    def key(self, prompt: str, replicate: int, temperature: float | None = None) -> str:
+        """Equal for two requests exactly when one reply serves both."""
+        return digest(self.settings, prompt, replicate, temperature)
+
+
+def endpoint(model: Model) -> str:
+    """The address that the user chose. A server that Inspect starts, on a new port, has none."""
+    if str(model).startswith("vllm/"):
+        chosen = model.explicit_base_url or model.model_args.get("port")
+        return str(chosen or os.environ.get("VLLM_BASE_URL", ""))
+    provider = str(model).partition("/")[0].upper()
+    return model.api.base_url or os.environ.get(f"{provider}_BASE_URL", "")
+
+
+def _deciding(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in _OPERATIONAL}

@@ -1,0 +1,123 @@
+"""Model names and the Inspect settings that they stand for."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.sources import read_text, user_path
+
+FORMAT = 1
+BUILT_IN = Path(__file__).with_name("registry.toml")
+LOCAL_FILE = "whichfacts-models.toml"
+FILES_VARIABLE = "WHICHFACTS_MODELS"
+
+_FIELDS: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("model", "family", "base_url"), (str,)),
+    **dict.fromkeys(("args", "config", "price"), (dict,)),
+    "size": (int, float),
+    "gated": (bool,),
+}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model as Inspect takes it, and what the analysis wants to know of it.
+
+    Attributes:
+        name: What the user called it, and its name in the results.
+        model: The Inspect model string.
+        size: Billions of parameters.
+        args: Inspect's model arguments; for vLLM, the options of `vllm serve`.
+        config: Fields of Inspect's `GenerateConfig`.
+        price: US dollars per million `input` and `output` tokens.
+        gated: Whether its weights need a Hugging Face token.
+    """
+
+    name: str
+    model: str
+    family: str = ""
+    size: float | None = None
+    base_url: str | None = None
+    args: Mapping[str, Any] = field(default_factory=dict)
+    config: Mapping[str, Any] = field(default_factory=dict)
+    price: Mapping[str, float] = field(default_factory=dict)
+    gated: bool = False
+
+    @property
+    def provider(self) -> str:
+        """Inspect's name for what serves the model."""
+        return self.model.partition("/")[0]
+
+    @property
+    def starts_server(self) -> bool:
+        """Whether Inspect would launch vLLM, rather than attach to a running one."""
+        attached = self.base_url or self.args.get("port") or os.environ.get("VLLM_BASE_URL")
+        return self.provider == "vllm" and not attached
+
+    @property
+    def model_args(self) -> dict[str, Any]:
+        """`args`, with vLLM bound to loopback: Inspect's default is every interface."""
+        return {**({"host": "127.0.0.1"} if self.provider == "vllm" else {}), **self.args}
+
+
+def load_registry() -> dict[str, ModelSpec]:
+    """The built-in entries, then the user's. An entry that reuses a name changes what it sets."""
+    named = [user_path(p) for p in os.environ.get(FILES_VARIABLE, "").split(os.pathsep) if p]
+    local = [path for path in [user_path(LOCAL_FILE)] if path.is_file()]
+    registry: dict[str, ModelSpec] = {}
+    for path in (BUILT_IN, *local, *named):
+        for name, entry in _read_entries(path).items():
+            registry[name] = _spec(name, entry, registry.get(name), f"{path}, [models.{name}]")
+    return registry
+
+
+def resolve(name: str) -> ModelSpec:
+    """The settings for a registry name or an Inspect model string, listed or not."""
+    registry = load_registry()
+    if name in registry:
+        return registry[name]
+    provider, _, model = name.partition("/")
+    if not (provider and model):
+        raise unknown("model", name, [*registry, "or an Inspect model as PROVIDER/NAME"])
+    listed = (spec for spec in registry.values() if spec.model == name and not spec.base_url)
+    return replace(next(listed, ModelSpec(name, name)), name=name)
+
+
+def _read_entries(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    if document.pop("format", FORMAT) != FORMAT:
+        raise InputError(f"{path} is not of format {FORMAT}. Upgrade whichfacts to read it.")
+    entries = document.pop("models", {})
+    if document or not isinstance(entries, dict):
+        raise InputError(f"{path} may hold only `format` and tables headed [models.NAME].")
+    return entries
+
+
+def _spec(name: str, entry: Any, base: ModelSpec | None, place: str) -> ModelSpec:
+    if not isinstance(entry, dict):
+        raise InputError(f'{place} must be a table with at least model = "PROVIDER/NAME".')
+    for key, value in entry.items():
+        if key not in _FIELDS:
+            hint = " A name with a dot needs quotes." if isinstance(value, dict) else ""
+            raise InputError(f"{place}: {unknown('key', key, _FIELDS)}{hint}")
+        if not isinstance(value, _FIELDS[key]):
+            raise InputError(f"{place}: {key} must be a {_FIELDS[key][-1].__name__}: {value!r}.")
+    base = base or ModelSpec(name, "")
+    args, config = ({**getattr(base, key), **entry.get(key, {})} for key in ("args", "config"))
+    spec = replace(replace(base, **entry), args=args, config=config)
+    if "/" not in spec.model:
+        raise InputError(f'{place} needs model = "PROVIDER/NAME", an Inspect model string.')
+    numbers = {key for key, value in spec.price.items() if isinstance(value, int | float)}
+    if spec.price and numbers != {"input", "output"}:
+        raise InputError(f"{place}: price needs two numbers, input and output.")
+    if {"api_key", "hf_token"} & spec.args.keys() or urlsplit(spec.base_url or "").password:
+        raise InputError(f"{place} holds a key. Set it in the provider's environment variable.")
+    return spec
