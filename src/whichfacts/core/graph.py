@@ -8,6 +8,8 @@ import networkx as nx
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.text import contains
 
+MOST_SOURCES = 512
+
 
 def as_graph(facts: Sequence[Fact]) -> "nx.MultiDiGraph[str]":
     """One directed edge per fact, keyed by its index."""
@@ -33,8 +35,13 @@ def anchors(problem: Problem) -> list[str]:
 
 
 def edge_betweenness(facts: Sequence[Fact]) -> list[float]:
-    """For each fact, the share of shortest paths that cross it."""
-    scores = nx.edge_betweenness_centrality(undirected(facts))
+    """For each fact, the share of shortest paths that cross it.
+
+    Beyond `MOST_SOURCES` nodes, the paths start from that many of them, which keeps time linear.
+    """
+    graph = undirected(facts)
+    sources = MOST_SOURCES if len(graph) > MOST_SOURCES else None
+    scores = nx.edge_betweenness_centrality(graph, sources, seed=0)
     by_ends = {frozenset(edge): score for edge, score in scores.items()}
     return [by_ends[frozenset((fact.subject, fact.node))] for fact in facts]
 

@@ -21,7 +21,7 @@ from whichfacts.experiments.harness import (
     explains_bad_input,
     step,
 )
-from whichfacts.experiments.topk import selected
+from whichfacts.selectors.ranking import select
 
 Relevance = Literal["high", "low", "random"]
 
@@ -44,11 +44,11 @@ def falsified(context: Context, corpus: Corpus, relevance: Relevance, n: int) ->
     size = len(context.facts)
     if n > size:
         raise NotApplicable(f"the graph has fewer than {n} facts")
-    if relevance == "low":
-        targets = set(range(size)) - set(selected(context, corpus, "semantic", Budget(size - n)))
-    else:
-        selector = "semantic" if relevance == "high" else "random"
-        targets = set(selected(context, corpus, selector, Budget(n)))
+    problem = replace(context.problem, facts=context.facts)
+    selector = "random" if relevance == "random" else "semantic"
+    budget = Budget(size - n if relevance == "low" else n)
+    top = set(select(problem, selector, budget, corpus.domain, seed=problem.id))
+    targets = set(range(size)) - top if relevance == "low" else top
     taken = {words(fact.object) for fact in context.problem.facts}
     facts = list(context.facts)
     for index in sorted(targets):

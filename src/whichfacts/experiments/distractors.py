@@ -1,7 +1,9 @@
 """Irrelevant facts among the real ones, as a retriever returns them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from typing import Unpack
 
@@ -13,7 +15,7 @@ from whichfacts.core.corpus import Corpus
 from whichfacts.core.domain import ROOT
 from whichfacts.core.errors import NotApplicable, whole_number
 from whichfacts.core.experiment import Experiment, Family, against_full
-from whichfacts.core.facts import Fact
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.text import contains, words
 from whichfacts.experiments.harness import (
@@ -24,6 +26,11 @@ from whichfacts.experiments.harness import (
     step,
 )
 from whichfacts.metrics import EDITS
+
+Node = tuple[str, ...]
+"""The words of a name."""
+
+HUB_SHARE = 0.75
 
 EXPERIMENT = Experiment(
     "distractors",
@@ -54,19 +61,44 @@ def scattered(context: Context, corpus: Corpus, n: int) -> Context:
 def _unrelated(context: Context, corpus: Corpus) -> Iterator[Fact]:
     """Other problems' facts that touch no node of this graph and hold none of its answers."""
     problem = context.problem
-    own = {words(end) for fact in problem.facts for end in (fact.subject, fact.object)}
+    own = _nodes(problem.facts)
     seen = set(context.facts)
-    for donor in corpus.donors(problem.id):
+    for donor in _on_offer(corpus, _hubs(corpus) & own).donors(problem.id):
         for fact in donor.facts:
-            if ROOT in donor.anchors:
-                # Said of "the problem", another row's field would be false, not irrelevant.
-                owner = "" if fact.subject == ROOT else f"{fact.subject} of "
-                fact = replace(fact, subject=f"{owner}another problem", kind="")
-            touches = words(fact.subject) in own or words(fact.object) in own
             said = f"{fact.subject} {fact.object} {fact.description}"
-            if not (touches or fact in seen or any(contains(said, a) for a in problem.answers)):
+            if fact in seen or own & _nodes([fact]):
+                continue
+            if not any(contains(said, answer) for answer in problem.answers):
                 seen.add(fact)
                 yield fact
+
+
+def _nodes(facts: Iterable[Fact]) -> frozenset[Node]:
+    return frozenset(words(end) for fact in facts for end in (fact.subject, fact.object))
+
+
+@lru_cache(maxsize=4)
+def _hubs(corpus: Corpus) -> frozenset[Node]:
+    """The nodes that most problems have. Each problem would pass over all their facts in turn."""
+    counts = Counter(node for problem in corpus.problems for node in _nodes(problem.facts))
+    return frozenset(node for node, n in counts.items() if n > HUB_SHARE * len(corpus.problems))
+
+
+@lru_cache(maxsize=64)
+def _on_offer(corpus: Corpus, hubs: frozenset[Node]) -> Corpus:
+    """The problems that have facts away from `hubs`, with only those, as others may show them."""
+
+    def offered(donor: Problem) -> Problem:
+        facts = map(_of_another_problem, donor.facts) if ROOT in donor.anchors else donor.facts
+        return replace(donor, facts=tuple(fact for fact in facts if not hubs & _nodes([fact])))
+
+    return replace(corpus, problems=tuple(p for p in map(offered, corpus.problems) if p.facts))
+
+
+def _of_another_problem(field: Fact) -> Fact:
+    """Said of "the problem", another row's field would be false, not irrelevant."""
+    owner = "" if field.subject == ROOT else f"{field.subject} of "
+    return replace(field, subject=f"{owner}another problem", kind="")
 
 
 @task

@@ -15,7 +15,7 @@ class Candidates:
         budget: The facts or tokens that may be kept. It is enforced after the ranking.
         costs: What each fact takes from the budget: 1, or its tokens.
         boosts: The weight that the domain gives each fact's role.
-        rng: Seeded by the problem. A selector that uses no other stays reproducible.
+        rng: Seeded by the question. A selector that uses no other stays reproducible.
     """
 
     question: str

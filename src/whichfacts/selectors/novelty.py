@@ -1,6 +1,7 @@
 """The selector for open-ended generation: what the question does not already say."""
 
 from collections.abc import Iterator
+from heapq import heappop, heappush
 
 from whichfacts.core.text import terms
 from whichfacts.selectors.candidates import Candidates
@@ -13,10 +14,17 @@ def novelty(candidates: Candidates) -> Iterator[int]:
     for the one long clause that an answer is built on.
     """
     seen = set(terms(candidates.question))
-    left = {index: terms(fact.content) for index, fact in enumerate(candidates.facts)}
+    own = [terms(fact.content) for fact in candidates.facts]
+    # A gain only ever falls, so the head of the queue is the best fact if its gain still holds.
+    queue = sorted((-len(found - seen), index) for index, found in enumerate(own))
     room = candidates.budget
-    while fitting := [index for index in left if candidates.costs[index] <= room]:
-        best = max(fitting, key=lambda index: len(left[index] - seen))
-        seen |= left.pop(best)
-        room -= candidates.costs[best]
-        yield best
+    while queue:
+        promised, index = heappop(queue)
+        if candidates.costs[index] > room:
+            continue
+        if (gain := len(own[index] - seen)) < -promised:
+            heappush(queue, (-gain, index))
+            continue
+        seen |= own[index]
+        room -= candidates.costs[index]
+        yield index

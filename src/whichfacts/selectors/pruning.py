@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from whichfacts.core import prompts
+from whichfacts.core.cells import text
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain_files import domain_of, in_domain, load_domain
 from whichfacts.core.facts import Fact, Problem
@@ -48,6 +49,6 @@ def prune(
             triple if isinstance(triple, Fact) else parse_triple(triple, number), triple
         )
     chosen = load_domain(domain) if domain else domain_of(given)
-    problem = in_domain(Problem(question, question, tuple(given)), chosen)
+    problem = in_domain(Problem("", text(question), tuple(given)), chosen)
     originals = list(given.values())
     return [originals[i] for i in select(problem, selector, budget, chosen, verbalizer)]

@@ -31,16 +31,24 @@ def register_selector(name: str) -> Callable[[Selector], Selector]:
 
 
 def select(
-    problem: Problem, selector: str, budget: Budget, domain: Domain, style: str = "plain"
+    problem: Problem,
+    selector: str,
+    budget: Budget,
+    domain: Domain,
+    style: str = "plain",
+    seed: str | None = None,
 ) -> list[int]:
     """The indices of the facts that `selector` keeps within `budget`, in the graph's order.
 
     A fact too long for what is left of a token budget is passed over for the next that fits.
+
+    Args:
+        seed: What the selector's chance depends on; by default the question.
     """
     rank, facts = SELECTORS[selector], problem.facts
     costs = [context_tokens([fact], style) if budget.in_tokens else 1 for fact in facts]
     boosts = [domain.roles.get(fact.role, Role()).boost for fact in facts]
-    rng = rng_for(problem.id, "select")
+    rng = rng_for(problem.question if seed is None else seed, "select")
     candidates = Candidates(problem.question, facts, budget.size, costs, boosts, rng)
     kept: set[int] = set()
     left = budget.size
