@@ -40,6 +40,7 @@ def families(runs: Runs) -> dict[str, tuple[list[Pair], Sequence[str]]]:
         "heldout": (against_full("heldout:.+"), ("rfs", "rfs_ref", "mech_int")),
         "renamed": (naming, ("trr_ref", "ktc_ref", *GOLD)),
         "distractors": (against_full(r"distractors:\d+"), _EDITS),
+        "requested": (list(runs.options.contrasts), ("distance", *_LEXICAL)),
     }
 
 

@@ -23,6 +23,7 @@ class Options:
         alpha: The error rate of tests; intervals cover `1 - alpha`.
         paper_zeros: Count a score against an empty graph as 0, as the paper does.
         second_encoder: An encoder with which to embed the stored outputs again (Table 21).
+        contrasts: The pairs of conditions `(a, b)` of the family `requested`.
     """
 
     margin: float = 0.8
@@ -30,6 +31,7 @@ class Options:
     seed: int = 0
     paper_zeros: bool = False
     second_encoder: str | None = None
+    contrasts: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.margin < 1:

@@ -1,5 +1,6 @@
 """From trials to the files of a report."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from whichfacts.analysis.result import Options, Result
@@ -15,6 +16,7 @@ def write_report(
     margin: float = Options.margin,
     alpha: float = Options.alpha,
     seed: int = Options.seed,
+    contrasts: Iterable[Sequence[str]] = (),
 ) -> Result:
     """Analyse `trials`, and write `report.html`, `results.json` and `trials.csv` into `out`.
 
@@ -25,6 +27,8 @@ def write_report(
         margin: The recovery that a budget must be shown to exceed.
         alpha: The error rate of tests; intervals cover `1 - alpha`.
         seed: Of the resampling.
+        contrasts: Pairs of conditions `(a, b)` to test, as the family `requested`.
     """
     out = str(out).rstrip("/")
-    return write_results(trials, out, Options(margin, alpha, seed), read_ratings(out))
+    options = Options(margin, alpha, seed, contrasts=tuple((a, b) for a, b in contrasts))
+    return write_results(trials, out, options, read_ratings(out))
