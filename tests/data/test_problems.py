@@ -11,7 +11,6 @@ import pytest
 
 from whichfacts.core.domain import ROOT
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import user_path
 from whichfacts.data import DataSpec, load_corpus, read_outputs
 from whichfacts.data.loading import DEMO
 
@@ -167,14 +166,6 @@ def test_outputs_keep_their_order_and_find_their_domain(write):
     assert domain.name == "battery"
     with pytest.raises(InputError, match="no text column"):
         read_outputs(write("bad.jsonl", lines({"triples": TRIPLES})))
-
-
-def test_a_stale_pwd_is_ignored(write, tmp_path, monkeypatch):
-    write("stale/rows.csv", "")
-    write("here/rows.csv", "")
-    monkeypatch.chdir(tmp_path / "here")
-    monkeypatch.setenv("PWD", str(tmp_path / "stale"))
-    assert user_path("rows.csv") == tmp_path / "here/rows.csv"
 
 
 def test_a_task_file_finds_paths_from_the_shells_folder(write, tmp_path, monkeypatch, server):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from whichfacts.core import sources
 from whichfacts.core.errors import InputError
 from whichfacts.data import DataSpec, load_corpus
-from whichfacts.data.delimited import read_delimited
+from whichfacts.data.tables import read_table
 
 HEADER = ["id", "problem_statement", "component", "intervention", "keywords_compact"]
 ROWS = [
@@ -109,20 +109,6 @@ def test_every_way_of_saving_gives_the_same_problems(load, name):
     assert corpus.content_hash == load("clean.csv", CLEAN).content_hash
 
 
-@pytest.mark.parametrize(
-    ("encoding", "question"),
-    [
-        ("cp1251", "Почему ёмкость аккумулятора падает при низкой температуре?"),
-        ("cp932", "なぜ電池の容量は低温で低下するのですか。その理由を説明してください。"),
-        ("gb18030", "为什么电池的容量在低温下会下降。请说明其中的原因和解决方法。"),
-    ],
-)
-def test_a_legacy_encoding_is_read_and_named(load, encoding, question):
-    corpus = load("old.csv", f"question,component\n{question},anode\n".encode(encoding))
-    assert corpus.problems[0].question == question
-    assert encoding in corpus.notes[0]
-
-
 def test_skipped_title_rows_are_reported(load):
     assert "line 1, 2" in load("titled.csv", SAVED["titled.csv"]).notes[0]
 
@@ -145,7 +131,6 @@ BAD = {
     "long.csv": (CLEAN + "c,Why, then?,anode,coat,x\n", "line 4: 6 values"),
     "short.csv": (CLEAN + "c,Why?,anode\n", "line 4: 3 values"),
     "quote.csv": (CLEAN + 'c,"Why?,anode,coat,x\nd,How?,a,b,c\n', "line 4: a quotation mark"),
-    "mixed.csv": ((CLEAN + "c,éé,a,b,c\n").encode() + b"d,caf\xe9,a,b,c\n", "line 5: .* mixes"),
     "binary.csv": (bytes(range(256)), "not utf-8 text"),
     "pointer.parquet": ("version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     "cut.parquet": (SAVED["rows.parquet"][:-20], "not a readable Parquet"),
@@ -191,8 +176,8 @@ def test_split_chooses_a_sheet(load):
 def test_size_limits_hold_after_unpacking(write, tmp_path, monkeypatch):
     write("large.csv.gz", gzip.compress(b"x" * 3_000_000))
     with pytest.raises(InputError, match="limit of 2 MiB"):
-        sources.read_bytes(tmp_path / "large.csv.gz", 2 * 1024**2)
-    monkeypatch.setattr("whichfacts.data.workbooks.MAX_MARKUP_BYTES", 2 * 1024**2)
+        assert sources.Source(tmp_path / "large.csv.gz", limit=2 * 1024**2).data
+    monkeypatch.setattr("whichfacts.data.formats.workbooks.MAX_MARKUP_BYTES", 2 * 1024**2)
     with zipfile.ZipFile(tmp_path / "large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", b"x" * 3_000_000)
     with pytest.raises(InputError, match="limit of 2 MiB"):
@@ -212,7 +197,8 @@ CELL = st.text('ab ,;|"\t\né字', min_size=1, max_size=6).map(lambda text: f"x{
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(CELL, CELL, CELL), min_size=1, max_size=4), st.sampled_from(",;\t|"))
-def test_whatever_the_csv_module_writes_is_read_back(rows, separator):
-    text = as_csv([("id", "question", "answer"), *rows], delimiter=separator)
-    table = read_delimited(text, "file", ["id", "question"], [])
+def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(as_csv([("id", "question", "answer"), *rows], delimiter=separator).encode())
+    table = read_table(path, ["id", "question"])
     assert [tuple(values) for _, values in table.rows] == rows

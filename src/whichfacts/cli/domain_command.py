@@ -24,8 +24,11 @@ def run(args: Namespace) -> int:
         raise InputError(f"{args.out} exists, and may hold your edits. Choose another --out.")
     draft, notes = draft_domain(data_spec(args), args.question, args.answer)
     if args.out:
-        write_atomic(args.out, draft)
+        # It will be read with the same flags.
+        write_atomic(args.out, draft.encode(args.encoding or "utf-8", errors="replace"))
     else:
         print(draft, end="")
+        if args.encoding:
+            notes.append(f"Save the draft as {args.encoding}: --encoding applies to it too.")
     print_notes(notes)
     return 0

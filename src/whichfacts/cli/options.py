@@ -16,6 +16,7 @@ _FLAGS = {
     "max_facts": ("N", f"the most facts in a neighbourhood (default: {DEFAULT_MAX_FACTS})"),
     "split": ("NAME", "the split of a hub dataset, or the sheet of a workbook"),
     "revision": ("REV", "the branch, tag or commit of a hub dataset"),
+    "encoding": ("NAME", "that of the text files, such as cp1250 (default: told from each file)"),
 }
 
 

@@ -14,7 +14,7 @@ from whichfacts.core.domain import ROOT, Domain, Relation, Role
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import check_template
-from whichfacts.core.sources import read_text, unfenced, user_path
+from whichfacts.core.sources import Source, unfenced, user_path
 from whichfacts.core.triples import with_roles
 
 FORMAT = 1
@@ -47,14 +47,14 @@ _WANTED = {
 }
 
 
-def load_domain(name_or_path: str | Path) -> Domain:
+def load_domain(name_or_path: str | Path, encoding: str | None = None) -> Domain:
     """A built-in domain, or the one in a file. What a file leaves out comes from `general`."""
     if str(name_or_path) in BUILT_IN:
         return _built_in(str(name_or_path))
     path = user_path(name_or_path)
     if not path.suffix and not path.exists():
         raise unknown("domain", name_or_path, [*BUILT_IN, "the path of a TOML file"])
-    return _read(path, replace(_built_in("general"), name=path.stem))
+    return _read(Source(path, encoding), replace(_built_in("general"), name=path.stem))
 
 
 def domain_of(facts: Iterable[Fact]) -> Domain:
@@ -74,11 +74,11 @@ def in_domain(problem: Problem, domain: Domain) -> Problem:
 
 @cache
 def _built_in(name: str) -> Domain:
-    return _read(BUILT_IN[name], Domain(name, ""))
+    return _read(Source(BUILT_IN[name], "utf-8"), Domain(name, ""))
 
 
-def _read(path: Path, defaults: Domain) -> Domain:
-    content = unfenced(read_text(path)).replace("\xa0", " ")
+def _read(source: Source, defaults: Domain) -> Domain:
+    path, content = source.path, unfenced(source.text).replace("\xa0", " ")
     if not content.strip():
         raise InputError(f"{path} is empty. `whichfacts domain --data FILE` drafts a domain file.")
     try:

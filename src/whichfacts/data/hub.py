@@ -29,7 +29,9 @@ def read_hub(name: str, split: str | None, revision: str | None) -> tuple[Table,
     return table, {"source": name, "revision": commit or "cached", "split": split}
 
 
-def read_folder(folder: Path, split: str | None) -> tuple[Table, dict[str, str]]:
+def read_folder(
+    folder: Path, split: str | None, encoding: str | None
+) -> tuple[Table, dict[str, str]]:
     """One split of a cloned dataset repository, or of what `save_to_disk` wrote."""
     card = folder / "README.md"
     settings = read_text(card).partition("\n---")[0] if card.is_file() else ""
@@ -37,7 +39,11 @@ def read_folder(folder: Path, split: str | None) -> tuple[Table, dict[str, str]]
         raise InputError(f"{card} names remote data files. Download them and give their path.")
     saved = any((folder / name).exists() for name in ("state.json", "dataset_dict.json"))
     load = "load_from_disk" if saved else "load_dataset"
-    table, split = _table(str(folder), split, lambda datasets: getattr(datasets, load)(str(folder)))
+    # The readers of binary files take no encoding, and JSON is UTF-8 by definition.
+    options = {"encoding": encoding} if encoding and any(folder.rglob("*.[ct]sv")) else {}
+    table, split = _table(
+        str(folder), split, lambda datasets: getattr(datasets, load)(str(folder), **options)
+    )
     return table, {"source": str(folder), "split": split}
 
 

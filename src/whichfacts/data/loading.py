@@ -15,27 +15,28 @@ from whichfacts.core.sources import suffix, user_path
 from whichfacts.core.triples import TRIPLES
 from whichfacts.data import hub
 from whichfacts.data import rows as shapes
-from whichfacts.data.graphs import tabular
+from whichfacts.data.formats import FORMATS, edge_lists
 from whichfacts.data.graphs.neighbourhoods import Extractor
-from whichfacts.data.graphs.reading import graph_of, is_graph_path, is_graph_table, read_graph
+from whichfacts.data.graphs.reading import graph_of, is_graph_path, layout_of, read_graph
 from whichfacts.data.graphs.store import KnowledgeGraph
 from whichfacts.data.long_tables import from_long_table
 from whichfacts.data.pruned import written_domain
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 from whichfacts.data.table import Table
-from whichfacts.data.tables import JSON_SUFFIXES, TABLE_SUFFIXES, read_table
+from whichfacts.data.tables import read_table
 
 DEMO = Path(__file__).with_name("demo.csv")
 
 
 def load_corpus(spec: DataSpec) -> Corpus:
     """The problems that `spec` names, in whichever of the three shapes the data has."""
-    domain = load_domain(spec.domain or "general")
+    domain = load_domain(spec.domain or "general", spec.encoding)
     if spec.graph and spec.data != DEFAULT_DATA:
         corpus = _from_questions(spec, user_path(spec.graph), domain)
     elif spec.graph or is_graph(spec.data):
         path = user_path(spec.graph or spec.data)
-        corpus = _from_graph_alone(spec, read_graph(path), {"source": str(path)}, domain)
+        graph = read_graph(path, spec.encoding)
+        corpus = _from_graph_alone(spec, graph, {"source": str(path)}, domain)
     else:
         corpus = _from_table(spec, *open_table(spec, domain), domain)
     problems = tuple(in_domain(problem, corpus.domain) for problem in corpus.problems)
@@ -51,20 +52,20 @@ def open_table(spec: DataSpec, domain: Domain) -> tuple[Table, dict[str, str]]:
     if spec.data == "demo":
         return read_table(DEMO, split=spec.split), {"source": "demo", "authorship": "model-written"}
     if (path := user_path(spec.data)).is_dir():
-        return hub.read_folder(path, spec.split)
+        return hub.read_folder(path, spec.split, spec.encoding)
     domains = [domain] if spec.domain else [domain, load_domain("battery")]
-    expected = [*TRIPLES, *tabular.HEADERS, "nodes", *(n for d in domains for n in _columns(d))]
-    unnamed: Sequence[Sequence[str]] = [tabular.UNNAMED]
+    expected = [*TRIPLES, *edge_lists.HEADERS, "nodes", *(n for d in domains for n in _columns(d))]
+    unnamed: Sequence[Sequence[str]] = [edge_lists.UNNAMED]
     if spec.graph:
         questions = domain.question_columns[:1]
         plain = suffix(path) == ".txt"
         unnamed = [questions, (*questions, *domain.answer_columns[:1])] if plain else []
-    table = read_table(path, expected, unnamed=unnamed, split=spec.split)
+    table = read_table(path, expected, unnamed=unnamed, split=spec.split, encoding=spec.encoding)
     if not table.named and not spec.graph:
-        table, head = table.peek(tabular.SAMPLE_ROWS)
+        table, head = table.peek(edge_lists.SAMPLE_ROWS)
         asks = {*map(name_key, domain.question_columns)} & {*map(name_key, head[0][1])}
-        if asks or tabular.may_be_header(head):  # three fields of the user's own, and no triples
-            table = read_table(path, expected)
+        if asks or edge_lists.may_be_header(head):  # three fields of the user's own, and no triples
+            table = read_table(path, expected, encoding=spec.encoding)
     return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
 
 
@@ -80,7 +81,7 @@ def _is_file(source: str) -> bool:
     if "://" in source:
         raise InputError(f"{source} is a URL. Download the file, or give a hub id (owner/name).")
     path = user_path(source)
-    known = suffix(path) in (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".txt") or is_graph_path(path)
+    known = any(format_.names(path) for format_ in FORMATS)
     return known or path.exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)
 
 
@@ -91,7 +92,7 @@ def _columns(domain: Domain) -> list[str]:
 
 def holds_facts(table: Table) -> bool:
     """Whether `table` has triples or edges, and so needs no domain file to be read."""
-    return table.find(TRIPLES) is not None or is_graph_table(table)
+    return table.find(TRIPLES) is not None or layout_of(table) is not None
 
 
 def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Domain) -> Corpus:
@@ -100,10 +101,10 @@ def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Do
         domain = domain if spec.domain else load_domain("battery")
         notes += shapes.check_fields(table, domain)
         numbered = shapes.from_fields(table, domain)
-    elif is_graph_table(table) and table.find([*domain.question_columns, "problem_id"]) is None:
+    elif layout_of(table) and table.find([*domain.question_columns, "problem_id"]) is None:
         return _from_graph_alone(spec, graph_of(table), origin, domain)
-    elif tabular.has_edges(table) and (
-        table.find(TRIPLES) is None or tabular.relation_column(table) is not None
+    elif edge_lists.has_edges(table) and (
+        table.find(TRIPLES) is None or edge_lists.relation_column(table) is not None
     ):
         numbered = from_long_table(table, domain)
     else:
@@ -130,7 +131,7 @@ def _from_questions(spec: DataSpec, path: Path, domain: Domain) -> Corpus:
     table, origin = open_table(spec, domain)
     read = shapes.row_reader(table, domain)
     questions, repeats = shapes.identified(table, ((n, read(n, row)) for n, row in table.rows))
-    graph = read_graph(path)
+    graph = read_graph(path, spec.encoding)
     problems = tuple(map(_extractor(spec, graph).extract, questions))
     notes = [*table.notes, *repeats, *graph.found.notes]
     missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]

@@ -8,7 +8,7 @@ from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple
-from whichfacts.data.graphs.tabular import relation_column
+from whichfacts.data.formats.edge_lists import relation_column
 from whichfacts.data.rows import Numbered, row_reader, with_facts
 from whichfacts.data.table import Table
 

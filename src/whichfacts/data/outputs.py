@@ -34,10 +34,13 @@ class Output:
     line: int
 
 
-def read_outputs(path: str | Path, domain: str | None = None) -> tuple[list[Output], Domain]:
+def read_outputs(
+    path: str | Path, domain: str | None = None, encoding: str | None = None
+) -> tuple[list[Output], Domain]:
     """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
-    table = read_table(user_path(path), [*TRIPLES, *TEXT])
-    read = row_reader(table, load_domain(domain or "general"), question_needed=False)
+    table = read_table(user_path(path), [*TRIPLES, *TEXT], encoding=encoding)
+    named = load_domain(domain or "general", encoding)
+    read = row_reader(table, named, question_needed=False)
     triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
     reference = table.find(REFERENCE)
     outputs = []
@@ -47,5 +50,5 @@ def read_outputs(path: str | Path, domain: str | None = None) -> tuple[list[Outp
     if not outputs:
         raise InputError(f"{table.source} is empty: it has no rows. Add at least one output.")
     facts = (fact for output in outputs for fact in output.problem.facts)
-    chosen = load_domain(domain) if domain else domain_of(facts)
+    chosen = named if domain else domain_of(facts)
     return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from whichfacts.core.errors import whole_number
+from whichfacts.core.errors import InputError, whole_number
 
 DEFAULT_DATA = "matter2mech/battery-science-problems"
 DEFAULT_HOPS = 2
@@ -21,6 +21,7 @@ class DataSpec:
         max_facts: How many facts a neighbourhood may have.
         split: The split of a hub dataset, or the sheet of a workbook.
         revision: The branch, tag or commit of a hub dataset.
+        encoding: That of every text file among these. By default it is told from each file.
     """
 
     data: str = DEFAULT_DATA
@@ -30,6 +31,7 @@ class DataSpec:
     max_facts: int | None = None
     split: str | None = None
     revision: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.
@@ -41,3 +43,10 @@ class DataSpec:
             else:
                 parts = value if isinstance(value, list) else [value]
                 object.__setattr__(self, name, ",".join(map(str, parts)))
+        try:
+            "text".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"Unknown encoding {self.encoding!r}. Give a name that Python knows, such as "
+                "utf-8, cp1252, cp1250, gbk or shift_jis."
+            ) from None

@@ -1,6 +1,6 @@
 """Rows under named columns: what every tabular format is read into."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Self
@@ -10,6 +10,21 @@ from whichfacts.core.errors import InputError
 
 Row = tuple[int, Sequence[Any]]
 """A row's number in its file, and one value for each column."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a reader is to look for in a file.
+
+    Attributes:
+        expected: Column names by which to recognise the header, the separator and the sheet.
+        unnamed: The columns to assume, by their number, for a text file without a header.
+        sheet: The sheet of a workbook.
+    """
+
+    expected: Collection[str]
+    unnamed: Sequence[Sequence[str]]
+    sheet: str | None
 
 
 @dataclass(frozen=True)

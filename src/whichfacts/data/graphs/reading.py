@@ -5,22 +5,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import suffix
-from whichfacts.data.graphs import documents, tabular
+from whichfacts.core.sources import MAX_MARKUP_BYTES, Source, suffix
+from whichfacts.data.formats import Format, Kind, formats
+from whichfacts.data.formats.edge_lists import HEADERS, UNNAMED
 from whichfacts.data.graphs.edges import Edge, Findings
 from whichfacts.data.graphs.store import KnowledgeGraph
 from whichfacts.data.table import Table
-from whichfacts.data.tables import TABLE_SUFFIXES, read_table
-
-GRAPHML = (".graphml", ".xml")
-# JSON-LD and N3 are absent on purpose: their parsers may fetch what a file points to.
-RDF_FORMATS = {".ttl": "turtle", ".turtle": "turtle", ".nt": "nt", ".rdf": "xml", ".owl": "xml"}
+from whichfacts.data.tables import read_table
 
 
 def is_graph_path(path: Path) -> bool:
     """Whether the name of a file, or of the files in a folder, says that it holds a graph."""
     if not path.is_dir():
-        return suffix(path) in (*GRAPHML, *RDF_FORMATS)
+        return any(format_.names(path) for format_ in formats("graph"))
     return any(is_graph_path(file) or _holds_edges(file) for file in _files(path))
 
 
@@ -30,24 +27,23 @@ def _holds_edges(file: Path) -> bool:
         return bool(named) or b":START_ID" in content.read(4096)
 
 
-def is_graph_table(table: Table) -> bool:
-    """Whether `table` holds edges or nodes."""
-    tests = (documents.is_node_link, documents.is_apoc_json, tabular.is_neo4j)
-    return any(test(table) for test in (*tests, tabular.has_edges, tabular.has_nodes))
+def layout_of(table: Table) -> Format | None:
+    """The way in which `table` holds edges or nodes, if it does."""
+    return next((layout for layout in formats("layout") if layout.module.fits(table)), None)
 
 
-def read_graph(path: Path) -> KnowledgeGraph:
+def read_graph(path: Path, encoding: str | None = None) -> KnowledgeGraph:
     """The graph in a file, or in all the graph files of a folder."""
     found = Findings()
     files = _files(path) if path.is_dir() else [path]
-    if marked_up := [file for file in files if is_graph_path(file)]:
-        used, edges = marked_up, _marked_up_edges(marked_up, found)
-    else:
-        files = [file for file in files if file == path or suffix(file) in TABLE_SUFFIXES]
-        unnamed = [tabular.UNNAMED] if files == [path] else []
-        tables = {file: read_table(file, tabular.HEADERS, unnamed=unnamed) for file in files}
-        used = [file for file in files if file == path or is_graph_table(tables[file])]
+    if used := _surely("graph", files) or list(filter(is_graph_path, files)):
+        edges = _file_edges(used, encoding, found)
+    elif path.is_dir():
+        tables = {f: read_table(f, HEADERS, encoding=encoding) for f in _surely("table", files)}
+        used = [file for file, table in tables.items() if layout_of(table)]
         edges = _table_edges([tables[file] for file in used], found)
+    else:
+        return graph_of(read_table(path, HEADERS, unnamed=[UNNAMED], encoding=encoding))
     if path.is_dir():
         found.notes.append(f"From {path}, read: {', '.join(file.name for file in used)}.")
     return _built(edges, found, str(path))
@@ -70,27 +66,21 @@ def _files(folder: Path) -> list[Path]:
     return sorted(f for f in folder.iterdir() if f.is_file() and not f.name.startswith((".", "~$")))
 
 
-def _marked_up_edges(files: Sequence[Path], found: Findings) -> Iterator[Edge]:
-    if triples := [file for file in files if suffix(file) in RDF_FORMATS]:
-        from whichfacts.data.graphs.rdf import read_rdf
+def _surely(kind: Kind, files: Sequence[Path]) -> list[Path]:
+    """The files whose extension leaves no doubt that they are of `kind`."""
+    return [file for file in files if any(suffix(file) in f.suffixes for f in formats(kind))]
 
-        yield from read_rdf(triples, RDF_FORMATS, found)
-    for file in files:
-        if suffix(file) == ".graphml" or (suffix(file) == ".xml" and len(files) == 1):
-            yield from documents.read_graphml(file, found)
+
+def _file_edges(files: Sequence[Path], encoding: str | None, found: Findings) -> Iterator[Edge]:
+    for format_ in formats("graph"):
+        if sources := [Source(f, encoding, MAX_MARKUP_BYTES) for f in files if format_.names(f)]:
+            yield from format_.module.read(sources, found)
+            found.notes += [note for source in sources for note in source.notes]
 
 
 def _table_edges(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
     found.notes += [note for table in tables for note in table.notes]
-    if neo4j := [t for t in tables if tabular.is_neo4j(t) and not documents.is_apoc_json(t)]:
-        yield from tabular.neo4j_edges(neo4j, found)
-    others = [table for table in tables if table not in neo4j]
-    names, edges = tabular.node_rows([table for table in others if tabular.has_nodes(table)], found)
-    yield from edges
-    for table in others:
-        if documents.is_node_link(table):
-            yield from documents.node_link_edges(table, found)
-        elif documents.is_apoc_json(table):
-            yield from documents.apoc_json_edges(table, found)
-        elif not tabular.has_nodes(table):
-            yield from tabular.edge_rows(table, names, found)
+    layouts = formats("layout")
+    for layout in layouts:
+        if own := [table for table in tables if (layout_of(table) or layouts[-1]) is layout]:
+            yield from layout.module.read(own, found)

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,9 +11,10 @@ from rdflib import OWL, RDF, RDFS, SKOS, BNode, Literal
 
 from whichfacts.core.cells import MAX_DEPTH, phrase
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import MAX_MARKUP_BYTES, decode, read_bytes, suffix
+from whichfacts.core.sources import Source, suffix
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, distinct_names
 
+_SYNTAXES = {".nt": "nt", ".rdf": "xml", ".owl": "xml"}
 _LABELS = ("prefLabel", "label", "name", "title")
 _ALIASES = ("altLabel", "hiddenLabel", "alternateName", "hasExactSynonym")
 _PHRASES = {
@@ -43,23 +43,17 @@ _Said = tuple[str, str, bool]
 """A relation, an object, and whether that is a literal. One without a name is empty."""
 
 
-def read_rdf(paths: Sequence[Path], formats: dict[str, str], found: Findings) -> Iterator[Edge]:
+def read(files: Sequence[Source], found: Findings) -> Iterator[Edge]:
     """The facts of RDF files, read together so that one can label the terms of another."""
     logging.getLogger("rdflib.term").setLevel(logging.ERROR)  # an odd date is still good text
     graph = rdflib.Graph()
-    for path in paths:
-        text, notes = decode(read_bytes(path, MAX_MARKUP_BYTES), path)
-        found.notes += notes
-        try:
-            # An .owl file may hold either syntax.
-            syntax = "turtle" if _TURTLE.search(text[:10_000]) else formats[suffix(path)]
-            graph.parse(data=text, format=syntax, publicID="file:///")
-        except RecursionError:
-            raise InputError(f"{path} is nested too deeply to be read. Flatten it.") from None
-        except Exception as error:  # rdflib's parsers share no error type
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"{path} is not valid RDF ({cause}). Correct that place.") from None
-    source = ", ".join(map(str, paths))
+    for file in files:
+        # An .owl file may hold either syntax.
+        is_turtle = _TURTLE.search(file.text[:10_000])
+        syntax = "turtle" if is_turtle else _SYNTAXES.get(suffix(file.path), "turtle")
+        with file.parsed_as("valid RDF", "Correct that place."):
+            graph.parse(data=file.text, format=syntax, publicID="file:///")
+    source = ", ".join(str(file.path) for file in files)
     try:
         yield from _Reader(graph, found).edges(source)
     except RecursionError:

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from whichfacts.core.cells import MAX_DEPTH, name_key, too_deep
 from whichfacts.core.errors import InputError
-from whichfacts.data.table import Table
+from whichfacts.core.sources import Source, unfenced
+from whichfacts.data.table import Table, Wanted
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|//[^\n]*)*")
 
@@ -39,16 +40,15 @@ def json_values(text: str, source: str) -> list[tuple[int, Any]]:
     return values
 
 
-def read_records(
-    text: str, source: str, expected: Collection[str], unnamed: Sequence[Sequence[str]]
-) -> Table:
+def read(file: Source, wanted: Wanted) -> Table:
     """The table of JSON Lines, of an array, or of the one array that an object wraps."""
-    records, unit = json_values(text, source), "line"
-    if len(records) == 1 and (inner := _unwrapped(records[0][1], expected)) is not None:
+    source = str(file.path)
+    records, unit = json_values(unfenced(file.text), source), "line"
+    if len(records) == 1 and (inner := _unwrapped(records[0][1], wanted.expected)) is not None:
         records, unit = list(enumerate(inner, 1)), "record"
     if not records:
         raise InputError(f"{source} is empty. It needs at least one record.")
-    for names in unnamed:
+    for names in wanted.unnamed:
         if all(isinstance(record, list) and len(record) == len(names) for _, record in records):
             return Table(source, names, iter(records), unit)
     return Table.from_records(source, records, unit)

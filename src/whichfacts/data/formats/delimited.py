@@ -3,13 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import MAX_BYTES
+from whichfacts.core.sources import MAX_BYTES, Source, unfenced
 from whichfacts.data.headers import HEAD_ROWS, Header, filled, find_header
-from whichfacts.data.table import Row, Table
+from whichfacts.data.table import Row, Table, Wanted
 
 _SEPARATORS = ("\t", ",", ";", "|")
 _DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
@@ -17,17 +17,16 @@ _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 _HEAD_CHARACTERS = 2_000_000
 
 
-def read_delimited(
-    text: str, source: str, expected: Collection[str], unnamed: Sequence[Sequence[str]]
-) -> Table:
-    """The table in `text`. See `read_table` for `expected` and `unnamed`."""
+def read(file: Source, wanted: Wanted) -> Table:
+    """The table under the separator and the header that explain the first rows best."""
+    text, source, unnamed = unfenced(file.text), str(file.path), wanted.unnamed
     csv.field_size_limit(MAX_BYTES - 1)
     separators: Sequence[str] = _SEPARATORS
     if declared := _DECLARED.match(text):
         separators, text = [declared[1]], text[declared.end() :]
     start = text[:_HEAD_CHARACTERS]
     heads = {mark: head for mark in separators if (head := _head(start, mark))}
-    headers = {mark: find_header(head, expected) for mark, head in heads.items()}
+    headers = {mark: find_header(head, wanted.expected) for mark, head in heads.items()}
     if not heads:
         raise InputError(f"{source} is empty. It needs a header and at least one row.")
     separator = max(heads, key=lambda mark: _fit(heads[mark], headers[mark]))

@@ -1,16 +1,15 @@
-"""Graphs in tables: edge lists, Microsoft GraphRAG's tables, and Neo4j's CSV exports."""
+"""Edge lists, with or without tables of their entities, as in Microsoft GraphRAG."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from whichfacts.core.cells import name_key, phrase
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
 from whichfacts.core.triples import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
 from whichfacts.data.graphs.edges import RELATED, Edge, Findings, clean
-from whichfacts.data.graphs.properties import NAME, Link, Node, node_facts, property_graph
+from whichfacts.data.graphs.properties import NAME, Node, node_facts
 from whichfacts.data.table import Row, Table
 
 HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_ID", ":END_ID"]
@@ -18,9 +17,20 @@ UNNAMED = ("subject", "relation", "object")
 SAMPLE_ROWS = 1000
 
 _TELLING = ("relation", "predicate", "relationship", "rel", "relationtype", "edgetype")
-_APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}
-# As in `born:int`, `roles:string[]` and `personId:ID(Person)`.
-_TYPED = re.compile(r"^([^:]*)(?::([\w\[\]]+)(?:\((.*)\))?)?")
+
+
+def fits(table: Table) -> bool:
+    """Whether `table` lists edges or entities."""
+    return has_edges(table) or _has_nodes(table)
+
+
+def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
+    """The facts of the entities, and the edges between them."""
+    names, edges = _node_rows([table for table in tables if _has_nodes(table)], found)
+    yield from edges
+    for table in tables:
+        if not _has_nodes(table):
+            yield from _edge_rows(table, names, found)
 
 
 def has_edges(table: Table) -> bool:
@@ -28,22 +38,14 @@ def has_edges(table: Table) -> bool:
     return table.find(SUBJECT) is not None and table.find(OBJECT) is not None
 
 
-def has_nodes(table: Table) -> bool:
+def _has_nodes(table: Table) -> bool:
     """Whether `table` lists the entities of a graph."""
     by_name = re.search(r"entit|node|vert", Path(table.source).name, re.IGNORECASE)
     by_columns = table.find(["degree"]) is not None and table.find(DESCRIPTION) is not None
     return bool(by_name or by_columns) and table.find(NAME) is not None and not has_edges(table)
 
 
-def is_neo4j(table: Table) -> bool:
-    """Whether `table` has the columns of APOC's export or of `neo4j-admin import`."""
-    types = {type_ for _, type_, _ in _neo4j_columns(table)}
-    return "START_ID" in types or (
-        "ID" in types and ("LABEL" in types or "_id" not in table.columns)
-    )
-
-
-def edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Iterator[Edge]:
+def _edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Iterator[Edge]:
     """The edges of an edge list. Ends that are keys of `names` get that name."""
     remedy = "Name the columns subject, relation and object, or source, target and description."
     start, end = table.require("subject", SUBJECT, remedy), table.require("object", OBJECT, remedy)
@@ -75,7 +77,7 @@ def relation_column(table: Table) -> int | None:
     return named
 
 
-def node_rows(tables: Sequence[Table], found: Findings) -> tuple[dict[str, str], list[Edge]]:
+def _node_rows(tables: Sequence[Table], found: Findings) -> tuple[dict[str, str], list[Edge]]:
     """The names and the facts of tables of entities."""
     nodes = []
     for table in tables:
@@ -88,59 +90,6 @@ def node_rows(tables: Sequence[Table], found: Findings) -> tuple[dict[str, str],
                 raise table.error(number, "the entity has no name or id. Fill it in.")
             nodes.append(Node(key, dict(zip(table.columns, values, strict=False))))
     return node_facts(nodes, found)
-
-
-def neo4j_edges(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
-    """The facts of Neo4j tables, in which nodes and relationships may share a file."""
-    nodes: list[Node] = []
-    links: list[Link] = []
-    for table in tables:
-        columns = _neo4j_columns(table)
-        for number, values in table.rows:
-            special, properties = _neo4j_row(columns, values)
-            if "START_ID" in special or "END_ID" in special:
-                properties["relation"] = special.get("TYPE")
-                links.append((special.get("START_ID", ""), special.get("END_ID", ""), properties))
-            elif "ID" in special:
-                labels = special.get("LABEL", "").replace(";", ":")
-                nodes.append(Node(special["ID"], properties | {"labels": labels}))
-            else:
-                raise table.error(number, "neither a node's id nor an edge's ends. Fill them in.")
-    source = ", ".join(table.source for table in tables)
-    if links and not nodes:
-        raise InputError(
-            f"{source} has only the ids of nodes. Give the folder with the node files."
-        )
-    return property_graph(nodes, links, found, source)
-
-
-def _neo4j_columns(table: Table) -> list[tuple[str, str, str]]:
-    """Each header's property name, type and id space."""
-    headers = list(table.columns)
-    if all(header.upper() == header for header in headers):
-        headers = [header.lower() for header in headers]
-    if not any(header.startswith("_") for header in headers):  # a spreadsheet tidied them away
-        restored = [f"_{h.lower()}" if f"_{h.lower()}" in _APOC else h for h in headers]
-        headers = restored if _APOC.keys() <= set(restored) else headers
-    parsed = (_TYPED.findall(f":{_APOC[h]}" if h in _APOC else h)[0] for h in headers)
-    return [(name.strip(), type_.upper(), space) for name, type_, space in parsed]
-
-
-def _neo4j_row(
-    columns: Sequence[tuple[str, str, str]], values: Sequence[Any]
-) -> tuple[dict[str, str], dict[str, Any]]:
-    special, properties = {}, dict[str, Any]()
-    for (name, type_, space), value in zip(columns, values, strict=False):
-        if type_ == "IGNORE" or not (written := phrase(value)):
-            continue
-        if type_ in _APOC.values():
-            id_ = written.removesuffix(".0")  # as pandas writes a column with gaps
-            special[type_] = f"{space}:{id_}" if space else id_
-            if name.lower() in NAME:
-                properties[name] = written
-        else:
-            properties[name] = written.split(";") if type_.endswith("[]") else value
-    return special, properties
 
 
 def may_be_header(head: Sequence[Row]) -> bool:

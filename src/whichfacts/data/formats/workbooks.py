@@ -14,9 +14,9 @@ from openpyxl.utils import range_boundaries
 
 from whichfacts.core.cells import Unreadable, phrase
 from whichfacts.core.errors import InputError, unknown
-from whichfacts.core.sources import MAX_MARKUP_BYTES, check_size
+from whichfacts.core.sources import MAX_MARKUP_BYTES, Source, check_size
 from whichfacts.data.headers import HEAD_ROWS, filled, find_header
-from whichfacts.data.table import Row, Table
+from whichfacts.data.table import Row, Table, Wanted
 
 _MERGED = re.compile(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # A formula that no spreadsheet program has calculated yet has no value, or an empty one.
@@ -25,17 +25,15 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read_workbook(data: bytes, path: Path, expected: Collection[str], sheet: str | None) -> Table:
-    """The sheet of that name, or else the one whose header has most `expected` names."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            return _read(data, path, expected, sheet)
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl has no error type of its own for a damaged file
-        raise InputError(
-            f"{path} is not a readable workbook ({error}). Save it again as .xlsx or CSV."
-        ) from None
+def read(file: Source, wanted: Wanted) -> Table:
+    """The wanted sheet, or else the one whose header has most expected names."""
+    if file.data.startswith(b"\xd0\xcf"):
+        raise InputError(f"{file.path} is an old or password-protected workbook. Save it as .xlsx.")
+    with (
+        file.parsed_as("a readable workbook", "Save it again as .xlsx or CSV."),
+        warnings.catch_warnings(action="ignore"),  # about styles, which are not read
+    ):
+        return _read(file.data, file.path, wanted.expected, wanted.sheet)
 
 
 def _read(data: bytes, path: Path, expected: Collection[str], wanted: str | None) -> Table:
