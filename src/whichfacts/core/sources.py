@@ -96,7 +96,7 @@ class Source:
         if (nul := text.find("\0")) >= 0:
             raise self._not_text(text.count("\n", 0, nul) + 1, "a NUL byte, which no text has")
         guessed = not self.encoding and not encoding.startswith(("utf", "ascii"))
-        if guessed and (sample := re.search(r"[^\x00-\x7f].{0,30}", text)):
+        if guessed and (sample := re.search(r"[^\x00-\x7f][^\r\n]{0,30}", text)):
             self.notes.append(
                 f"{self.path} is not UTF-8 and was read as {encoding}, as in {sample[0]!r}. "
                 "If that is garbled, name the right encoding with --encoding."

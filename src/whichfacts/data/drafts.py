@@ -1,5 +1,6 @@
 """Drafting a domain file from a user's data."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,6 @@ from whichfacts.data.spec import DataSpec
 from whichfacts.data.table import Table
 
 _ASKS = re.compile(r"question|problem|goal|task|query|objective|statement", re.IGNORECASE)
-_ESCAPED = re.compile(r'["\\\x00-\x1f\x7f-\x9f]')
 _MAX_LABELS = 200
 
 _ROLES = """
@@ -58,7 +58,7 @@ def draft_domain(
 def _for_fields(table: Table, base: Domain) -> tuple[str, list[str]]:
     rows = [values for _, values in table.rows]
     if not rows:
-        raise InputError(f"{table.source} is empty: it has no rows. Add at least one problem.")
+        raise table.empty("problem")
     cells = {
         name: filled
         for at, name in enumerate(table.columns)
@@ -136,9 +136,6 @@ def _entries(table: Mapping[str, object]) -> str:
 
 
 def _toml(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    if not isinstance(value, str):
-        return str(value)
-    escaped = _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", value)
-    return '"' + escaped.replace("\\u000a", "\\n") + '"'
+    """TOML writes texts, numbers and lists as JSON does, but with every control code escaped."""
+    written = json.dumps(value, ensure_ascii=False)
+    return re.sub(r"[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", written)

@@ -6,7 +6,6 @@ from pathlib import Path
 from whichfacts.core.cells import text
 from whichfacts.core.domain import Domain
 from whichfacts.core.domain_files import domain_of, in_domain, load_domain
-from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.sources import user_path
 from whichfacts.core.triples import TRIPLES
@@ -48,7 +47,7 @@ def read_outputs(
         problem = with_triples(read(number, values), values[triples], table, number)
         outputs.append(Output(problem, text(values[said]), text(cell(values, reference)), number))
     if not outputs:
-        raise InputError(f"{table.source} is empty: it has no rows. Add at least one output.")
+        raise table.empty("output")
     facts = (fact for output in outputs for fact in output.problem.facts)
     chosen = named if domain else domain_of(facts)
     return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen

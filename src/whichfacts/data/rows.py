@@ -152,7 +152,7 @@ def identified(table: Table, numbered: Iterable[Numbered]) -> tuple[list[Problem
         else:
             repeats.append(f"{table.unit} {number}")
     if not problems:
-        raise InputError(f"{table.source} is empty: it has no rows. Add at least one problem.")
+        raise table.empty("problem")
     repeated = f"{table.source} repeats earlier rows, which count once: {some(repeats)}."
     return problems, [repeated] if repeats else []
 

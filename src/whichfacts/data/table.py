@@ -97,6 +97,10 @@ class Table:
         found = ", ".join(column[:40] for column in self.columns[:60] if column)
         return InputError(f"{self.source} has no {what}. Columns found: {found}. {remedy}")
 
+    def empty(self, what: str) -> InputError:
+        """The error for a header without rows."""
+        return InputError(f"{self.source} is empty: it has no rows. Add at least one {what}.")
+
     def error(self, number: int, message: str) -> InputError:
         """The error for one row."""
         return InputError(f"{self.source}, {self.unit} {number}: {message}")

@@ -1,6 +1,6 @@
 """Graphs whose nodes and edges carry properties: Neo4j, GraphRAG, GraphML and node-link JSON."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,20 +58,10 @@ def node_facts(nodes: Sequence[Node], found: Findings) -> tuple[dict[str, str], 
     return names, edges
 
 
-def link_facts(links: Iterable[Link], names: Mapping[str, str], found: Findings) -> Iterator[Edge]:
-    """The fact of each edge, and one more for each thing that its properties state."""
-    for start, end, properties in links:
-        subject, object_, rest = names.get(start, start), names.get(end, end), dict(properties)
-        relation, description = clean(_take(rest, RELATION)), clean(_take(rest, ["description"]))
-        yield subject, relation or ("" if description else RELATED), object_, description
-        for key, value in _statements(rest):
-            yield found.attribute(subject, f"{key} ({object_})", value)
-
-
 def property_graph(
     nodes: Sequence[Node], links: Sequence[Link], found: Findings, source: str
 ) -> Iterator[Edge]:
-    """The facts of a file that lists all its nodes and edges."""
+    """The facts of a file's nodes and edges, with one for each thing that a property states."""
     names, edges = node_facts(nodes, found)
     for number, (start, end, _) in enumerate(links, 1):
         if not start or not end or (names and not {start, end} <= names.keys()):
@@ -80,7 +70,12 @@ def property_graph(
                 "among the nodes. Export the nodes together with the edges."
             )
     yield from edges
-    yield from link_facts(links, names, found)
+    for start, end, properties in links:
+        subject, object_, rest = names.get(start, start), names.get(end, end), dict(properties)
+        relation, description = clean(_take(rest, RELATION)), clean(_take(rest, ["description"]))
+        yield subject, relation or ("" if description else RELATED), object_, description
+        for key, value in _statements(rest):
+            yield found.attribute(subject, f"{key} ({object_})", value)
 
 
 def _take(properties: dict[str, Any], names: Sequence[str]) -> Any:
