@@ -114,8 +114,9 @@ def test_a_stale_pwd_is_ignored(project, monkeypatch):
 
 
 @pytest.mark.parametrize("shell", ["project", "elsewhere"])
-def test_inside_a_task_paths_start_where_the_command_ran(project, monkeypatch, shell):
+@pytest.mark.parametrize("folder", ["tasks", "{}/tasks"])  # relative for `file.py@name`
+def test_inside_a_task_paths_start_where_the_command_ran(project, monkeypatch, shell, folder):
     monkeypatch.setenv("PWD", str(project.parent / shell))
-    with chdir_python(str(project / "tasks")):
+    with chdir_python(folder.format(project)):
         sys.path.append("/added/by/a/plugin")
         assert user_path("rows.csv") == project / "rows.csv"

@@ -38,10 +38,11 @@ def user_path(text: str | Path) -> Path:
     if path.is_absolute():
         return path
     here = Path.cwd()
+    origins = [Path(os.environ.get("PWD", here)), here.parent]
     # A script's own folder and PYTHONPATH stand before the standard library.
-    appended = dropwhile(Path(os.__file__).parent.__ne__, map(Path, sys.path))
-    moved = any(entry.is_absolute() and entry.resolve() == here for entry in appended)
-    folders = [Path(os.environ.get("PWD", here)), here.parent, here] if moved else [here]
+    appended = filter(None, dropwhile(str(Path(os.__file__).parent).__ne__, sys.path))
+    moved = any((origin / entry).resolve() == here for entry in appended for origin in origins)
+    folders = [*origins, here] if moved else [here]
     found = (folder / path for folder in folders if os.path.exists(folder / path))  # noqa: PTH110
     return next(found, folders[0] / path).resolve()
 
