@@ -14,7 +14,8 @@ from scipy import stats
 
 from whichfacts.analysis.budget import budgets
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.analysis.result import Options
+from whichfacts.analysis.runs import Options
+from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.stats import complete, mean_interval, share_lower_bound, sign_flip_p
 
 UNDER_MARGIN = 0.79
@@ -67,10 +68,11 @@ def false_budgets(rng: np.random.Generator, studies: int) -> Iterator[Row]:
             trials = planted_trials(rng, truth, n, shape, floor=floor)
             (runs,) = Evidence(trials, Options()).models
             false.append(any(b.verdict == "sufficient" for b in budgets(runs, metric)))
-            estimates = [runs.recovery(metric, condition) for condition in truth]
+            estimates = [runs.recovery(metric, Condition.parse(name)) for name in truth]
             covered += [e.low <= UNDER_MARGIN <= e.high for e in estimates]
             # One selector on its own gets all of alpha; a t-test is the obvious way to spend it.
-            part, whole = complete(runs.gain(metric, "keep:random:8"), runs.gain(metric, "full"))
+            kept = Condition.of("keep", "random", 8)
+            part, whole = complete(runs.gain(metric, kept), runs.gain(metric, FULL))
             alone.append(share_lower_bound(part, whole, 0.8) > 0.8)
             excess = part - 0.8 * whole
             naive.append(excess.mean() > stats.t.ppf(0.95, n - 1) * excess.std(ddof=1) / n**0.5)

@@ -16,8 +16,9 @@ from simulated import (
     simulate,
 )
 
-from whichfacts.analysis import Options
 from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.runs import Options
+from whichfacts.core.conditions import NONE, Condition
 
 NOVELTY = ("none", "full", "keep:novelty:1", "keep:novelty:2", "keep:novelty:8")
 
@@ -45,11 +46,11 @@ def test_recovery_follows_from_distances_across_replicates():
     found = Evidence(study, Options())
     (runs,) = found.models
     assert found.floors["m"].floor.value == pytest.approx(floor, abs=1e-5)
-    assert runs.estimate("recovery", "keep:novelty:8").value == pytest.approx(
+    assert runs.estimate("recovery", Condition.of("keep", "novelty", 8)).value == pytest.approx(
         (ceiling - kept) / (ceiling - floor), abs=1e-5
     )
     own = study.table.query("condition == 'none'").d_sem.mean()
-    assert runs.mean("d_sem", "none") == pytest.approx(own, abs=1e-5)
+    assert runs.mean("d_sem", NONE) == pytest.approx(own, abs=1e-5)
 
 
 @pytest.mark.parametrize("encoder", [True, False])
@@ -121,7 +122,7 @@ def test_a_size_whose_replies_mostly_fail_is_not_sufficient():
 def test_one_replicate_gives_no_budget_except_by_gold_answers():
     found = evidence(replicates=1)
     assert found.budgets[0].verdict == "inconclusive"
-    assert "two replicates" in found.budgets[0].reason
+    assert found.budgets[0].cause == "unpaired"
     assert found.answer_budgets[0].k == 2
 
 

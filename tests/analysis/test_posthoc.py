@@ -6,7 +6,8 @@ import pytest
 from simulated import needs_all, needs_two, noisy, simulate
 
 from whichfacts import compare_conditions, compare_models, mean_scores
-from whichfacts.analysis import analyse
+from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.runs import Options
 from whichfacts.core.errors import InputError
 
 
@@ -35,7 +36,9 @@ def test_a_failed_reply_is_left_out_even_with_a_number():
 def test_a_csv_in_any_row_order_gives_the_reports_figures():
     subjects = {"a": noisy(needs_two), "b": noisy(needs_all)}
     trials = simulate(subjects, ("none", "full", "random"), problems=16)
-    reported = {(c.metric, c.a, c.b, c.condition): c for c in analyse(trials).contrasts[::-1]}
+    reported = {
+        (c.metric, c.a, c.b, c.condition): c for c in Evidence(trials, Options()).contrasts[::-1]
+    }
     rows = pd.read_csv(io.StringIO(trials.table.sample(frac=1, random_state=0).to_csv(index=False)))
 
     ours = compare_conditions(rows, [("full", "random")], "ktc").iloc[0]

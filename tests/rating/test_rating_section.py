@@ -5,9 +5,11 @@ from math import isnan
 import pytest
 from simulated import simulate
 
-from whichfacts.analysis.ratings import CRITERIA, Rating, ordinal_alpha, rating_section
-from whichfacts.analysis.result import Options
+from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.ratings import CRITERIA, Rating, ordinal_alpha
+from whichfacts.analysis.runs import Options
 from whichfacts.core.hashing import digest
+from whichfacts.report.sections.raters import blind_rating
 
 TRIALS = simulate({"m": lambda *_: "text"}, ["none", "full"], problems=8)
 
@@ -18,7 +20,7 @@ def rating(rater, problem, conditions, question, value, text="text"):
 
 
 def analysed(ratings):
-    section = rating_section(TRIALS, ratings, Options())
+    section = blind_rating(Evidence(TRIALS, Options()), ratings).section()
     return " ".join(section.findings), {table.id: table.rows for table in section.tables}
 
 

@@ -6,13 +6,16 @@ import shutil
 from pathlib import Path
 
 import fsspec
+import numpy as np
 import pytest
 from simulated import mostly_silent, simulate
 
 from whichfacts import write_report
 from whichfacts.analysis.ratings import CRITERIA
 from whichfacts.cli import main
+from whichfacts.experiments.harness.embedding import pack
 from whichfacts.report.terminal import print_summary
+from whichfacts.study.logs import combine, list_logs, survey
 
 FILES = ("report.html", "results.json", "trials.csv")
 
@@ -99,3 +102,27 @@ def test_the_summary_has_the_means_and_cannot_be_driven_by_a_name(tmp_path, caps
     assert "[bold red]m[/] :smile:" in printed and "\x1b" not in printed
     rows = {line.split()[0]: line.split()[1:4] for line in printed.splitlines() if line.strip()}
     assert rows["none"] == ["4/4", "0.0", "0"] and rows["full"][:2] == ["0/4", "16.0"]
+
+
+def test_logs_get_their_distance_from_the_full_log_and_keep_other_scores(study):
+    study("--experiment", "baseline")
+    found = survey(list_logs(str(study.out)))
+    for run in found.runs:
+        for row in run.rows:
+            row |= {"output": run.condition, "d_sem": np.nan, "brevity": 7}
+            del row["trr"]
+    vectors = {"none": [1.0, 0.0], "full": [0.6, 0.8]}
+    found.runs[0].embeddings = {text: pack(np.array(v)) for text, v in vectors.items()}
+    combined = combine(found, None)
+    means = combined.table.groupby("condition")[["d_sem", "brevity"]].mean()
+    assert means.to_numpy().ravel() == pytest.approx([0, 7, 0.4, 7], abs=1e-3)
+    assert combined.scores[0] == "trr"
+
+
+def test_report_takes_contrasts(study):
+    study("--condition", "keep:semantic:2")
+    assert main(["report", str(study.out), "--contrast", "keep:semantic:2", "none"]) == 0
+    results = strict_json(study.out / "results.json")
+    requested = {(c["a"], c["b"]) for c in results["contrasts"] if c["family"] == "requested"}
+    assert requested == {("keep:semantic:2", "none")}
+    assert main(["report", str(study.out), "--contrast", "keep:semantic:3", "none"]) == 2

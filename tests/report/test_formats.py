@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulated import simulate
 
-from whichfacts.analysis.result import Band, Chart, Column, Panel, Series, Table
 from whichfacts.core.spreadsheets import inert
 from whichfacts.core.stats import Estimate
+from whichfacts.report.exhibits import Band, Chart, Column, Panel, Series, Table
 from whichfacts.report.figures import figure_file
 from whichfacts.report.latex import escaped, table_latex
 from whichfacts.report.numerals import written
@@ -96,8 +96,12 @@ def test_an_enormous_interval_runs_off_the_axis_and_an_undefined_point_is_left_o
 @pytest.mark.parametrize("kind", ["line", "dots"])
 def test_an_exported_figure_shows_labels_as_text_and_is_reproducible(kind):
     name = r"_$\broken{$ <b>"
+    hostile = plots(chart(Estimate(0.5), kind=kind, name="a\x00\x1b\ud800 & 电池"))
+    assert "a    & 电池" in set(ET.fromstring(figure_file(hostile, "svg")).itertext())
     drawn = plots(chart(Estimate(0.5, 0.4, 0.6), Estimate(0.3), kind=kind, name=name))
-    assert {name, "noise floor"} <= set(ET.fromstring(figure_file(drawn, "svg")).itertext())
+    assert {name, "noise floor", "model", "distance"} <= set(
+        ET.fromstring(figure_file(drawn, "svg")).itertext()
+    )
     assert figure_file(drawn, "pdf") == figure_file(drawn, "pdf")
 
 

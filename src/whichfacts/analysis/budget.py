@@ -4,28 +4,64 @@ Each selector's sizes are tested from the largest down, stopping at the first th
 costs no error rate, whatever the curve's shape, so alpha is divided between selectors only.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from math import ceil, log
 from typing import Literal
 
+import numpy as np
+
+from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.floor import (
     MAX_PROBLEMS,
     MIN_PROBLEMS,
     GraphUse,
+    UseCause,
     graph_use,
     problems_to_detect,
 )
-from whichfacts.analysis.result import ContextBudget, Options
-from whichfacts.analysis.runs import MAX_FAILED, Runs
-from whichfacts.analysis.wording import count, figure
+from whichfacts.analysis.runs import Options, Runs, Unit
+from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.stats import Estimate, Floats, complete, ratio_interval, share_lower_bound
 
 MIN_SAVING = 0.05
 """A context that saves less than this share of the tokens is the full graph by another name."""
 
-UNITS: tuple[Literal["facts", "tokens"], ...] = ("facts", "tokens")
+UNITS: tuple[Unit, ...] = ("facts", "tokens")
+
+Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
+SizeCause = Literal["recovered", "no_saving", "failed_size", "short", "close"]
+
+
+@dataclass(frozen=True)
+class ContextBudget:
+    """The smallest context of a selector that was shown to suffice.
+
+    Attributes:
+        k: Its size in `unit`s. It and the next three are None unless the verdict is `sufficient`.
+        token_saving: The share of the full graph's tokens that it saves.
+        lower_bound: Of its recovery, with the search over sizes and selectors accounted for.
+        problems_needed: For `inconclusive`, about how many problems would decide it.
+        metric: What is recovered: `distance` to the full-graph output, or a gold-answer metric.
+        cause: What decided the verdict: the test of graph use, or else the sizes.
+        largest_k: The largest size tested, where the verdict turns on its `largest_recovery`.
+    """
+
+    model: str
+    selector: str
+    verdict: Verdict
+    k: int | None = None
+    token_saving: float | None = None
+    recovery: Estimate | None = None
+    lower_bound: float | None = None
+    problems_needed: int | None = None
+    unit: Unit = "facts"
+    metric: str = "distance"
+    n: int = 0
+    cause: UseCause | SizeCause = "gain"
+    largest_k: int | None = None
+    largest_recovery: Estimate | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +78,7 @@ class Step:
 def budgets(runs: Runs, metric: str) -> list[ContextBudget]:
     """A budget for each selector that was swept, in facts and in tokens."""
     sweeps = [(s, unit, sizes) for unit in UNITS for s, sizes in runs.sweep("keep", unit).items()]
-    use, n = graph_use(runs, metric), runs.interval(runs.gain(metric, "full")).n
+    use, n = graph_use(runs, metric), runs.interval(runs.gain(metric, FULL)).n
     return [
         decide(
             ContextBudget(runs.model, selector, "inconclusive", unit=unit, metric=metric, n=n),
@@ -60,14 +96,11 @@ def decide(
 ) -> ContextBudget:
     """`blank` with its verdict, from `steps` of falling size, as one of `searches` in all."""
     alpha, margin = options.alpha / searches, options.margin
-    if use.verdict == "graph_unused":
-        reason = f"The graph makes no difference: {use.reason}."
-        return replace(blank, verdict="graph_unused", reason=reason)
-    if use.verdict == "inconclusive":
+    if use.verdict != "graph_used":
         needed = use.problems_needed and max(use.problems_needed, _if_flawless(margin, alpha))
-        return _undecided(blank, use.reason, needed)
+        return replace(blank, verdict=use.verdict, cause=use.cause, problems_needed=needed)
     if not steps:
-        return _undecided(blank, "no size tested is much smaller than the whole graph")
+        return replace(blank, cause="no_saving")
 
     def bound(step: Step) -> float:
         if not step.usable or len(step.parts) < MIN_PROBLEMS:
@@ -77,31 +110,38 @@ def decide(
     if passed := list(takewhile(lambda step: bound(step) > margin, steps)):
         return _sufficient(blank, passed[-1], bound(passed[-1]), options)
     if not all(step.usable for step in steps):
-        return _undecided(blank, f"more than {MAX_FAILED:.0%} of the replies failed at some size")
-    largest = (
-        f"the largest size tested, {count(steps[0].size, blank.unit)} by {blank.selector}, "
-        f"recovers {figure(_recovery(steps[0], options), '.0%')}"
-    )
+        return replace(blank, cause="failed_size")
+    largest = _recovery(steps[0], options)
+    blank = replace(blank, largest_k=steps[0].size, largest_recovery=largest)
     # Every size must fall short, so these tests need no correction.
     if not (open_steps := [step for step in steps if not _falls_short(step, options)]):
-        reason = f"Every size falls short of {margin:.0%}: {largest}."
-        return replace(blank, verdict="needs_full_graph", reason=reason)
-    if _recovery(steps[0], options).value > margin:
+        return replace(blank, verdict="needs_full_graph", cause="short")
+    if largest.value > margin:
         needed = _problems_needed(steps[0], margin, alpha)
     else:
         needed = max(_problems_needed(step, margin, options.alpha) for step in open_steps)
-    reason = f"{largest}, and {count(blank.n, 'problem')} cannot place that against {margin:.0%}"
-    return _undecided(blank, reason, max(needed, blank.n + 1, MIN_PROBLEMS))
+    return replace(blank, cause="close", problems_needed=max(needed, blank.n + 1, MIN_PROBLEMS))
 
 
-def _steps(runs: Runs, metric: str, sizes: Mapping[int, str]) -> list[Step]:
+def most_telling(runs: Runs, among: Iterable[ContextBudget]) -> ContextBudget:
+    """The budget that saves most; else the best selector that is undecided; else the best."""
+
+    def rank(budget: ContextBudget) -> tuple[float, bool, float]:
+        largest = list(runs.sweep("keep", budget.unit)[budget.selector].values())[-1]
+        gain = float(np.nan_to_num(mean_of(runs.gain(budget.metric, largest))))
+        return budget.token_saving or 0, budget.verdict == "inconclusive", gain
+
+    return max(among, key=rank)
+
+
+def _steps(runs: Runs, metric: str, sizes: Mapping[int, Condition]) -> list[Step]:
     """The sizes that save tokens, largest first."""
     steps = []
     for size, condition in sorted(sizes.items(), reverse=True):
-        kept, whole = complete(*(runs.scores("context_tokens", c) for c in (condition, "full")))
+        kept, whole = complete(*(runs.scores("context_tokens", c) for c in (condition, FULL)))
         saving = float(1 - kept.sum() / whole.sum()) if whole.any() else 0.0
         if saving >= MIN_SAVING:
-            parts, wholes = complete(runs.gain(metric, condition), runs.gain(metric, "full"))
+            parts, wholes = complete(runs.gain(metric, condition), runs.gain(metric, FULL))
             steps.append(Step(size, saving, parts, wholes, runs.usable(condition)))
     return steps
 
@@ -140,16 +180,5 @@ def _sufficient(blank: ContextBudget, step: Step, bound: float, options: Options
         recovery=recovery,
         lower_bound=bound,
         n=recovery.n,
-        reason=f"Keeping {count(step.size, blank.unit)} by {blank.selector} recovers "
-        f"{figure(recovery, '.0%')} of the graph's effect "
-        f"and saves {step.saving:.0%} of its tokens.",
+        cause="recovered",
     )
-
-
-def _undecided(blank: ContextBudget, reason: str, needed: int | None = None) -> ContextBudget:
-    sentence = f"{reason[0].upper()}{reason[1:]}."
-    if needed == MAX_PROBLEMS:
-        sentence += " It is too close for any practical number of problems."
-    elif needed:
-        sentence += f" About {count(needed, 'problem')} would decide it."
-    return replace(blank, problems_needed=needed, reason=sentence)

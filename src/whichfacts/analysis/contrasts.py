@@ -1,55 +1,54 @@
 """Paired contrasts, and the families within which their p-values are corrected."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from math import nan
 
-from whichfacts.analysis.result import Contrast
-from whichfacts.analysis.runs import GOLD, REFERENCE, SHOWN, Runs
+from whichfacts.analysis.runs import Runs, condition_named
+from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.experiment import Family, Pair
 from whichfacts.core.stats import Floats, benjamini_hochberg, holm, sign_flip_p
-
-Pair = tuple[str, str]
+from whichfacts.metrics import GOLD, REFERENCE
 
 GAIN = "full - none"
 """Where models are compared, this stands for what each gains from the graph."""
 
-_LEXICAL = (*SHOWN, *REFERENCE, "novel_ref", *GOLD)
-_EDITS = ("distance", "ktc_ref", "answer_match")
+
+@dataclass(frozen=True)
+class Contrast:
+    """The paired difference `a - b` over `n` problems. `p_holm` and `p_bh` are within `family`.
+
+    In the family `models`, `a` and `b` are models, `model` is "A vs B", and `condition` is set.
+    """
+
+    model: str
+    metric: str
+    a: str
+    b: str
+    n: int
+    delta: float
+    ci_low: float
+    ci_high: float
+    p: float
+    p_holm: float
+    p_bh: float
+    family: str
+    condition: str = ""
 
 
-def families(runs: Runs) -> dict[str, tuple[list[Pair], Sequence[str]]]:
-    """The pairs and the metrics of each family. All are fixed before any score is seen."""
+def study_contrasts(
+    models: Sequence[Runs], families: Sequence[Family], open_scores: Sequence[str]
+) -> Iterator[Contrast]:
+    """Every family of every model, and then the models against each other.
 
-    def against_full(pattern: str) -> list[Pair]:
-        return [(name, "full") for name, *_ in runs.matching(pattern)]
-
-    based = [(base, name) for name, base in runs.matching(r"(.+)\+(?:random|shuffled)")]
-    controls = [("full", "none"), ("full", "random"), ("full", "shuffled"), *based]
-    structure = [("sparse", "medium"), ("sparse", "dense"), ("t1", "t3"), ("2hop", "full_path")]
-    positions = [("knockout:bridge:*", f"knockout:{to}:*") for to in ("peripheral", "random")]
-    relevance = [("contradiction:high:*", f"contradiction:{to}:*") for to in ("low", "random")]
-    naming = [("renamed", "full"), ("renamed", "renamed+none"), ("none", "renamed+none")]
-    return {
-        "controls": (controls, _LEXICAL),
-        "structure": (structure, _LEXICAL),
-        "necessity": (against_full("entity_only|relation_skeleton|targeted"), _LEXICAL),
-        "roles": (against_full(r"knockout_role:[^+]+"), _EDITS),
-        "positions": (positions, ("d_sem", "trr", "ktc_ref")),
-        "contradiction": (relevance, ("d_sem", "trr_ref", "adopted")),
-        "heldout": (against_full("heldout:.+"), ("rfs", "rfs_ref", "mech_int")),
-        "renamed": (naming, ("trr_ref", "ktc_ref", *GOLD)),
-        "distractors": (against_full(r"distractors:\d+"), _EDITS),
-        "requested": (list(runs.options.contrasts), ("distance", *_LEXICAL)),
-    }
-
-
-def study_contrasts(models: Sequence[Runs]) -> Iterator[Contrast]:
-    """Every family of every model, and then the models against each other."""
-    for runs in models:
-        for family, (pairs, metrics) in families(runs).items():
-            yield from corrected(between_conditions(runs, pairs, metrics, family))
-    yield from corrected(between_models(models, ("full", GAIN), (*REFERENCE, *GOLD)))
+    Each family is also tested on `open_scores`. All tests are fixed before any score is seen.
+    """
+    for runs, family in product(models, families):
+        metrics = dict.fromkeys([*family.metrics, *open_scores])
+        pairs = dict.fromkeys(family.pairs(runs.conditions))
+        yield from corrected(between_conditions(runs, pairs, metrics, family.name))
+    yield from corrected(between_models(models, ("full", GAIN), (*REFERENCE, *GOLD, *open_scores)))
 
 
 def between_conditions(
@@ -58,8 +57,7 @@ def between_conditions(
     """The uncorrected contrast of each pair that was run, on each metric."""
     for (a, b), metric in product(pairs, metrics):
         if runs.has(a, b):
-            differences = runs.scores(metric, a) - runs.scores(metric, b)
-            yield _contrast(runs, metric, a, b, differences, family)
+            yield _contrast(runs, metric, str(a), str(b), runs.difference(metric, a, b), family)
 
 
 def between_models(
@@ -68,7 +66,9 @@ def between_models(
     """The uncorrected contrast of each pair of models, on the problems that both answered."""
     for (a, b), condition, metric in product(combinations(models, 2), conditions, metrics):
         first, second = (
-            runs.gain(metric, "full") if condition == GAIN else runs.scores(metric, condition)
+            runs.difference(metric, FULL, NONE)
+            if condition == GAIN
+            else runs.scores(metric, condition_named(condition))
             for runs in (a, b)
         )
         contrast = _contrast(a, metric, a.model, b.model, first - second, "models")
@@ -81,6 +81,16 @@ def corrected(family: Iterable[Contrast]) -> list[Contrast]:
     p = [contrast.p for contrast in tested]
     rows = zip(tested, holm(p), benjamini_hochberg(p), strict=True)
     return [replace(contrast, p_holm=strict, p_bh=bh) for contrast, strict, bh in rows]
+
+
+def best(runs: Runs, metric: str, among: Iterable[Condition]) -> tuple[Condition | None, bool]:
+    """The condition with the highest mean, and whether it is significantly above every other."""
+    scored = [condition for condition in among if runs.scored(metric, condition)]
+    if len(scored) < 2:
+        return None, False
+    top, *others = sorted(scored, key=lambda condition: -runs.mean(metric, condition))
+    leads = (runs.difference(metric, top, other) for other in others)
+    return top, all(sign_flip_p(lead, runs.options.seed) <= runs.options.alpha for lead in leads)
 
 
 def _contrast(

@@ -14,7 +14,6 @@ Vectors = NDArray[np.float32]
 Embed = Callable[[Any], Vectors]
 """From an output, or None for no output, to its unit vector."""
 
-LEXICAL = "lexical (cosine between sets of terms; the study had no encoder)"
 _LEXICAL_WIDTH = 2048
 
 # Vectors are single precision, so equal texts would otherwise lie up to 1e-7 apart.
@@ -43,8 +42,8 @@ def vectors(texts: NDArray[Any], embed: Embed) -> Vectors:
 
 
 def same_distance(a: Vectors, b: Vectors) -> Floats:
-    """For each problem, the mean distance between outputs of the same replicate."""
-    return mean_of(_distance(np.einsum("prd,prd->pr", a, b)))
+    """For each problem and replicate, the distance between the two outputs."""
+    return _distance(np.einsum("prd,prd->pr", a, b))
 
 
 def cross_distance(a: Vectors, b: Vectors) -> Floats:

@@ -1,31 +1,29 @@
 """The findings that sections, answers and the audit all draw on, each worked out once."""
 
-import re
-import shlex
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from whichfacts.analysis import distances
-from whichfacts.analysis.budget import budgets
-from whichfacts.analysis.contrasts import study_contrasts
-from whichfacts.analysis.floor import noise_floor, recoveries
-from whichfacts.analysis.result import (
-    ContextBudget,
-    Contrast,
-    Missing,
-    NoiseFloor,
-    Options,
-    Recovery,
-    SelectorComparison,
-)
-from whichfacts.analysis.runs import GOLD, SAMPLED, Runs, by_model
-from whichfacts.analysis.selector_tests import selector_comparisons
+from whichfacts.analysis.budget import ContextBudget, budgets
+from whichfacts.analysis.checks import ServedModel, served_model
+from whichfacts.analysis.contrasts import Contrast, study_contrasts
+from whichfacts.analysis.floor import NoiseFloor, Recovery, noise_floor, recoveries
+from whichfacts.analysis.runs import Options, Runs, by_model, condition_named
+from whichfacts.analysis.selector_tests import SelectorComparison, selector_comparisons
 from whichfacts.analysis.uptake import Uptake, uptake
-from whichfacts.analysis.wording import listed
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.domain import Domain
+from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.experiment import Experiment, Family, Pair
+from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
+from whichfacts.metrics import GOLD, PLACED, USAGE
 
-USUAL_REPLICATES = 2
+OWN, REQUESTED = "own", "requested"
+"""The families of a user's own conditions against the full graph, and of `Options.contrasts`."""
+
+WITHOUT_A_ROLE = Condition.of("knockout_role", ANY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +32,15 @@ class Evidence:
 
     trials: Trials
     options: Options
+
+    def __post_init__(self) -> None:
+        if self.trials.table.empty:
+            raise InputError("The logs hold no trial to analyse. Run `whichfacts study` first.")
+        for a, b in self.requested:
+            if absent := [condition for condition in (a, b) if not self.matching(condition)]:
+                raise unknown("condition to contrast", str(absent[0]), map(str, self.conditions))
+            if a == b:
+                raise InputError(f"A contrast needs two different conditions; both are {a}.")
 
     @cached_property
     def models(self) -> list[Runs]:
@@ -45,19 +52,51 @@ class Evidence:
     @property
     def sound_models(self) -> list[Runs]:
         """The models that replied often enough for a finding to be stated."""
-        return [runs for runs in self.models if runs.usable("none", "full")]
+        return [runs for runs in self.models if runs.usable(NONE, FULL)]
 
-    @property
-    def distance(self) -> str:
-        """What distances are measured with."""
-        if not self.trials.embeddings:
-            return distances.LEXICAL
-        return str(self.trials.signature.get("encoder") or "the study's encoder")
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """All that any model ran."""
+        return list(dict.fromkeys(c for runs in self.models for c in runs.conditions))
+
+    @cached_property
+    def open_scores(self) -> list[str]:
+        """What every family tests besides its own metrics."""
+        return open_scores(self.trials)
+
+    @cached_property
+    def requested(self) -> list[Pair]:
+        """The pairs that the user named."""
+        return [(self._typed(a), self._typed(b)) for a, b in self.options.contrasts]
+
+    @cached_property
+    def own(self) -> list[Condition]:
+        """The conditions that no experiment lists, sweeps or tests against the full graph."""
+        experiments = self.trials.experiments
+        pairs = (pair for e in experiments for f in e.families for pair in f.pairs(self.conditions))
+        tested = (c for pair in pairs if FULL in pair for c in pair)
+        known = self.matching(NONE, FULL, *tested, *(c for e in experiments for c in planned(e)))
+        return [c for c in self.conditions if c not in known and not c.selection]
+
+    @cached_property
+    def families(self) -> list[Family]:
+        """The experiments' families, and then the user's."""
+        own = [(c, (self.matching(FULL.decoded_as(c)) or [FULL])[0]) for c in self.own]
+        return [
+            *(family for experiment in self.trials.experiments for family in experiment.families),
+            Family(OWN, lambda ran: own, (*USAGE, "distance")),
+            Family(REQUESTED, lambda ran: self.requested, (*USAGE, "distance")),
+        ]
 
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:
         """Every paired test."""
-        return tuple(study_contrasts(self.models))
+        return tuple(study_contrasts(self.models, self.families, self.open_scores))
+
+    @cached_property
+    def served(self) -> dict[str, ServedModel]:
+        """By model."""
+        return {runs.model: served_model(runs, self.trials) for runs in self.models}
 
     @cached_property
     def floors(self) -> dict[str, NoiseFloor]:
@@ -90,51 +129,43 @@ class Evidence:
         """By model."""
         return {runs.model: uptake(runs, self.trials) for runs in self.models}
 
-    def contrast(self, runs: Runs, metric: str, a: str, b: str) -> Contrast | None:
+    def contrast(self, runs: Runs, metric: str, a: Condition, b: Condition) -> Contrast | None:
         """The test of `a - b`, if there is one."""
-        wanted = (runs.model, metric, a, b)
+        wanted = (runs.model, metric, str(a), str(b))
         return next((c for c in self.contrasts if (c.model, c.metric, c.a, c.b) == wanted), None)
 
     def holds(self, contrast: Contrast | SelectorComparison | Uptake | None) -> bool:
         """Whether a difference survives Holm's correction."""
         return contrast is not None and contrast.p_holm <= self.options.alpha
 
-    def about(self, runs: Runs, sentence: str) -> str:
-        """`sentence`, with the model's name where there are several."""
-        return f"{runs.model}: {sentence}" if len(self.models) > 1 else sentence
+    def matching(self, *patterns: Condition) -> list[Condition]:
+        """The conditions that any model ran and that match any of `patterns`."""
+        return [c for c in self.conditions if any(map(c.matches, patterns))]
 
-    def conditions(self, pattern: str) -> list[str]:
-        """The conditions that match `pattern` and that any model ran."""
-        names = (name for runs in self.models for name, *_ in runs.matching(pattern))
-        return list(dict.fromkeys(names))
+    def pairs(self, family: str) -> list[Pair]:
+        """What the family of this name tests, whether or not both sides were run."""
+        return [p for f in self.families if f.name == family for p in f.pairs(self.conditions)]
 
-    def notices_on(self, code: str, condition: str) -> list[str]:
-        """The messages under `code` that start with the name of `condition`."""
-        start = re.escape(condition.removesuffix("*"))
-        pattern = start if condition.endswith("*") else rf"{start}(?![\w+]|:\w)"
-        notices = (notice for notice in self.trials.notices if notice.code == code)
-        return [notice.message for notice in notices if re.match(pattern, notice.message)]
+    def role_losses(self, runs: Runs) -> Iterator[tuple[str, Estimate]]:
+        """The roles whose removal moves the output beyond the floor, with the recovery lost."""
+        for condition in runs.matching(WITHOUT_A_ROLE):
+            moved = self.contrast(runs, "distance", condition, FULL)
+            kept = runs.estimate("recovery", condition)
+            if self.holds(moved) and runs.usable(condition) and kept.high < 1:
+                lost = Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low, kept.n)
+                yield str(condition.argument), lost
 
-    def command(self, *flags: str, models: Iterable[str] = ()) -> str:
-        """The study command that adds to these logs, for `models` or else for all of them."""
-        names = list(models) or [runs.model for runs in self.models]
-        words = [word for name in names for word in ("--model", name)]
-        table = self.trials.table
-        # Logs do not record the limit, and without it a pasted command would run all the data.
-        words += ["--limit", str(table["problem"].nunique())]
-        replicates = table["replicate"][~table["condition"].str.endswith(SAMPLED)].max()
-        if replicates > USUAL_REPLICATES:
-            words += ["--replicates", str(replicates)]
-        return shlex.join(["whichfacts", "study", *words, *self.trials.rerun, *flags])
+    def _typed(self, name: str) -> Condition:
+        """The condition that a user means, who may have typed spaces around `+` or `:`."""
+        exact = condition_named(name)
+        return exact if exact in self.conditions else Condition.parse(name)
 
-    def lacking(self, experiment: str, conditions: Iterable[str]) -> list[Missing]:
-        """Why any of `conditions` has no runs, with the command that would make them."""
-        absent = [name for name in conditions if not all(runs.has(name) for runs in self.models)]
-        skipped = {name: self.notices_on("skipped", name) for name in absent}
-        found = [Missing(messages[0]) for messages in skipped.values() if messages]
-        if to_run := [name for name in absent if not skipped[name]]:
-            models = [runs.model for runs in self.models if not runs.has(*to_run)]
-            which = f" for {listed(models)}" if len(models) < len(self.models) else ""
-            reason = f"No runs of {listed(to_run, 3)}{which}."
-            found.append(Missing(reason, self.command("--experiment", experiment, models=models)))
-        return found
+
+def planned(experiment: Experiment) -> list[Condition]:
+    """The conditions that `experiment` runs whatever the domain."""
+    return list(experiment.conditions(Domain(name="", prompt="")))
+
+
+def open_scores(trials: Trials) -> list[str]:
+    """The scores beyond the paper's that have any value: other scorers', and new metrics."""
+    return [s for s in trials.scores if s not in PLACED and trials.table[s].notna().any()]

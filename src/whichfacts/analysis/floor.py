@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from math import isnan
 from typing import Literal
 
-import numpy as np
 from scipy.special import ndtri
 
 from whichfacts.analysis.distances import mean_of, within_and_between
-from whichfacts.analysis.result import NoiseFloor, Recovery
-from whichfacts.analysis.runs import GOLD, MAX_FAILED, Runs
-from whichfacts.analysis.wording import count
-from whichfacts.core.stats import ROUNDING, Floats, complete, mean_interval, sign_flip_p
+from whichfacts.analysis.runs import Runs
+from whichfacts.core.conditions import FULL, NONE
+from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, mean_interval, sign_flip_p
+from whichfacts.metrics import GOLD
 
 MIN_PROBLEMS = 10
 """With fewer problems there is no budget, and no claim that the graph is unused."""
@@ -28,46 +27,75 @@ NEGLIGIBLE_SCORE = 0.05
 """The same for a gold-answer metric, on its own scale."""
 
 
+Use = Literal["graph_used", "graph_unused", "inconclusive"]
+UseCause = Literal[
+    "no_baseline", "failed_baseline", "unpaired", "gain", "loss", "no_gain", "too_few", "noisy"
+]
+
+
 @dataclass(frozen=True)
 class GraphUse:
-    """Whether the full graph does better than none. `reason` completes "because ..."."""
+    """Whether the full graph does better than none on `n` problems, and what decided it."""
 
-    verdict: Literal["graph_used", "graph_unused", "inconclusive"]
-    reason: str
+    verdict: Use
+    cause: UseCause
+    n: int = 0
     problems_needed: int | None = None
+
+
+@dataclass(frozen=True)
+class NoiseFloor:
+    """Distances across replicates: full to full (`floor`), none to full (`ceiling`)."""
+
+    model: str
+    floor: Estimate
+    ceiling: Estimate
+    gap: Estimate
+    verdict: Use
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """How far a condition goes from no graph (0) to the full graph (1), by `metric`.
+
+    `facts` and `tokens` are the mean size of its context.
+    """
+
+    model: str
+    metric: str
+    condition: str
+    recovery: Estimate
+    facts: float
+    tokens: float
 
 
 def graph_use(runs: Runs, metric: str) -> GraphUse:
     """Test the full graph's gain on `metric` for being positive, and then for being nothing."""
-    if obstacle := _obstacle(runs, metric):
-        return GraphUse("inconclusive", obstacle)
-    (gains,) = complete(runs.gain(metric, "full"))
-    alpha, seed = runs.options.alpha, runs.options.seed
+    if not runs.has(NONE, FULL):
+        return GraphUse("inconclusive", "no_baseline")
+    if not runs.usable(NONE, FULL):
+        return GraphUse("inconclusive", "failed_baseline")
+    (gains,) = complete(runs.gain(metric, FULL))
+    n, alpha = len(gains), runs.options.alpha
+    if not n:
+        return GraphUse("inconclusive", "unpaired")
     if _positive(runs, gains):
-        return GraphUse("graph_used", "the full graph does better than none, beyond noise")
+        return GraphUse("graph_used", "gain", n)
     if _positive(runs, -gains):
-        worse = "reordering the facts moves the output more than dropping them does"
-        return GraphUse("inconclusive", worse if metric == "distance" else "no graph scores higher")
+        return GraphUse("inconclusive", "loss", n)
     tolerance = _tolerance(runs) if metric == "distance" else NEGLIGIBLE_SCORE
-    bounds = mean_interval(gains, 2 * alpha, seed)  # two one-sided tests of equivalence
-    equivalent = len(gains) >= MIN_PROBLEMS and max(-bounds.low, bounds.high) <= tolerance
-    if equivalent and metric != "distance":
-        return GraphUse("graph_unused", "it scores the same with the full graph as with none")
-    if equivalent and not _positive(runs, runs.gain("ktc_ref", "full")):
-        return GraphUse(
-            "graph_unused", "dropping the graph moves its output no more than reordering it does"
-        )
+    bounds = mean_interval(gains, 2 * alpha, runs.options.seed)  # two one-sided tests
+    equivalent = n >= MIN_PROBLEMS and max(-bounds.low, bounds.high) <= tolerance
+    if equivalent and (metric != "distance" or not _positive(runs, runs.gain("ktc_ref", FULL))):
+        return GraphUse("graph_unused", "no_gain", n)
     effect = abs(bounds.value) if equivalent else max(bounds.value, tolerance - abs(bounds.value))
-    needed = max(problems_to_detect(gains, effect, alpha / 2), len(gains) + 1, MIN_PROBLEMS)
-    reason = f"{count(len(gains), 'problem')} cannot tell the graph's effect from noise"
-    if len(gains) < MIN_PROBLEMS:
-        reason = f"a study of {count(len(gains), 'problem')} is too small for a verdict"
-    return GraphUse("inconclusive", reason, needed)
+    needed = max(problems_to_detect(gains, effect, alpha / 2), n + 1, MIN_PROBLEMS)
+    return GraphUse("inconclusive", "too_few" if n < MIN_PROBLEMS else "noisy", n, needed)
 
 
 def noise_floor(runs: Runs) -> NoiseFloor:
     """The floor, the ceiling and the gap between them, on the problems that have both."""
-    floor, ceiling = complete(runs.scores("distance", "full"), runs.scores("distance", "none"))
+    floor, ceiling = complete(runs.scores("distance", FULL), runs.scores("distance", NONE))
     gap, verdict = runs.interval(ceiling - floor), graph_use(runs, "distance").verdict
     return NoiseFloor(runs.model, runs.interval(floor), runs.interval(ceiling), gap, verdict)
 
@@ -77,11 +105,11 @@ def recoveries(runs: Runs) -> Iterator[Recovery]:
     for metric in ("distance", *GOLD):
         for condition in runs.conditions if runs.scored(metric) else ():
             # An output about invented names is far from the full-graph one, whatever it says.
-            if metric == "distance" and "renamed" in condition.split("+"):
+            if metric == "distance" and condition.has("renamed"):
                 continue
             if not isnan((recovery := runs.recovery(metric, condition)).value):
                 size = (runs.mean(name, condition) for name in ("n_facts", "context_tokens"))
-                yield Recovery(runs.model, metric, condition, recovery, *size)
+                yield Recovery(runs.model, metric, str(condition), recovery, *size)
 
 
 def problems_to_detect(values: Floats, effect: float, alpha: float) -> int:
@@ -91,22 +119,11 @@ def problems_to_detect(values: Floats, effect: float, alpha: float) -> int:
     return round(min(float(needed), MAX_PROBLEMS))
 
 
-def _obstacle(runs: Runs, metric: str) -> str:
-    if not runs.has("none", "full"):
-        return "the baseline, with the full graph and with none, was not run"
-    if not runs.usable("none", "full"):
-        return f"more than {MAX_FAILED:.0%} of its baseline replies failed"
-    if not np.isfinite(runs.gain(metric, "full")).any():
-        lacking = "two replicates" if metric == "distance" else "a score with and without the graph"
-        return f"no problem has {lacking}"
-    return ""
-
-
 def _positive(runs: Runs, gains: Floats) -> bool:
     significant = sign_flip_p(gains, runs.options.seed) <= runs.options.alpha
     return significant and bool(mean_of(gains) > 0)
 
 
 def _tolerance(runs: Runs) -> float:
-    between = float(mean_of(within_and_between([runs.output_vectors("full")])[1]))
+    between = float(mean_of(within_and_between([runs.output_vectors(FULL)])[1]))
     return 0.0 if isnan(between) else NEGLIGIBLE * between

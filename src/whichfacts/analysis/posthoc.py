@@ -9,11 +9,11 @@ from dataclasses import asdict, astuple, fields
 
 import pandas as pd
 
-from whichfacts.analysis.contrasts import between_conditions, between_models, corrected
-from whichfacts.analysis.result import Contrast, Options
-from whichfacts.analysis.runs import REFERENCE, Runs, by_model
+from whichfacts.analysis.contrasts import Contrast, between_conditions, between_models, corrected
+from whichfacts.analysis.runs import Options, Runs, by_model, condition_named, named_pairs
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.trials import KEY
+from whichfacts.metrics import REFERENCE
 
 
 def mean_scores(
@@ -26,7 +26,7 @@ def mean_scores(
     """The mean of each metric for each model and condition, with a bootstrap interval."""
     metrics = _names(metrics)
     rows = [
-        (runs.model, condition, metric, *astuple(runs.estimate(metric, condition)))
+        (runs.model, str(condition), metric, *astuple(runs.estimate(metric, condition)))
         for runs in _runs(trials, metrics, (), Options(alpha=alpha, seed=seed))
         for condition in runs.conditions
         for metric in metrics
@@ -48,11 +48,11 @@ def compare_conditions(
     `p` is from a two-sided sign-flip test on the `n` problems that have both scores. All rows of
     one call are the family over which `p_holm` and `p_bh` are corrected.
     """
-    if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
-        raise InputError(f"pairs must be a list such as [('full', 'none')]; got {pairs!r}.")
+    pairs = named_pairs(pairs)
     metrics, conditions = _names(metrics), [name for pair in pairs for name in pair]
     models = _runs(trials, metrics, conditions, Options(alpha=alpha, seed=seed))
-    found = (c for runs in models for c in between_conditions(runs, pairs, metrics, ""))
+    tested = [(condition_named(a), condition_named(b)) for a, b in pairs]
+    found = (c for runs in models for c in between_conditions(runs, tested, metrics, ""))
     return _frame(found).drop(columns="condition")
 
 
@@ -93,7 +93,7 @@ def _runs(
         raise InputError(f"Two rows are the same trial, {key}. Drop one, or renumber replicates.")
     models = by_model(table if "status" in table else table.assign(status="ok"), options)
     for condition in conditions:
-        if not any(runs.has(condition) for runs in models):
+        if not any(runs.has(condition_named(condition)) for runs in models):
             raise unknown("condition", condition, table["condition"].unique())
     return models
 

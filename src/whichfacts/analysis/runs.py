@@ -1,27 +1,53 @@
 """One model's trials as arrays by condition, problem and replicate."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from whichfacts.analysis.distances import Embed, cross_distance, mean_of, same_distance, vectors
-from whichfacts.analysis.result import Options
-from whichfacts.analysis.wording import reading_order
+from whichfacts.core.conditions import FULL, NONE, Condition, Step
+from whichfacts.core.errors import InputError
 from whichfacts.core.stats import Estimate, Floats, mean_interval, ratio_interval
+from whichfacts.metrics import METRICS, SHOWN
 
-SHOWN = ("trr", "rfs", "ktc")
-REFERENCE = ("trr_ref", "rfs_ref", "ktc_ref")
-GOLD = ("answer_match", "answer_f1", "answer_sim")
+Unit = Literal["facts", "tokens"]
 
 MAX_FAILED = 0.2
 """Above this share of failed replies, those that are left are too select to conclude from."""
 
-SAMPLED = "+sampled"
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that a reader may make after the runs.
+
+    Attributes:
+        margin: The recovery that a budget must be shown to exceed.
+        alpha: The error rate of tests; intervals cover `1 - alpha`.
+        paper_zeros: Count a score against an empty graph as 0, as the paper does.
+        second_encoder: An encoder with which to embed the stored outputs again (Table 21).
+        contrasts: The pairs of conditions `(a, b)` of the family `requested`.
+    """
+
+    margin: float = 0.8
+    alpha: float = 0.05
+    seed: int = 0
+    paper_zeros: bool = False
+    second_encoder: str | None = None
+    contrasts: tuple[tuple[str, str], ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.margin < 1:
+            raise InputError(f"margin must lie between 0 and 1, such as 0.8; got {self.margin}.")
+        if not 0.001 <= self.alpha < 0.5:
+            raise InputError(f"alpha must be from 0.001 to under 0.5; got {self.alpha}.")
+        if self.seed < 0:
+            raise InputError(f"seed must be 0 or more; got {self.seed}.")
 
 
 class Runs:
@@ -29,11 +55,12 @@ class Runs:
 
     A metric is a column of the table, or one of these, which need `embed`:
 
-    - `d_sem`, the distance to the full-graph output of the same replicate;
+    - `d_sem`, the distance to the full-graph output of the same replicate, which is the stored
+      one where that output is not in the table;
     - `distance`, the same across different replicates;
     - `recovery`, for `estimate` only.
 
-    A condition that ends in `:*`, such as `knockout:bridge:*`, pools all that start that way.
+    A condition with `ANY` in it, such as `knockout:bridge:*`, pools all that match it.
     One that was not run has NaN for every problem.
     """
 
@@ -47,11 +74,12 @@ class Runs:
     ) -> None:
         self.model, self.table, self.problems = model, table, problems
         self.options, self.embed = options, embed
-        self.conditions: list[str] = sorted(table["condition"].unique(), key=reading_order)
-        self._index = {name: i for i, name in enumerate(self.conditions)}
+        names = sorted(table["condition"].unique(), key=reading_order)
+        self.conditions = list(map(condition_named, names))
+        self._index = {condition: i for i, condition in enumerate(self.conditions)}
         self._replicates = pd.Index(np.sort(table["replicate"].unique()))
         self._cells = (
-            pd.Index(self.conditions).get_indexer(table["condition"]),
+            pd.Index(names).get_indexer(table["condition"]),
             problems.get_indexer(table["problem"]),
             self._replicates.get_indexer(table["replicate"]),
         )
@@ -59,41 +87,38 @@ class Runs:
         # Caches that live and die with the instance, unlike those of a decorated method.
         self._cube: Callable[[str], NDArray[Any]] = cache(self._fill_cube)
         self._distances = cache(self._measure_distances)
+        self.matching = cache(self._matching)
         self.scores = cache(self._scores)
         self.estimate = cache(self._estimate)
 
-    def has(self, *conditions: str) -> bool:
+    def has(self, *conditions: Condition) -> bool:
         """Whether all of `conditions` were run."""
-        return all(self._pool(condition) for condition in conditions)
+        return all(map(self.matching, conditions))
 
-    def matching(self, pattern: str) -> list[tuple[str, ...]]:
-        """Each condition that `pattern` matches whole, followed by the pattern's groups."""
-        matches = (re.fullmatch(pattern, name) for name in self.conditions)
-        return [(match[0], *match.groups()) for match in matches if match]
-
-    def sweep(self, action: str, unit: str = "facts") -> dict[str, dict[int, str]]:
+    def sweep(self, action: str, unit: Unit = "facts") -> dict[str, dict[int, Condition]]:
         """The `keep` or `remove` conditions, by selector and then by growing size."""
-        suffix = "t" if unit == "tokens" else ""
-        found: dict[str, dict[int, str]] = {}
-        for name, selector, size in self.matching(rf"{action}:([^:+]+):(\d+){suffix}"):
-            found.setdefault(selector, {})[int(size)] = name
+        found: dict[str, dict[int, Condition]] = {}
+        for condition in self.conditions:
+            top = condition.selection
+            if top and top.action == action and top.budget.in_tokens == (unit == "tokens"):
+                found.setdefault(top.selector, {})[top.budget.size] = condition
         return found
 
-    def by_replicate(self, column: str, condition: str) -> NDArray[Any]:
+    def by_replicate(self, column: str, condition: Condition) -> NDArray[Any]:
         """A column of the table as a (problem, replicate) array."""
         block: NDArray[Any] = self._cube(column)[self._index.get(condition, -1)]
         return block
 
-    def output_vectors(self, condition: str) -> NDArray[np.float32]:
+    def output_vectors(self, condition: Condition) -> NDArray[np.float32]:
         """The unit vector of each (problem, replicate); NaN without a scored output."""
         assert self.embed is not None
         return vectors(self.by_replicate("output", condition), self.embed)
 
-    def mean(self, metric: str, condition: str) -> float:
+    def mean(self, metric: str, condition: Condition) -> float:
         """The mean over problems."""
         return float(mean_of(self.scores(metric, condition)))
 
-    def scored(self, metric: str, condition: str = "full") -> bool:
+    def scored(self, metric: str, condition: Condition = FULL) -> bool:
         """Whether any problem has this score."""
         return bool(np.isfinite(self.scores(metric, condition)).any())
 
@@ -101,41 +126,45 @@ class Runs:
         """The mean of one value per problem, with its interval."""
         return mean_interval(values, self.options.alpha, self.options.seed)
 
-    def gain(self, metric: str, condition: str) -> Floats:
+    def gain(self, metric: str, condition: Condition) -> Floats:
         """How much better than no graph `condition` does on each problem."""
-        none = self.scores(metric, _anchor("none", condition))
-        change = self.scores(metric, condition) - none
-        return -change if metric == "distance" else change
+        change = self.difference(metric, condition, NONE.decoded_as(condition))
+        falls = metric == "distance" or (metric in METRICS and not METRICS[metric].higher_is_better)
+        return -change if falls else change
 
-    def recovery(self, metric: str, condition: str) -> Estimate:
+    def difference(self, metric: str, a: Condition, b: Condition) -> Floats:
+        """`a - b` on each problem."""
+        return self.scores(metric, a) - self.scores(metric, b)
+
+    def recovery(self, metric: str, condition: Condition) -> Estimate:
         """The gain of `condition` as a share of the full graph's."""
-        whole = self.gain(metric, _anchor("full", condition))
+        whole = self.gain(metric, FULL.decoded_as(condition))
         return ratio_interval(self.gain(metric, condition), whole, self.options.alpha)
 
-    def usable(self, *conditions: str) -> bool:
+    def usable(self, *conditions: Condition) -> bool:
         """Whether few enough replies failed under each of `conditions`."""
-        return not any(self.mean("failed", condition) > MAX_FAILED for condition in conditions)
+        return not any(self.mean("status", condition) > MAX_FAILED for condition in conditions)
 
-    def _scores(self, metric: str, condition: str) -> Floats:
-        pool = self._pool(condition) or [condition]
+    def _scores(self, metric: str, condition: Condition) -> Floats:
+        pool = self.matching(condition) or [condition]
         if metric in ("d_sem", "distance") and self.embed:
             return mean_of(np.stack([self._distances(name)[metric] for name in pool]), axis=0)
         blocks = [mean_of(self.by_replicate(metric, name)) for name in pool]
         return mean_of(np.stack(blocks), axis=0)
 
-    def _estimate(self, metric: str, condition: str) -> Estimate:
-        if metric == "recovery":
+    def _estimate(self, metric: str, condition: Condition) -> Estimate:
+        if metric == "recovery" and self.embed:
             return self.recovery("distance", condition)
         return self.interval(self.scores(metric, condition))
 
-    def _pool(self, condition: str) -> list[str]:
-        if condition.endswith(":*"):
-            return [name for name, *_ in self.matching(re.escape(condition[:-1]) + "[^:+]+")]
-        return [condition] if condition in self._index else []
+    def _matching(self, pattern: Condition) -> list[Condition]:
+        return [condition for condition in self.conditions if condition.matches(pattern)]
 
-    def _measure_distances(self, condition: str) -> dict[str, Floats]:
-        own, full = map(self.output_vectors, (condition, _anchor("full", condition)))
-        return {"d_sem": same_distance(own, full), "distance": cross_distance(own, full)}
+    def _measure_distances(self, condition: Condition) -> dict[str, Floats]:
+        own, full = map(self.output_vectors, (condition, FULL.decoded_as(condition)))
+        measured, stored = same_distance(own, full), self.by_replicate("d_sem", condition)
+        d_sem = mean_of(np.where(np.isnan(measured), stored, measured))
+        return {"d_sem": d_sem, "distance": cross_distance(own, full)}
 
     def _fill_cube(self, column: str) -> NDArray[Any]:
         """A column by condition, problem and replicate. The last, empty condition is "not run"."""
@@ -146,17 +175,19 @@ class Runs:
         return cube
 
     def _column(self, name: str) -> NDArray[Any]:
-        if name == "failed":
+        if name == "status":  # as a number, whether the reply failed
             return (~self.ok).astype(float)
         if name == "output":
             return np.where(self.ok, self.table[name].to_numpy(dtype=object), np.array(None))
+        if name not in self.table:
+            return np.full(len(self.table), np.nan)
         values: Floats = self.table[name].to_numpy(dtype=float, na_value=np.nan)
         if name in ("n_facts", "context_tokens", "context_chars", "truncated"):
             return values
         # A metric that is undefined throughout, as RFS is without roles, gets no zeros.
         if self.options.paper_zeros and name in SHOWN and np.isfinite(values).any():
             values = np.nan_to_num(values)
-        return np.where(self.ok, values, np.nan)
+        return np.where(self.ok & np.isfinite(values), values, np.nan)
 
 
 def by_model(table: pd.DataFrame, options: Options, embed: Embed | None = None) -> list[Runs]:
@@ -166,6 +197,21 @@ def by_model(table: pd.DataFrame, options: Options, embed: Embed | None = None) 
     return [Runs(str(model), rows, problems, options, embed) for model, rows in groups]
 
 
-def _anchor(base: str, condition: str) -> str:
-    """`none` or `full`, decoded in the same way as `condition`."""
-    return base + SAMPLED if condition.endswith(SAMPLED) else base
+def condition_named(name: str) -> Condition:
+    """The condition that prints as `name`, even one of a user's table that is not in our form."""
+    parsed = Condition.parse(name)
+    return parsed if str(parsed) == name else Condition((Step(name),))
+
+
+def named_pairs(pairs: Iterable[Any]) -> tuple[tuple[str, str], ...]:
+    """Pairs of conditions as a user gave them, checked for their shape."""
+    given = list(pairs)
+    if any(isinstance(pair, str) or len(pair) != 2 for pair in given):
+        raise InputError(f"pairs must be a list such as [('full', 'none')]; got {pairs!r}.")
+    return tuple((str(a), str(b)) for a, b in given)
+
+
+def reading_order(name: str) -> tuple[bool, bool, list[str | int]]:
+    """A sort key that puts `none` and `full` first, and `keep:random:2` before `keep:random:16`."""
+    parts = re.split(r"([0-9]+)", name)
+    return name != "none", name != "full", [int(p) if i % 2 else p for i, p in enumerate(parts)]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from math import isnan
+from math import isnan, nan
 from typing import Literal
 
 import numpy as np
 
-from whichfacts.analysis.result import SelectorComparison
-from whichfacts.analysis.runs import Runs
-from whichfacts.core.stats import holm, ratio_interval, sign_flip_p
+from whichfacts.analysis.runs import Runs, Unit
+from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.stats import Estimate, holm, ratio_interval, sign_flip_p
 
 Basis = Literal["equal_k", "equal_tokens", "interpolated", "half_k"]
 
@@ -19,11 +19,35 @@ METRICS = ("recovery", "ktc_ref")
 
 
 @dataclass(frozen=True)
+class SelectorComparison:
+    """Selector `a` less selector `b`, on `recovery` or `ktc_ref`.
+
+    Attributes:
+        basis: `equal_k`; `equal_tokens`, where both ran under one token budget; `interpolated`,
+            where `b` is read off its curve at the tokens of `a`; or `half_k`, where `b` has
+            twice the facts.
+        size: The budget of `a`, as in its condition: `4` or `64t`.
+    """
+
+    model: str
+    metric: str
+    a: str
+    b: str
+    basis: Basis
+    size: str
+    tokens_a: float
+    tokens_b: float
+    delta: Estimate
+    p: float
+    p_holm: float = nan
+
+
+@dataclass(frozen=True)
 class _Match:
     """A condition, and the weighted mix of the other selector's conditions that it meets."""
 
-    condition: str
-    rivals: dict[str, float]
+    condition: Condition
+    rivals: dict[Condition, float]
 
 
 def selector_comparisons(runs: Runs) -> Iterator[SelectorComparison]:
@@ -41,7 +65,7 @@ def selector_comparisons(runs: Runs) -> Iterator[SelectorComparison]:
 
 
 def _matches(runs: Runs, a: str, b: str) -> dict[Basis, list[_Match]]:
-    def at(unit: str, factor: int = 1) -> list[_Match]:
+    def at(unit: Unit, factor: int = 1) -> list[_Match]:
         own, other = (runs.sweep("keep", unit).get(selector, {}) for selector in (a, b))
         return [_Match(own[k], {other[factor * k]: 1.0}) for k in own if factor * k in other]
 
@@ -56,15 +80,9 @@ def _matches(runs: Runs, a: str, b: str) -> dict[Basis, list[_Match]]:
 
 def _interpolated(runs: Runs, a: str, b: str) -> Iterator[_Match]:
     """Each size of `a`, against the two points of the curve of `b` that enclose its tokens."""
-    own, other = (
-        [
-            name
-            for unit in ("facts", "tokens")
-            for name in runs.sweep("keep", unit).get(s, {}).values()
-        ]
-        for s in (a, b)
-    )
-    curve = {runs.mean("context_tokens", c): c for c in (*other, "none", "full") if runs.has(c)}
+    sweeps = runs.sweep("keep"), runs.sweep("keep", "tokens")
+    own, other = ([c for sweep in sweeps for c in sweep.get(s, {}).values()] for s in (a, b))
+    curve = {runs.mean("context_tokens", c): c for c in (*other, NONE, FULL) if runs.has(c)}
     xs = sorted(curve)
     for condition in own:
         tokens = runs.mean("context_tokens", condition)
@@ -80,12 +98,12 @@ def _compare(
     rival = sum(weight * runs.scores(column, name) for name, weight in match.rivals.items())
     lead = sign * (runs.scores(column, match.condition) - rival)
     if metric == "recovery":
-        delta = ratio_interval(lead, runs.gain("distance", "full"), runs.options.alpha)
+        delta = ratio_interval(lead, runs.gain("distance", FULL), runs.options.alpha)
     else:
         delta = runs.interval(lead)
     return SelectorComparison(
         *(runs.model, metric, a, b, basis),
-        size=match.condition.rpartition(":")[2],
+        size=str(match.condition.argument),
         tokens_a=runs.mean("context_tokens", match.condition),
         tokens_b=sum(w * runs.mean("context_tokens", name) for name, w in match.rivals.items()),
         delta=delta,

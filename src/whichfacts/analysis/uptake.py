@@ -7,6 +7,7 @@ import numpy as np
 
 from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.runs import Runs
+from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate, Floats, holm, sign_flip_p
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.lexical import recalled
@@ -27,7 +28,7 @@ class Uptake:
 
 def uptake(runs: Runs, trials: Trials) -> list[Uptake]:
     """By role or, in a graph without roles, by the commonest relations; highest gain first."""
-    full, none = (_recall_by_kind(runs, trials, condition) for condition in ("full", "none"))
+    full, none = (_recall_by_kind(runs, trials, condition) for condition in (FULL, NONE))
     gains = {kind: full[kind] - none[kind] for kind in full if kind in none}
     sizes = Counter({kind: int(np.isfinite(gain).sum()) for kind, gain in gains.items()})
     kinds = [kind for kind, size in sizes.most_common(MAX_KINDS) if size > 1]
@@ -39,13 +40,8 @@ def uptake(runs: Runs, trials: Trials) -> list[Uptake]:
     return sorted(found, key=lambda entry: -entry.gain.value)
 
 
-def matcher_of(trials: Trials) -> str:
-    """The rule by which the study counted a fact as recalled."""
-    return str(trials.signature.get("matcher") or "terms")
-
-
-def _recall_by_kind(runs: Runs, trials: Trials, condition: str) -> dict[str, Floats]:
-    outputs, matcher = runs.by_replicate("output", condition), matcher_of(trials)
+def _recall_by_kind(runs: Runs, trials: Trials, condition: Condition) -> dict[str, Floats]:
+    outputs, matcher = runs.by_replicate("output", condition), trials.matcher
     shares: dict[str, Floats] = defaultdict(lambda: np.full(outputs.shape, np.nan))
     for (index, replicate), text in np.ndenumerate(outputs):
         if text is None or not (problem := trials.problems.get(runs.problems[index])):

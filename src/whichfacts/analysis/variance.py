@@ -1,4 +1,4 @@
-"""Where variation comes from: conditions, problems, models and sampling."""
+"""Where variation comes from: conditions, problems, models, sampling and the encoder."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ from math import nan
 import numpy as np
 import pandas as pd
 
-from whichfacts.analysis.distances import mean_of, within_and_between
+from whichfacts.analysis.distances import lexical, mean_of, stored, within_and_between
 from whichfacts.analysis.runs import Runs
+from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
+from whichfacts.core.encoders import Encoder
 from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, ratio_interval
 
-MAIN = (
-    *("none", "full", "sparse", "medium", "dense", "t1", "t3", "2hop", "full_path"),
-    *("random", "shuffled", "targeted"),
-)
+_MAIN = "none full sparse medium dense t1 t3 2hop full_path random shuffled targeted"
+MAIN = tuple(map(Condition.of, _MAIN.split()))
 """The conditions of the paper's main pipeline."""
 
 
@@ -44,14 +44,14 @@ def decomposition(models: Sequence[Runs], metric: str) -> Decomposition | None:
     from statsmodels.regression.mixed_linear_model import MixedLM
 
     cells = pd.concat(
-        pd.DataFrame({"score": runs.scores(metric, name), "model": runs.model, "condition": name})
+        pd.DataFrame({"score": runs.scores(metric, c), "model": runs.model, "condition": str(c)})
         for runs in models
-        for name in MAIN
+        for c in MAIN
     ).dropna()
     problems = cells.index.to_numpy()
     if cells["condition"].nunique() < 2 or len(set(problems)) < 3:
         return None
-    if (spread := cells["score"].std()) < ROUNDING:
+    if (scale := cells["score"].std()) < ROUNDING:
         return None
     factors = [
         pd.get_dummies(cells[name], drop_first=True).to_numpy(dtype=float)
@@ -62,7 +62,7 @@ def decomposition(models: Sequence[Runs], metric: str) -> Decomposition | None:
         # It warns whenever a variance is estimated as zero, which here is an ordinary result.
         warnings.simplefilter("ignore")
         try:
-            scores = cells["score"].to_numpy() / spread
+            scores = cells["score"].to_numpy() / scale
             start = _moment_estimate(scores, design, problems)
             fit = MixedLM(scores, design, problems).fit(start_params=[start], gtol=1e-3)
         except (np.linalg.LinAlgError, ValueError):
@@ -90,8 +90,43 @@ def _moment_estimate(scores: Floats, design: Floats, problems: Floats) -> float:
     return float(np.sqrt(max(ratio, 1e-6)))
 
 
-def sampling_spread(runs: Runs, metric: str, condition: str) -> Floats:
+def spread(runs: Runs, metric: str, condition: Condition) -> Floats:
     """For each problem, the standard deviation of a score between repeated samples."""
     samples = pd.DataFrame(runs.by_replicate(metric, condition))
-    spread: Floats = samples.std(axis=1).to_numpy()
-    return spread
+    deviations: Floats = samples.std(axis=1).to_numpy()
+    return deviations
+
+
+def signal_and_noise(runs: Runs, metric: str, zero: bool = False) -> tuple[float, float] | None:
+    """The range of the sampled conditions' means, and their mean spread between samples.
+
+    Args:
+        zero: Count no graph as a score of 0 that never varies, as the paper does for TRR.
+    """
+    if zero and not runs.has(NONE + SAMPLED):
+        return None
+    # Of the facts shown there is no score without a graph, other than the paper's zero.
+    sampled = [
+        c for c in runs.conditions if c.is_sampled and (metric, c) != ("trr", NONE + SAMPLED)
+    ]
+    means, spreads = complete(
+        [runs.mean(metric, c) for c in sampled] + [0.0] * zero,
+        [float(mean_of(spread(runs, metric, c))) for c in sampled] + [0.0] * zero,
+    )
+    return (float(np.ptp(means)), float(spreads.mean())) if len(means) > 1 else None
+
+
+def embedded_again(runs: Runs, encoder: str, conditions: Sequence[Condition]) -> Runs:
+    """The baseline and `conditions`, with every distance measured by another encoder."""
+    rows = runs.table[runs.table["condition"].isin(map(str, (NONE, FULL, *conditions)))]
+    texts = list(rows["output"][rows["status"] == "ok"].unique())
+    vectors = dict(zip(texts, Encoder(encoder).encode(texts), strict=True)) if texts else {}
+    embed = stored(vectors) if vectors else lexical
+    return Runs(runs.model, rows.assign(d_sem=nan), runs.problems, runs.options, embed)
+
+
+def rank_agreement(both: Sequence[Runs], conditions: Sequence[Condition]) -> Estimate:
+    """Spearman's correlation between two encoders' distances, over problems and `conditions`."""
+    columns = (np.concatenate([runs.scores("d_sem", c) for c in conditions]) for runs in both)
+    pairs = pd.DataFrame(np.transpose(complete(*columns)))
+    return Estimate(float(pairs.corr(method="spearman").iat[0, 1]), n=len(pairs))

@@ -2,21 +2,11 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 
-import fsspec
-
 from whichfacts.cli.options import print_notes
-from whichfacts.core.errors import InputError, whole_number
-from whichfacts.core.files import write_atomic
-from whichfacts.rating.blank import sheet_csv, sheet_xlsx
-from whichfacts.rating.filled import read_filled
-from whichfacts.rating.sheet import draw_sheet
-from whichfacts.rating.stored import read_keys, save_key, save_ratings
-
-WRITERS = {".xlsx": sheet_xlsx, ".csv": sheet_csv}
+from whichfacts.core.errors import whole_number
+from whichfacts.rating.exchange import export_sheet, import_sheets, twins
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -59,22 +49,8 @@ def run(args: Namespace) -> int:
 
 
 def _export(args: Namespace) -> None:
-    from whichfacts.study.logs import read_trials  # importing a sheet has no need of Inspect
-
-    write = WRITERS.get(Path(args.out or "sheet.xlsx").suffix.lower())
-    if write is None:
-        raise InputError(f"--out {args.out} must be a file whose name ends in .xlsx or .csv.")
     wanted, seed = whole_number("--problems", args.problems), whole_number("--seed", args.seed, 0)
-    trials = read_trials(args.log_dir)
-    sheet = draw_sheet(
-        trials, problems=wanted, conditions=args.condition, models=args.model, seed=seed
-    )
-    out = args.out or f"sheet-{sheet.id}.xlsx"
-    filesystem, location = fsspec.url_to_fs(out)
-    if filesystem.exists(location):
-        raise InputError(f"{out} exists, and may hold ratings. Name another file with --out.")
-    key = save_key(args.log_dir, sheet)
-    write_atomic(out, write(sheet))
+    sheet, out, key = export_sheet(args.log_dir, args.out, wanted, args.condition, args.model, seed)
     drawn = len({row.problem for row in sheet.rows})
     short = ", all that have every output" if drawn < wanted else ""
     print(f"Sheet: {out} (problems: {drawn}{short}). Give each rater a copy.")
@@ -83,26 +59,13 @@ def _export(args: Namespace) -> None:
 
 
 def _import(args: Namespace) -> None:
-    key = read_keys(args.log_dir)
-    if not key:
-        raise InputError(
-            f"{args.log_dir} holds no rating key. Name the folder of logs that was given to "
-            "`whichfacts rate export` first, then the sheets."
-        )
-    named = args.rater or args.split
-    filled = {path: read_filled(path, key, named or path.stem, args.split) for path in args.sheets}
-    ratings = [rating for sheet in filled.values() for rating in sheet.ratings]
-    new = save_ratings(args.log_dir, ratings, correct=args.replace)
+    filled, new = import_sheets(args.log_dir, args.sheets, args.rater, args.split, args.replace)
     for path, sheet in filled.items():
         rater, answered = sheet.ratings[0].rater, len(sheet.ratings)
         print(
             f"{str(path)!r}: {rater!r} filled {answered} cells and left {sheet.unanswered} empty."
         )
         print_notes(sheet.notes)
-    given = {s.ratings[0].rater: {replace(r, rater="") for r in s.ratings} for s in filled.values()}
-    print_notes(
-        f"{one} and {other} gave the same answers throughout. Is one file a copy?"
-        for one, other in combinations(given, 2)
-        if given[one] == given[other]
-    )
+    for one, other in twins(filled.values()):
+        print_notes([f"{one} and {other} gave the same answers throughout. Is one file a copy?"])
     print(f"New ratings: {new}. See them with: whichfacts report {shlex.quote(args.log_dir)}")

@@ -1,16 +1,11 @@
 """`whichfacts report`: from any folder of our logs to the results."""
 
-import posixpath
 from argparse import ArgumentParser, Namespace
 
-import fsspec
-
-from whichfacts.analysis.result import Options
-from whichfacts.core.errors import InputError
-from whichfacts.rating.stored import read_ratings
+from whichfacts.analysis.runs import Options, named_pairs
+from whichfacts.api.reports import report_logs
 from whichfacts.report.terminal import print_summary
-from whichfacts.report.writing import EXPORTS, export, write_results
-from whichfacts.study.logs import read_trials
+from whichfacts.report.writing import EXPORTS, export
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,6 +20,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="also write each figure as pdf or svg, or each table as tex; may be repeated",
     )
     add = parser.add_argument_group("analysis").add_argument
+    add(
+        "--contrast",
+        nargs=2,
+        metavar=("A", "B"),
+        action="append",
+        default=[],
+        help="also test condition A against B, with correction; may be repeated",
+    )
     add(
         "--margin",
         type=float,
@@ -51,21 +54,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    options = Options(args.margin, args.alpha, args.seed, args.paper_zeros, args.second_encoder)
-    trials = read_trials(*args.log_dirs)
-    out = (args.out or _folder(args.log_dirs[0])).rstrip("/")
-    filesystem, path = fsspec.url_to_fs(out)
-    if filesystem.isfile(path):
-        raise InputError(f"{out} is a file. Give --out a folder, into which report.html will go.")
-    result = write_results(trials, out, options, read_ratings(*args.log_dirs))
+    pairs = named_pairs(args.contrast)
+    options = Options(
+        args.margin, args.alpha, args.seed, args.paper_zeros, args.second_encoder, pairs
+    )
+    result, out = report_logs(args.log_dirs, args.out, options)
     print_summary(result)
-    print(f"\nReport: {out}/report.html")
+    print(f"Report: {out}/report.html")
     for format_ in dict.fromkeys(args.export):
         print(f"As {format_}: {export(result, out, format_)}")
     return 0
-
-
-def _folder(location: str) -> str:
-    """`location`, or the folder that it is in if it is a single log."""
-    filesystem, path = fsspec.url_to_fs(location)
-    return (posixpath.dirname(location) or ".") if filesystem.isfile(path) else location

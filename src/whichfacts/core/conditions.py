@@ -96,6 +96,20 @@ class Condition:
         return any(step.kind == kind for step in self.steps)
 
     @property
+    def argument(self) -> int | Budget | str:
+        """The last argument of the last step, such as the role of `knockout_role:outcome`."""
+        return self.steps[-1].args[-1]
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether it ends in `+sampled`."""
+        return len(self.steps) > 1 and self.steps[-1:] == SAMPLED.steps
+
+    def decoded_as(self, other: Self) -> Self:
+        """This condition, sampled if `other` is."""
+        return self + type(self)(SAMPLED.steps) if other.is_sampled else self
+
+    @property
     def selection(self) -> Selection | None:
         """The selector and budget, if all that this does is keep or remove the top facts."""
         match self.steps:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from whichfacts.core.conditions import Condition
 from whichfacts.core.experiment import Experiment
 from whichfacts.core.facts import Problem
 
@@ -41,11 +42,34 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Omission:
+    """A condition that has no meaning for some `problems`, or, where none is named, for any."""
+
+    condition: Condition
+    reason: str
+    problems: frozenset[str] = frozenset()
+
+    @property
+    def notice(self) -> Notice:
+        """The same, for a reader."""
+        if not self.problems:
+            return Notice("skipped", f"{self.condition} was skipped: {self.reason}.")
+        message = f"{self.condition} leaves out {len(self.problems)} problems: {self.reason}."
+        return Notice("inapplicable", message)
+
+
+@dataclass(frozen=True)
 class ModelFacts:
-    """What the registry knows of a model; `size` is in billions of parameters."""
+    """What is known of a model beforehand.
+
+    Attributes:
+        size: In billions of parameters.
+        requested: Its name in Inspect, such as `openai/gpt-4o-mini`.
+    """
 
     family: str = ""
     size: float | None = None
+    requested: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +87,9 @@ class Trials:
         rerun: The flags with which `whichfacts study` would add to these logs.
         notices: Logs that were partial, doubled, foreign or corrupt; conditions skipped.
         experiments: Those that are installed, whose families of tests the analysis makes.
+        skipped: The conditions that a study did not run, as they mean nothing for its graphs.
+        left_out: The conditions that ran without some problems.
+        folder: Where the logs are, if they are all in one folder.
     """
 
     table: pd.DataFrame
@@ -74,8 +101,16 @@ class Trials:
     rerun: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
     experiments: tuple[Experiment, ...] = ()
+    skipped: tuple[Omission, ...] = ()
+    left_out: tuple[Omission, ...] = ()
+    folder: str | None = None
 
     @property
     def scores(self) -> list[str]:
         """The columns that scorers filled, ours and anyone else's."""
         return [name for name in self.table if name not in (*COLUMNS, *DETAILS)]
+
+    @property
+    def matcher(self) -> str:
+        """The rule by which the study counted a fact as recalled."""
+        return str(self.signature.get("matcher") or "terms")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import nan
 
@@ -10,17 +10,11 @@ from whichfacts.core.errors import unknown
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.text import contains, is_short, stems, terms, vocabulary, words
+from whichfacts.metrics import cosines
+from whichfacts.metrics.metric import Case, Metric
 
 METRICS_VERSION = 1
 """Goes into every signature. Raise it when a change here or in `text` changes any score."""
-
-
-LEXICAL_METRICS = (
-    *("trr", "rfs", "ktc", "novel"),
-    *("trr_ref", "rfs_ref", "ktc_ref", "novel_ref"),
-    *("mech_int", "adopted", "answer_match", "answer_f1"),
-)
-SEMANTIC_METRICS = ("d_sem", "answer_sim")
 
 
 def _half_of(wanted: frozenset[str], text: str) -> bool:
@@ -111,18 +105,8 @@ def lexical_scores(
     text: str, shown: Sequence[Fact], problem: Problem, rubric: Rubric
 ) -> dict[str, float]:
     """Each of `LEXICAL_METRICS`: against the facts `shown`, and (`_ref`) the full graph."""
-    scores = {}
-    for suffix, facts in (("", shown), ("_ref", problem.facts)):
-        scores["trr" + suffix] = trr(text, facts, rubric.matcher)
-        scores["rfs" + suffix] = rfs(text, facts, rubric.cues)
-        scores["ktc" + suffix] = ktc(text, facts)
-        scores["novel" + suffix] = ktc(text, facts, known=problem.question)
-    return scores | {
-        "mech_int": ktc(text, [f for f in problem.facts if f.role in rubric.coverage_roles]),
-        "adopted": adopted(text, shown, problem),
-        "answer_match": answer_match(text, problem.answers),
-        "answer_f1": answer_f1(text, problem.answers),
-    }
+    case = Case(text, shown, problem, rubric)
+    return {metric.name: metric.function(case) for metric in METRICS}
 
 
 def _short(answers: Iterable[str]) -> Iterable[str]:
@@ -131,3 +115,66 @@ def _short(answers: Iterable[str]) -> Iterable[str]:
 
 def _share(hits: Sequence[bool]) -> float:
     return sum(hits) / len(hits) if hits else nan
+
+
+def _against_full_graph(metric: Metric) -> Metric:
+    return Metric(
+        f"{metric.name}_ref",
+        f"{metric.label} (ref)",
+        f"{metric.label} against the full graph, whatever was shown",
+        lambda case: metric.function(replace(case, shown=case.problem.facts)),
+    )
+
+
+_OF_FACTS_SHOWN = (
+    Metric(
+        "trr",
+        "TRR",
+        "the share of distinct objects that are recalled",
+        lambda c: trr(c.text, c.shown, c.rubric.matcher),
+    ),
+    Metric(
+        "rfs",
+        "RFS",
+        "the share of roles that have a cue word in the output",
+        lambda c: rfs(c.text, c.shown, c.rubric.cues),
+    ),
+    Metric("ktc", "KTC", "the share of the objects' terms used", lambda c: ktc(c.text, c.shown)),
+    Metric(
+        "novel",
+        "Novel terms",
+        "KTC over the terms that the question lacks",
+        lambda c: ktc(c.text, c.shown, known=c.problem.question),
+    ),
+)
+METRICS = (
+    *_OF_FACTS_SHOWN,
+    *map(_against_full_graph, _OF_FACTS_SHOWN),
+    Metric(
+        "mech_int",
+        "Mech./Int.",
+        "KTC over the full graph's mechanism and intervention facts",
+        lambda c: ktc(c.text, [f for f in c.problem.facts if f.role in c.rubric.coverage_roles]),
+    ),
+    Metric(
+        "adopted",
+        "False facts adopted",
+        "the share of false facts that are taken up",
+        lambda c: adopted(c.text, c.shown, c.problem),
+        higher_is_better=False,
+    ),
+    Metric(
+        "answer_match",
+        "Answer match",
+        "whether the output contains a short gold answer",
+        lambda c: answer_match(c.text, c.problem.answers),
+    ),
+    Metric(
+        "answer_f1",
+        "Answer F1",
+        "the best word-level F1 with a short gold answer",
+        lambda c: answer_f1(c.text, c.problem.answers),
+    ),
+)
+LEXICAL_METRICS = tuple(metric.name for metric in METRICS)
+SEMANTIC_METRICS = tuple(metric.name for metric in cosines.METRICS)

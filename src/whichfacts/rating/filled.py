@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
-from whichfacts.analysis.wording import listed
 from whichfacts.core.cells import text
 from whichfacts.core.errors import InputError
 from whichfacts.core.text import words
@@ -15,6 +14,7 @@ from whichfacts.data.table import cell
 from whichfacts.data.tables import read_table
 from whichfacts.rating.blank import HEADER, QUESTIONS
 from whichfacts.rating.sheet import FORMAT, Row
+from whichfacts.report.wording import listed
 
 MOST_FAULTS_LISTED = 10
 

@@ -4,19 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import regex
 
-from whichfacts.analysis.wording import reading_order
+from whichfacts.analysis.evidence import open_scores
+from whichfacts.analysis.runs import reading_order
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import terms, vocabulary
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.lexical import recalled
+from whichfacts.report.wording import label
 
 SCORES = {"trr_ref": "TRR", "ktc_ref": "KTC", "d_sem": "distance", "answer_match": "gold match"}
 COLUMNS = [
     *("model", "condition", "replicate", "status", "truncated"),
-    *("n_facts", "context_tokens", "shown", "output", *SCORES),
+    *("n_facts", "context_tokens", "shown", "output"),
 ]
 
 # What can be marked in an output. The page splits by the same pattern, so it must suit JavaScript.
@@ -33,7 +36,7 @@ def catalogue(trials: Trials) -> dict[str, Any]:
         "conditions": sorted(table["condition"].unique(), key=reading_order),
         "replicates": sorted(map(int, table["replicate"].unique())),
         "columns": COLUMNS,
-        "scores": SCORES,
+        "scores": list(_scores(trials).values()),
         "word": WORD.pattern,
     }
 
@@ -41,17 +44,22 @@ def catalogue(trials: Trials) -> dict[str, Any]:
 def records(trials: Trials) -> Iterator[dict[str, Any]]:
     """A record for each problem of the catalogue, in its order."""
     shared = catalogue(trials)
-    table = trials.table[COLUMNS].round(2)
+    table = trials.table.reindex(columns=[*COLUMNS, *_scores(trials)])
+    table = table.round(2).replace([np.inf, -np.inf], np.nan)
     for column, names in (("model", shared["models"]), ("condition", shared["conditions"])):
         table[column] = pd.Index(names).get_indexer(table[column])
     table = table.sort_values("condition", kind="stable")
     cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     by_problem = defaultdict(list)
     for problem_id, row in zip(trials.table["problem"][table.index], cells, strict=True):
-        by_problem[problem_id].append(dict(zip(COLUMNS, row, strict=True)))
-    matcher = trials.signature.get("matcher", "terms")
+        by_problem[problem_id].append(dict(zip(table, row, strict=True)))
     for problem_id, _ in shared["problems"]:
-        yield _record(trials.problems[problem_id], by_problem[problem_id], matcher)
+        yield _record(trials.problems[problem_id], by_problem[problem_id], trials.matcher)
+
+
+def _scores(trials: Trials) -> dict[str, str]:
+    """The label of each score, in the order in which they follow `COLUMNS` in a row."""
+    return SCORES | {name: label(name) for name in open_scores(trials)}
 
 
 def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:

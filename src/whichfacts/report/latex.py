@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from whichfacts.analysis.result import Cell, Column, Table
+from whichfacts.report.exhibits import Cell, Column, Table
 from whichfacts.report.numerals import MINUS, is_prose, written
 
 ROWS_ON_A_PAGE = 40

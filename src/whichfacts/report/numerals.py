@@ -2,10 +2,10 @@
 
 from math import isfinite
 
-from whichfacts.analysis.result import Cell, Column
-from whichfacts.analysis.wording import count
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
+from whichfacts.report.exhibits import Cell, Column
+from whichfacts.report.wording import count
 
 UNDEFINED = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"

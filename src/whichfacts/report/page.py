@@ -23,14 +23,18 @@ def render_page(template: str, *, assets: Sequence[str] = (), **context: Any) ->
         assets: Styles and scripts in `static/`, beyond those that every page has.
     """
     names = ["page.css", "graph.css", "graph.js", *assets]
-    style, script = _static(names, ".css"), _static(names, ".js")
+    style, script = static(names, ".css"), static(names, ".js")
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     shell = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
-    page = _environment().get_template(template)
-    return page.render(shell=shell, version=version("whichfacts"), **context)
+    return render(template, shell=shell, version=version("whichfacts"), **context)
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill in a template. All of `context` is escaped."""
+    return _environment().get_template(template).render(**context)
 
 
 def embed(data: object) -> Markup:
@@ -52,7 +56,8 @@ def _environment() -> Environment:
     return environment
 
 
-def _static(names: Sequence[str], suffix: str) -> str:
+def static(names: Sequence[str], suffix: str) -> str:
+    """Those of the named files of `static/` that end in `suffix`, as one text."""
     folder = files("whichfacts.report") / "static"
     return "\n".join((folder / name).read_text("utf-8") for name in names if name.endswith(suffix))
 

@@ -1,15 +1,81 @@
-"""`results.json`: a result for programs."""
+"""The one object that every format renders, and `results.json`, its form for programs."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from math import isfinite
 
 import numpy as np
 
-from whichfacts.analysis.result import Result
+from whichfacts.analysis.checks import ServedModel
+from whichfacts.analysis.contrasts import Contrast
+from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.floor import NoiseFloor, Recovery
+from whichfacts.analysis.ratings import Rating
+from whichfacts.analysis.runs import Options
+from whichfacts.analysis.selector_tests import SelectorComparison
+from whichfacts.core.trials import Notice, Trials
+from whichfacts.report.answers import ModelSummary, summarise
+from whichfacts.report.audit import audit
+from whichfacts.report.exhibits import Section
+from whichfacts.report.reasons import StatedBudget, stated
+from whichfacts.report.sections import drafts
+from whichfacts.report.sections.raters import blind_rating
+from whichfacts.report.wording import distance_name
 
 SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Everything that a study shows.
+
+    Attributes:
+        trials: The input, unchanged, for `trials.csv` and the browser of problems.
+        distance: What distances were measured with: the encoder's name, or a lexical fallback.
+        budgets: For staying close to the full-graph output.
+        answer_budgets: For keeping the full graph's gain on each gold-answer metric.
+        audit: What to distrust, gravest first. It includes the notices of `trials`.
+        served_models: Which models the providers say gave the replies.
+    """
+
+    trials: Trials
+    options: Options
+    distance: str
+    summaries: tuple[ModelSummary, ...]
+    floors: tuple[NoiseFloor, ...]
+    recoveries: tuple[Recovery, ...]
+    budgets: tuple[StatedBudget, ...]
+    answer_budgets: tuple[StatedBudget, ...]
+    selectors: tuple[SelectorComparison, ...]
+    contrasts: tuple[Contrast, ...]
+    audit: tuple[Notice, ...]
+    sections: tuple[Section, ...]
+    served_models: tuple[ServedModel, ...]
+
+
+def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
+    """The numbers of `evidence`, with their words, tables and charts."""
+    notices, margin = audit(evidence), evidence.options.margin
+    summaries = (
+        summarise(evidence, runs, [n for model, n in notices if model in (None, runs.model)])
+        for runs in evidence.models
+    )
+    return Result(
+        evidence.trials,
+        evidence.options,
+        distance_name(evidence.trials),
+        summaries=tuple(summaries),
+        floors=tuple(evidence.floors.values()),
+        recoveries=evidence.recoveries,
+        budgets=tuple(stated(budget, margin) for budget in evidence.budgets),
+        answer_budgets=tuple(stated(budget, margin) for budget in evidence.answer_budgets),
+        selectors=evidence.selectors,
+        contrasts=evidence.contrasts,
+        audit=tuple(notice for _, notice in notices),
+        sections=tuple(d.section() for d in (*drafts(evidence), blind_rating(evidence, ratings))),
+        served_models=tuple(evidence.served.values()),
+    )
 
 
 def results_json(result: Result) -> str:

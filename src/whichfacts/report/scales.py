@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor, isfinite, log, log10
 
-from whichfacts.analysis.result import Chart, Panel
+from whichfacts.report.exhibits import Chart, Panel
 from whichfacts.report.numerals import MINUS
 
 MOST_TICKS = 6

@@ -1,5 +1,8 @@
-"""A result in the terminal: the means by condition, and the four answers."""
+"""A result in the terminal: means by condition, requested contrasts, and the four answers."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
 import regex
 from rich import box
 from rich.console import Console
@@ -7,10 +10,15 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from whichfacts.analysis.result import Column, Result
-from whichfacts.analysis.wording import reading_order
-from whichfacts.core.trials import Trials
+from whichfacts.analysis.evidence import OWN, REQUESTED, open_scores
+from whichfacts.analysis.runs import condition_named, reading_order
+from whichfacts.core.conditions import ANY, Condition
+from whichfacts.core.stats import Estimate
+from whichfacts.report.composing import DIFFERENCE, HOLM, Row
+from whichfacts.report.exhibits import Column
 from whichfacts.report.numerals import overview, written
+from whichfacts.report.results import Result
+from whichfacts.report.wording import label, listed
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
 MEANS = {
@@ -24,52 +32,87 @@ MEANS = {
 }
 MOST_CONDITIONS = 30
 
+_TOP_K = Condition.of("keep", "semantic", ANY)
+_CONDITION = Column("condition", "text")
 _CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}]")
 
 
 def print_summary(result: Result) -> None:
-    """Print each model's table by condition and its answers."""
+    """Print each model's tables and its answers."""
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(overview(result.trials))
-    for summary in result.summaries:
-        console.print()
+    console.print(overview(result.trials), end="\n\n")
+    for summary, served in zip(result.summaries, result.served_models, strict=True):
         console.print(_text(summary.model, "bold underline"))
-        console.print(_by_condition(result.trials, summary.model))
+        if served.differs or served.changed:
+            console.print(_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
+        for table in (*_by_condition(result, summary.model), *_requested(result, summary.model)):
+            console.print(Padding(table, (0, 0, 1, 0), expand=False))
         for answer in summary.answers:
-            console.print()
             console.print(_text(answer.question), _text(answer.headline, STYLES[answer.tone]))
             for sentence in answer.sentences:
                 console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))
+            console.print()
 
 
-def _by_condition(trials: Trials, model: str) -> Table:
-    rows = trials.table[trials.table["model"] == model]
-    scores = rows[list(MEANS)].astype(float).dropna(axis="columns", how="all")
-    by_problem = scores.groupby([rows["condition"], rows["problem"]]).mean()
-    means = by_problem.groupby("condition").mean()
-    ok = (rows["status"] == "ok").groupby(rows["condition"]).agg(["sum", "size"])
-    conditions = sorted(means.index, key=reading_order)
+def _by_condition(result: Result, model: str) -> Iterator[Table]:
+    """The means of the usual scores and then, to keep lines short, those of any others."""
+    rows = result.trials.table[result.trials.table["model"] == model]
+    names = sorted(rows["condition"].unique(), key=reading_order)
     caption = "TRR, RFS and KTC are against the full graph."
-    if len(conditions) > MOST_CONDITIONS:
-        # The conditions without parameters, and the paper's own sweep, give the outline.
-        outline = [c for c in conditions if regex.fullmatch(r"\w+|keep:semantic:\d+", c)]
-        shown = outline[:MOST_CONDITIONS]
-        caption += f" {len(conditions) - len(shown)} more conditions are in the report."
-        conditions = shown
+    if len(names) > MOST_CONDITIONS:
+        own = {n for c in result.contrasts if c.family in (OWN, REQUESTED) for n in (c.a, c.b)}
+        shown = [name for name in names if name in own or _in_outline(condition_named(name))]
+        caption += f" {len(names) - len(shown)} more conditions are in the report."
+        names = shown
+    scored = rows["status"] == "ok"
+    ok = scored.groupby(rows["condition"]).agg(lambda own: f"{own.sum()}/{len(own)}")
+    means = _means(rows, list(MEANS))
+    columns = [_CONDITION, Column("ok"), *(MEANS[metric] for metric in means)]
+    yield _table(columns, ([name, ok[name], *means.loc[name]] for name in names), caption)
+    if len((others := _means(rows[scored], open_scores(result.trials))).columns):
+        columns = [_CONDITION, *(Column(label(metric), digits=2) for metric in others)]
+        yield _table(columns, others.reindex(names).itertuples())
+
+
+def _in_outline(condition: Condition) -> bool:
+    """The conditions without parameters, and the paper's own sweep, give a study's outline."""
+    return condition.matches(_TOP_K) or (len(condition.steps) == 1 and not condition.steps[0].args)
+
+
+def _means(rows: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+    scores = rows.reindex(columns=metrics).astype(float).dropna(axis="columns", how="all")
+    by_problem = scores.groupby([rows["condition"], rows["problem"]]).mean()
+    return by_problem.groupby(level=0).mean()
+
+
+def _requested(result: Result, model: str) -> Iterator[Table]:
+    """A table for each requested pair of conditions."""
+    columns = [Column("metric", "text"), Column("n", "count"), DIFFERENCE, HOLM]
+    pairs: dict[str, list[Row]] = {}
+    for c in (c for c in result.contrasts if (c.model, c.family) == (model, REQUESTED)):
+        row = label(c.metric), c.n, Estimate(c.delta, c.ci_low, c.ci_high, c.n), c.p_holm
+        pairs.setdefault(f"{c.a} - {c.b}", []).append(row)
+    yield from (_table(columns, rows, title=f"Contrast: {pair}") for pair, rows in pairs.items())
+
+
+def _table(
+    columns: Sequence[Column], rows: Iterable[Row], caption: str = "", title: str = ""
+) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
         collapse_padding=True,
+        title=_text(title, "bold"),
+        title_justify="left",
         caption=caption,
         caption_justify="left",
     )
-    table.add_column("condition", overflow="fold")
-    for name in ("ok", *(MEANS[metric].name for metric in means)):
-        table.add_column(name, justify="right", no_wrap=True)
-    for condition in conditions:
-        cells = (written(mean, MEANS[metric])[0] for metric, mean in means.loc[condition].items())
-        table.add_row(_text(condition), "{}/{}".format(*ok.loc[condition]), *cells)
+    table.add_column(columns[0].name, overflow="fold")
+    for column in columns[1:]:
+        table.add_column(_text(column.name), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(_text(" ".join(cell).strip()) for cell in map(written, row, columns)))
     return table
 
 

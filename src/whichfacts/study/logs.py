@@ -1,20 +1,24 @@
 """From folders of logs to one table of trials."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import fsspec
 import pandas as pd
 
+from whichfacts.core.conditions import FULL, Condition
+from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import is_remote
 from whichfacts.core.signature import differences
-from whichfacts.core.trials import KEY, ModelFacts, Notice, Trials
+from whichfacts.core.trials import COLUMNS, DETAILS, KEY, ModelFacts, Notice, Omission, Trials
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.harness.embedding import unpack
+from whichfacts.metrics import METRICS
 from whichfacts.study.logged import Run, Unreadable, read_run
 from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.subjects.registry import resolve
@@ -101,23 +105,49 @@ def combine(found: Survey, folder: str | None) -> Trials:
             if key not in rows or row["status"] == "ok" or rows[key]["status"] != "ok":
                 rows[key] = row
     packed = {text: vector for run in runs for text, vector in run.embeddings.items()}
+    embeddings = {text: unpack(vector) for text, vector in packed.items()}
+    folder = None if folder == runs[0].path else folder
+    skipped, left_out = _omissions(runs)
     repeats = [
         Notice("duplicate_logs", f"{_name(path)} repeats {n} trials; each counts once.")
         for path, n in doubled.items()
     ]
     return Trials(
-        table=pd.DataFrame([rows[key] for key in sorted(rows)]),
+        table=_with_distances(_table([rows[key] for key in sorted(rows)]), embeddings),
         problems=dict(sorted({i: p for run in runs for i, p in run.problems.items()}.items())),
-        embeddings={text: unpack(vector) for text, vector in packed.items()},
+        embeddings=embeddings,
         signature=runs[-1].signature,
         models={
             name: _model_facts(run) for name, run in sorted({r.model: r for r in runs}.items())
         },
         origin=runs[-1].record["origin"],
         rerun=_rerun_flags(runs, folder),
-        notices=(*_file_notices(found), *repeats, *_coverage_notices(runs)),
+        notices=(*_file_notices(found), *repeats, *(o.notice for o in (*skipped, *left_out))),
         experiments=tuple(EXPERIMENTS.values()),
+        skipped=skipped,
+        left_out=left_out,
+        folder=folder,
     )
+
+
+def _table(rows: list[dict[str, object]]) -> pd.DataFrame:
+    """The rows under every one of our columns, with other scorers' after our own scores."""
+    table = pd.DataFrame(rows)
+    others = sorted(set(table) - {*COLUMNS, *METRICS, *DETAILS})
+    table = table.reindex(columns=[*COLUMNS, *METRICS, *others, *DETAILS])
+    return table.astype(dict.fromkeys([*METRICS, *others], float))
+
+
+def _with_distances(table: pd.DataFrame, embeddings: Mapping[str, Any]) -> pd.DataFrame:
+    """`table`, in which a trial that stored no reference has its `d_sem` from the `full` log."""
+    embedded = table[(table["status"] == "ok") & table["output"].isin(embeddings)]
+    outputs = embedded.set_index(KEY)["output"].to_dict()
+    unmeasured = embedded.loc[embedded["d_sem"].isna(), [*KEY, "output"]]
+    for index, model, problem, name, replicate, output in unmeasured.itertuples():
+        anchor = str(FULL.decoded_as(Condition.parse(name)))
+        if full := outputs.get((model, problem, anchor, replicate)):
+            table.at[index, "d_sem"] = distance(embeddings[output], embeddings[full])
+    return table
 
 
 def _check_comparable(runs: Sequence[Run]) -> None:
@@ -140,7 +170,7 @@ def _rerun_flags(runs: Sequence[Run], folder: str | None) -> tuple[str, ...]:
     limits = {run.decoding.get("max_tokens", DEFAULT_MAX_TOKENS) for run in runs}
     if len(limits) == 1 and limits != {DEFAULT_MAX_TOKENS}:
         flags += ["--max-tokens", str(*limits)]
-    return (*flags, "--out", folder) if folder and folder != runs[0].path else tuple(flags)
+    return (*flags, "--out", folder) if folder else tuple(flags)
 
 
 def _file_notices(found: Survey) -> list[Notice]:
@@ -164,34 +194,31 @@ def _file_notices(found: Survey) -> list[Notice]:
     return [*corrupt, *foreign, *partial]
 
 
-def _coverage_notices(runs: Sequence[Run]) -> list[Notice]:
-    """The conditions that had no meaning for some problems, or for any."""
+def _omissions(runs: Sequence[Run]) -> tuple[tuple[Omission, ...], tuple[Omission, ...]]:
+    """The conditions that had no meaning for any problem, and those that had none for some."""
     left_out: dict[str, dict[str, str]] = defaultdict(dict)
     skipped: dict[str, str] = {}
     for run in runs:
         left_out[run.condition] |= run.record["left_out"]
         skipped |= run.record.get("skipped", {})
-    return [
-        *(
-            Notice("skipped", f"{condition} was skipped: {reason}.")
-            for condition, reason in sorted(skipped.items())
-            if condition not in left_out
-        ),
-        *(
-            Notice(
-                "inapplicable", f"{condition} leaves out {len(why)} problems: {min(why.values())}."
-            )
-            for condition, why in sorted(left_out.items())
-            if why
-        ),
-    ]
+    never = (
+        Omission(Condition.parse(name), why)
+        for name, why in sorted(skipped.items())
+        if name not in left_out
+    )
+    partly = (
+        Omission(Condition.parse(name), min(whys.values()), frozenset(whys))
+        for name, whys in sorted(left_out.items())
+        if whys
+    )
+    return tuple(never), tuple(partly)
 
 
 def _model_facts(run: Run) -> ModelFacts:
     if "family" in run.record:
-        return ModelFacts(run.record["family"], run.record["size"])
+        return ModelFacts(run.record["family"], run.record["size"], run.inspect_model)
     spec = resolve(run.inspect_model)
-    return ModelFacts(spec.family, spec.size)
+    return ModelFacts(spec.family, spec.size, run.inspect_model)
 
 
 def _name(path: str) -> str:

@@ -1,29 +1,27 @@
 """The scorers. They read only what the sample holds, so a log can be rescored offline."""
 
 import re
+from dataclasses import replace
 from math import nan
 
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import TaskState
 
 from whichfacts.core.context import Context
-from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder, distance
+from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
 from whichfacts.core.prompts import plain
-from whichfacts.core.text import is_short
 from whichfacts.experiments.harness.embedding import embedder_for, pack
 from whichfacts.experiments.harness.samples import Trial, stored_rubric
-from whichfacts.metrics.lexical import (
-    LEXICAL_METRICS,
-    METRICS_VERSION,
-    SEMANTIC_METRICS,
-    Rubric,
-    lexical_scores,
-    recalled,
-)
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.cosines import texts_of
+from whichfacts.metrics.lexical import METRICS_VERSION, Rubric, recalled
+from whichfacts.metrics.metric import Case, Metric
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.replies import Reply
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>$~|&#]")
+_OF_TEXT = [metric for metric in METRICS.values() if not metric.needs_encoder]
+_OF_VECTORS = [metric for metric in METRICS.values() if metric.needs_encoder]
 
 
 @scorer(metrics={"*": [mean()]})
@@ -49,9 +47,10 @@ def graph_use(matcher: str = "terms") -> Scorer:
         }
         reply = Reply.of(state.output)
         if not reply.ok:
-            return _unscored(LEXICAL_METRICS, reply, signature)
+            return _unscored(_OF_TEXT, reply, signature)
+        case = Case(reply.text, context.facts, context.problem, rubric)
         return Score(
-            value=lexical_scores(reply.text, context.facts, context.problem, rubric),
+            value={metric.name: metric.function(case) for metric in _OF_TEXT},
             answer=reply.text,
             explanation=_checklist(reply, context, state.epoch, matcher),
             metadata={"signature": signature},
@@ -75,32 +74,29 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         reply = Reply.of(state.output)
         if not reply.ok:
-            return _unscored(SEMANTIC_METRICS, reply, signature)
+            return _unscored(_OF_VECTORS, reply, signature)
         trial = Trial.from_metadata(state.metadata)
         stored = state.store.get(RECORD)
         reference = Reply(**stored["reference"]) if stored else Reply("", error="none was stored")
-        golds = [answer for answer in trial.problem.answers if not is_short(answer)]
-        text = trial.context.restore_names(reply.text)
-        own, full, *gold = await embedder_for(model).embed(
-            [text, reference.text if reference.ok else text, *golds]
-        )
+        text, full = trial.context.restore_names(reply.text), reference.text if reference.ok else ""
+        case = Case(text, trial.context.facts, trial.problem, Rubric(), full)
+        texts = texts_of(case)
+        vectors = await embedder_for(model).embed(texts)
+        case = replace(case, vectors=dict(zip(texts, vectors, strict=True)))
         return Score(
-            value={
-                "d_sem": distance(own, full) if reference.ok else nan,
-                "answer_sim": max((1 - distance(own, vector) for vector in gold), default=nan),
-            },
+            value={metric.name: metric.function(case) for metric in _OF_VECTORS},
             explanation=f"**Full-graph reference:** {_as_text(reference.text)}"
             if reference.ok
             else f"There is no full-graph reference: {_as_text(reference.reason)}.",
-            metadata={"signature": signature, "embedding": [pack(own)]},
+            metadata={"signature": signature, "embedding": [pack(vectors[0])]},
         )
 
     return score
 
 
-def _unscored(metrics: tuple[str, ...], reply: Reply, signature: object) -> Score:
+def _unscored(metrics: list[Metric], reply: Reply, signature: object) -> Score:
     return Score(
-        value=dict.fromkeys(metrics, nan),
+        value={metric.name: nan for metric in metrics},
         reason=reply.status,
         explanation=f"Unscored: {_as_text(reply.reason)}.",
         metadata={"signature": signature},

@@ -37,7 +37,8 @@ function trialsOf(problem) {
     const [text, recalled] = problem.outputs[trial.output];
     const shown = new Set(problem.shown[trial.shown].split(" ").filter(Boolean).map(Number));
     const tone = (slot) => (recalled.includes(slot) ? ["warn", "good"] : ["absent", "plain"])[+shown.has(slot)];
-    return { ...trial, condition: catalogue.conditions[trial.condition], text, recalled, tone };
+    const scores = row.slice(catalogue.columns.length);
+    return { ...trial, condition: catalogue.conditions[trial.condition], text, recalled, tone, scores };
   });
 }
 
@@ -62,9 +63,9 @@ function showGraph(problem, trial) {
 function outputCard(problem, trial, slotsByWord) {
   const radio = html("input", { type: "radio", name: "output", value: trial.condition });
   radio.onchange = () => { chosen = trial.condition; showGraph(problem, trial); };
-  const scores = Object.entries(catalogue.scores).filter(([name]) => trial[name] !== null);
+  const scores = catalogue.scores.map((label, i) => [label, trial.scores[i]]).filter(([, score]) => score !== null);
   const figures = [`${trial.n_facts} ${trial.n_facts === 1 ? "fact" : "facts"}`, `${trial.context_tokens} tokens`,
-    ...scores.map(([name, label]) => `${label} ${trial[name].toFixed(2)}`)];
+    ...scores.map(([label, score]) => `${label} ${score.toFixed(2)}`)];
   return html("label", { class: "output" },
     radio, html("b", {}, trial.condition),
     trial.status !== "ok" && html("span", { class: "badge bad" }, trial.status),

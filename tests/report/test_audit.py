@@ -4,10 +4,11 @@ from functools import cache
 import pytest
 from simulated import ignores_graph, make_problem, needs_two, noisy, simulate
 
-from whichfacts.analysis import Options
-from whichfacts.analysis.audit import audit
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.core.trials import Notice
+from whichfacts.analysis.runs import Options
+from whichfacts.core.conditions import Condition
+from whichfacts.core.trials import ModelFacts, Omission
+from whichfacts.report.audit import audit
 
 CONDITIONS = ("none", "full", "random", "keep:novelty:2")
 
@@ -78,8 +79,8 @@ def test_problems_that_a_condition_cannot_apply_to_are_not_missing():
     table = trials().table.query("condition != 'keep:novelty:2' or problem != 'p0000'")
 
     def codes(name):
-        notice = Notice("inapplicable", f"{name} leaves out 1 problem: it has no facts.")
-        return set(notices(replace(trials(), table=table, notices=(notice,))))
+        omission = Omission(Condition.parse(name), "it has no facts", frozenset({"p0000"}))
+        return set(notices(replace(trials(), table=table, left_out=(omission,))))
 
     assert codes("keep:novelty:2") == {"inapplicable"}
     assert codes("keep:novelty:24") == {"inapplicable", "missing_trials"}
@@ -90,6 +91,40 @@ def test_the_papers_zeros_are_labelled():
 
 
 def test_conditions_skipped_for_one_cause_make_one_notice():
-    skipped = tuple(Notice("skipped", f"{name} was skipped: no labels.") for name in ("t1", "t3"))
-    found = notices(replace(trials(), notices=skipped))
+    skipped = tuple(Omission(Condition.of(name), "no labels") for name in ("t1", "t3"))
+    found = notices(replace(trials(), skipped=skipped, notices=tuple(o.notice for o in skipped)))
     assert found == {"skipped": "t1 was skipped: no labels. Likewise t3."}
+
+
+@pytest.mark.parametrize(
+    ("requested", "served", "codes"),
+    [
+        ("openai/gpt-4o-mini", ["gpt-4o-mini-2024-07-18", ""], []),
+        ("anthropic/claude-haiku-4-5", ["claude-haiku-4-5-20251001", "claude-haiku-4-5"], []),
+        ("google/gemini-2.0-flash", ["models/gemini-2.0-flash-001"], []),
+        ("vllm/Qwen/Qwen2.5-7B-Instruct", ["Qwen/Qwen2.5-7B-Instruct"], []),
+        ("ollama/llama3", ["llama3:latest"], []),
+        ("google/gemini-2.5-flash", ["gemini-2.5-flash-lite"], ["served_model_differs"]),
+        ("openai/gpt-4o-2024-05-13", ["gpt-4o-2024-08-06"], ["served_model_differs"]),
+        ("openai-api/local/small", ["/models/small-q4.gguf"], ["served_model_name"]),
+        ("openai/gpt-4o", ["gpt-4o-2024-05-13", "gpt-4o-2024-08-06"], ["served_model_changed"]),
+        ("google/old", ["old", "new"], ["served_model_changed", "served_model_differs"]),
+    ],
+)
+def test_the_served_model_is_compared_with_the_request_and_with_itself(requested, served, codes):
+    study = edited(served_model=served * (128 // len(served)))
+    found = notices(replace(study, models={"m": ModelFacts(requested=requested)}))
+    assert list(found) == codes
+    assert all(name in message for name in served for message in found.values())
+
+
+def test_failures_come_with_their_commonest_cause_and_its_remedy():
+    study = edited(
+        status=["error"] * 3 + ["empty"] * 2 + ["ok"] * 123,
+        error=["Timed out", "API key\nnot valid.", "API key\nnot valid."] + [""] * 125,
+        truncated=lambda table: table.index == 4,
+    )
+    assert notices(study)["failed_outputs"].endswith(
+        "The commonest error (2): API key not valid. "
+        "1 hit the token limit before any answer: raise --max-tokens."
+    )

@@ -1,25 +1,26 @@
 """What a reader should distrust. Each check gives notices under one stable code."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-import numpy as np
-import pandas as pd
-
+from whichfacts.analysis.budget import ContextBudget
+from whichfacts.analysis.checks import absent_trials, commonest, leaks, same_prompts
 from whichfacts.analysis.evidence import Evidence
 from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, GraphUse, graph_use
-from whichfacts.analysis.result import ContextBudget
-from whichfacts.analysis.runs import GOLD, MAX_FAILED, REFERENCE, SAMPLED, SHOWN, Runs
-from whichfacts.analysis.uptake import matcher_of
-from whichfacts.analysis.wording import METRIC_NAMES, count, listed
-from whichfacts.core.trials import Notice
-from whichfacts.metrics.lexical import answer_match, recalled
+from whichfacts.analysis.runs import MAX_FAILED, Runs
+from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.trials import Notice, Omission
+from whichfacts.metrics import GOLD, REFERENCE, SHOWN
+from whichfacts.report.wording import count, label, listed
 
 SATURATED = 0.9
 ECHO = 0.8
 LEAKED_FACTS = 0.25
 LEAKED_ANSWERS = 0.1
-SAME_PROMPT = 0.5
 HIGH_FLOOR = 0.5
+LONGEST_ERROR = 400
+
+_LOCAL = ("openai-api", "vllm", "sglang", "ollama", "llama-cpp-python", "hf")
+"""Providers whose server is the user's own, and names its model as it likes."""
 
 Finding = tuple[str | None, Notice]
 """A notice, and the model that it is about; None where it is about the whole study."""
@@ -37,45 +38,72 @@ def audit(evidence: Evidence) -> list[Finding]:
     def of_study(*checks: Callable[[Evidence], Iterator[str]]) -> Iterator[Finding]:
         return ((None, Notice(c.__name__, message)) for c in checks for message in c(evidence))
 
-    benign = (inapplicable.__name__, skipped.__name__)
+    trials = evidence.trials
+    omitted = (*trials.left_out, *trials.skipped)
+    one_by_one = {omission.notice for omission in omitted}
     return [
-        *of_models(failed_outputs, missing_trials),
-        *((None, notice) for notice in evidence.trials.notices if notice.code not in benign),
+        *of_models(served_model_changed, failed_outputs, served_model_differs, missing_trials),
+        *((None, notice) for notice in trials.notices if notice not in one_by_one),
         *of_models(no_noise_floor, low_power, echo, high_floor),
-        *of_models(truncated_outputs, saturated_metric),
+        *of_models(truncated_outputs, served_model_name, saturated_metric),
         *of_study(no_encoder, paper_zeros, question_leak, identical_prompts),
-        *of_study(inapplicable, skipped),
+        *((None, notice) for notice in _by_cause(omitted)),
     ]
+
+
+def served_model_changed(evidence: Evidence, runs: Runs) -> Iterator[str]:
+    """One name's replies are those of several models."""
+    if (served := evidence.served[runs.model]).changed:
+        shares = listed(f"{n:,} from {name}" for name, n in served.replies.items())
+        yield (
+            f"the model behind this name changed within the study (replies: {shares}). Every "
+            "result mixes them. Run the study again in a new folder, with a name that is pinned."
+        )
+
+
+def served_model_differs(evidence: Evidence, runs: Runs) -> Iterator[str]:
+    """A hosted service answered with another model."""
+    served = evidence.served[runs.model]
+    if served.differs and served.requested.partition("/")[0] not in _LOCAL:
+        yield (
+            f"{served.requested} was requested, but the provider served {listed(served.replies)}. "
+            "The results, and the price, are those of what was served."
+        )
+
+
+def served_model_name(evidence: Evidence, runs: Runs) -> Iterator[str]:
+    """A local server has another name for its model."""
+    served = evidence.served[runs.model]
+    if served.differs and served.requested.partition("/")[0] in _LOCAL:
+        yield (
+            f"the server calls its model {listed(served.replies)}. A local server often has a "
+            "name of its own; check that this is the model that you meant."
+        )
 
 
 def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Replies without a score."""
     if runs.ok.all():
         return
-    failed = runs.table["status"][~runs.ok]
-    reasons = listed(f"{n:,} {status}" for status, n in failed.value_counts().items())
+    failed = runs.table[~runs.ok]
+    reasons = listed(f"{n:,} {status}" for status, n in commonest(failed, "status").items())
     message = f"{len(failed):,} of {len(runs.table):,} replies have no score ({reasons})."
     if worst := [name for name in runs.conditions if not runs.usable(name)]:
         message += (
             f" Over {MAX_FAILED:.0%} failed under {listed(worst, 3)}, so no verdict uses them."
         )
+    if errors := commonest(failed, "error"):
+        error, n = next(iter(errors.items()))
+        quoted = " ".join(error.split())[:LONGEST_ERROR].rstrip(".")
+        message += f" The commonest error ({n:,}): {quoted}."
+    if cut := int(failed["truncated"][failed["status"] == "empty"].sum()):
+        message += f" {cut:,} hit the token limit before any answer: raise --max-tokens."
     yield message
 
 
 def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Conditions with fewer problems or replicates than the rest of the study."""
-    ran = {name: np.isfinite(runs.by_replicate("failed", name)) for name in runs.conditions}
-    replicates = {False: 0, True: 0}  # sampled conditions have a number of their own
-    for name, cells in ran.items():
-        sampled = name.endswith(SAMPLED)
-        replicates[sampled] = max(replicates[sampled], int(cells.any(axis=0).sum()))
-    short = {}
-    for name, cells in ran.items():
-        partial = evidence.notices_on("inapplicable", name)
-        problems = int(cells.any(axis=1).sum()) if partial else len(cells)
-        if absent := problems * replicates[name.endswith(SAMPLED)] - int(cells.sum()):
-            short[name] = absent
-    if short:
+    if short := absent_trials(runs, evidence.trials):
         yield (
             f"the logs lack {count(sum(short.values()), 'trial')} of {listed(short, 3)}. "
             "Each test uses the problems that have both of its conditions."
@@ -84,7 +112,7 @@ def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """No baseline, or one replicate of it."""
-    if runs.usable("none", "full") and not evidence.floors[runs.model].gap.n:
+    if runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
         yield (
             "there is no noise floor, and so no recovery or budget. "
             "They need two replicates with the full graph and with none."
@@ -106,9 +134,10 @@ def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def echo(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """An irrelevant graph is copied about as much as the real one."""
-    real, irrelevant = runs.mean("novel", "full"), runs.mean("novel", "random")
-    copies = evidence.contrast(runs, "novel_ref", "full", "none")
-    if runs.usable("full", "random") and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
+    random = Condition.of("random")
+    real, irrelevant = runs.mean("novel", FULL), runs.mean("novel", random)
+    copies = evidence.contrast(runs, "novel_ref", FULL, NONE)
+    if runs.usable(FULL, random) and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
         yield (
             f"it repeats {irrelevant:.0%} of the new terms in another problem's graph and "
             f"{real:.0%} of those in the real one, so recall shows copying, not judgement."
@@ -136,10 +165,10 @@ def truncated_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def saturated_metric(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """A metric that is nearly always 0, or nearly always 1."""
-    scores = runs.table.loc[runs.ok, [*SHOWN, *REFERENCE, *GOLD]].astype(float)
+    scores = runs.table.reindex(columns=[*SHOWN, *REFERENCE, *GOLD])[runs.ok].astype(float)
     for end in (0, 1):
         shares = scores.eq(end).sum() / scores.count()
-        if stuck := [METRIC_NAMES[str(name)] for name in shares.index[shares >= SATURATED]]:
+        if stuck := [label(str(name)) for name in shares.index[shares >= SATURATED]]:
             yield (
                 f"at least {SATURATED:.0%} of outputs score {end} on {listed(stuck)}, "
                 "which therefore cannot tell conditions apart."
@@ -166,54 +195,28 @@ def paper_zeros(evidence: Evidence) -> Iterator[str]:
 
 def question_leak(evidence: Evidence) -> Iterator[str]:
     """Facts or gold answers that the question already holds."""
-    problems, matcher = evidence.trials.problems.values(), matcher_of(evidence.trials)
-    facts = pd.Series([recalled(p.question, f, matcher) for p in problems for f in p.facts])
-    if len(facts) and facts.mean() >= LEAKED_FACTS:
+    facts, answers = leaks(evidence.trials)
+    if facts >= LEAKED_FACTS:
         yield (
-            f"{facts.mean():.0%} of the facts already occur in their question, so an output can "
+            f"{facts:.0%} of the facts already occur in their question, so an output can "
             "recall them without the graph. The novel-terms scores leave those out."
         )
-    answers = pd.Series([answer_match(p.question, p.answers) for p in problems]).dropna()
-    if len(answers) and answers.mean() >= LEAKED_ANSWERS:
-        yield f"{answers.mean():.0%} of the gold answers already occur in their question."
+    if answers >= LEAKED_ANSWERS:
+        yield f"{answers:.0%} of the gold answers already occur in their question."
 
 
 def identical_prompts(evidence: Evidence) -> Iterator[str]:
     """Conditions that are one prompt under two names."""
-    table = evidence.trials.table
-    rows = table.loc[table["replicate"] == 1, ["condition", "problem", "prompt_hash"]]
-    rows = rows.drop_duplicates(["condition", "problem"])
-    rows = rows.assign(code=pd.factorize(rows["prompt_hash"])[0])
-    codes = rows.pivot(index="condition", columns="problem", values="code")
-    names = [n for n in evidence.conditions(".+") if n in codes.index and not n.endswith(SAMPLED)]
-    prompts = codes.loc[names].to_numpy(dtype=float)
-    groups: dict[str, list[str]] = {}
-    for index, name in enumerate(names):
-        own = prompts[index]
-        shares = (prompts[:index] == own).sum(axis=1) / np.isfinite(own).sum()
-        if shares.max(initial=0) > SAME_PROMPT:
-            groups.setdefault(names[shares.argmax()], []).append(name)
-    if groups:
+    if groups := same_prompts(evidence.trials.table, evidence.conditions):
         equal = "; ".join(f"{first} = {listed(rest, 3)}" for first, rest in groups.items())
         yield f"These are the same prompt for most problems, so not separate evidence: {equal}."
 
 
-def inapplicable(evidence: Evidence) -> Iterator[str]:
-    """Conditions that have no meaning for some problems."""
-    return _by_cause(evidence, "inapplicable")
-
-
-def skipped(evidence: Evidence) -> Iterator[str]:
-    """Conditions that have no meaning for the graph."""
-    return _by_cause(evidence, "skipped")
-
-
-def _by_cause(evidence: Evidence, code: str) -> Iterator[str]:
-    """One message for each cause, where the logs have one for each condition."""
-    causes: dict[str, list[str]] = {}
-    for notice in evidence.trials.notices:
-        if notice.code == code:
-            condition, _, cause = notice.message.partition(" ")
-            causes.setdefault(cause, []).append(condition)
-    for cause, (first, *others) in causes.items():
-        yield f"{first} {cause}" + (f" Likewise {listed(others)}." if others else "")
+def _by_cause(omissions: Iterable[Omission]) -> Iterator[Notice]:
+    """One notice for each cause, where the logs have one for each condition."""
+    causes: dict[tuple[str, int], list[Omission]] = {}
+    for omission in omissions:
+        causes.setdefault((omission.reason, len(omission.problems)), []).append(omission)
+    for first, *others in causes.values():
+        likewise = f" Likewise {listed(o.condition for o in others)}." if others else ""
+        yield Notice(first.notice.code, first.notice.message + likewise)

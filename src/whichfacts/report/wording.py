@@ -1,31 +1,25 @@
 """How metrics, numbers and lists are written."""
 
-import re
 from collections.abc import Iterable
 from math import isnan
 
 from whichfacts.core.stats import Estimate
+from whichfacts.core.trials import Trials
+from whichfacts.metrics import METRICS
 
-METRIC_NAMES = {
-    "trr": "TRR",
-    "rfs": "RFS",
-    "ktc": "KTC",
-    "novel": "Novel terms",
-    "trr_ref": "TRR (ref)",
-    "rfs_ref": "RFS (ref)",
-    "ktc_ref": "KTC (ref)",
-    "novel_ref": "Novel terms (ref)",
-    "mech_int": "Mech./Int.",
-    "adopted": "False facts adopted",
-    "answer_match": "Answer match",
-    "answer_f1": "Answer F1",
-    "answer_sim": "Answer similarity",
-    "d_sem": "Distance to full",
-    "distance": "Distance across replicates",
-    "recovery": "Recovery",
-    "n_facts": "Facts",
-    "context_tokens": "Tokens",
-}
+_DERIVED = {"distance": "Distance across replicates", "recovery": "Recovery"}
+
+
+def label(metric: str) -> str:
+    """A metric's name in a report. Another scorer's column keeps its own."""
+    return METRICS[metric].label if metric in METRICS else _DERIVED.get(metric, metric)
+
+
+def distance_name(trials: Trials) -> str:
+    """What distances are measured with."""
+    if not trials.embeddings:
+        return "lexical (cosine between sets of terms; the study had no encoder)"
+    return str(trials.signature.get("encoder") or "the study's encoder")
 
 
 def figure(estimate: Estimate, spec: str = ".2f") -> str:
@@ -44,15 +38,14 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun.removesuffix('s')}{'' if n == 1 else 's'}"
 
 
-def listed(items: Iterable[str], limit: int = 6) -> str:
+def listed(items: Iterable[object], limit: int = 6) -> str:
     """Items as in "a, b and c", or "a, b and 4 more"."""
-    names = list(items)
+    names = list(map(str, items))
     if len(names) > limit + 1:
         names[limit:] = [f"{len(names) - limit} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def reading_order(name: str) -> tuple[bool, bool, list[str | int]]:
-    """A sort key that puts `none` and `full` first, and `keep:random:2` before `keep:random:16`."""
-    parts = re.split(r"([0-9]+)", name)
-    return name != "none", name != "full", [int(p) if i % 2 else p for i, p in enumerate(parts)]
+def sentence(text: str, end: str = ".") -> str:
+    """`text` with a capital and a full stop."""
+    return text[:1].upper() + text[1:] + end

@@ -9,16 +9,25 @@ import pandas as pd
 import pytest
 from simulated import PAPER, embed, make_problem, needs_all, needs_two, noisy, simulate
 
-from whichfacts.analysis import Options, analyse
+from whichfacts.analysis import variance
 from whichfacts.analysis.evidence import Evidence
-from whichfacts.analysis.sections import robustness
-from whichfacts.analysis.variance import MAIN, decomposition
+from whichfacts.analysis.runs import Options
+from whichfacts.analysis.variance import decomposition
 from whichfacts.cli import main
+from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.errors import InputError
 from whichfacts.core.stats import Estimate
-from whichfacts.core.trials import ModelFacts, Notice
+from whichfacts.core.trials import ModelFacts, Omission
+from whichfacts.report.results import result_of
+from whichfacts.report.sections import robustness
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+MAIN = list(map(str, variance.MAIN))
+
+
+def analyse(trials):
+    return result_of(Evidence(trials, Options()))
 
 
 def forgetful(problem, facts, rng):
@@ -55,7 +64,7 @@ def test_every_table_and_figure_of_the_paper_is_there(result):
     # 3 is the blind rating, 5 the case studies, 8 only definitions, and 21 must be asked for.
     assert numbers("Table") == set(range(1, 26)) - {3, 5, 8, 21}
     assert numbers("Figure") == {3, 4, 5}
-    assert len(result.sections[-1].cases) == 6
+    assert len(result.sections[-2].cases) == 6
     ids = [table.id for section in result.sections for table in section.tables]
     assert len(ids) == len(set(ids))
 
@@ -125,10 +134,10 @@ def test_graph_sizes(result):
 
 def test_undefined_scores_are_zero_only_on_request(trials):
     plain, paper = (Evidence(trials, Options(paper_zeros=z)).models[1] for z in (False, True))
-    assert np.isnan(plain.mean("ktc", "none"))
-    assert paper.mean("ktc", "none") == 0
+    assert np.isnan(plain.mean("ktc", NONE))
+    assert paper.mean("ktc", NONE) == 0
     no_roles = replace(trials, table=trials.table.assign(rfs=np.nan))
-    assert np.isnan(Evidence(no_roles, Options(paper_zeros=True)).models[1].mean("rfs", "full"))
+    assert np.isnan(Evidence(no_roles, Options(paper_zeros=True)).models[1].mean("rfs", FULL))
 
 
 def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
@@ -160,9 +169,9 @@ def test_missing_runs_name_a_command_that_works_and_skipped_ones_their_reason(se
         "--out",
         f"{tmp_path}/a b",
     )
-    skipped = (Notice("skipped", "t1 was skipped: no labels."), Notice("skipped", "t3 was too."))
+    skipped = tuple(Omission(Condition.of(name), "no labels") for name in ("t1", "t3"))
     found = analyse(
-        simulate({"vllm/planted": needs_two}, ("none", "full"), 2, rerun=rerun, notices=skipped)
+        simulate({"vllm/planted": needs_two}, ("none", "full"), 2, rerun=rerun, skipped=skipped)
     )
     missing = [entry for section in found.sections for entry in section.missing]
     commands = {entry.command for entry in missing if "--experiment" in entry.command}

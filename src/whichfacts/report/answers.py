@@ -1,18 +1,47 @@
 """The four questions of the first screen, answered in plain sentences for one model."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
-import numpy as np
-
-from whichfacts.analysis.distances import mean_of
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.budget import most_telling
+from whichfacts.analysis.evidence import WITHOUT_A_ROLE, Evidence
 from whichfacts.analysis.floor import graph_use
-from whichfacts.analysis.result import Answer, ContextBudget, ModelSummary
-from whichfacts.analysis.runs import GOLD, Runs
-from whichfacts.analysis.wording import METRIC_NAMES, count, figure, listed
-from whichfacts.core.stats import Estimate
+from whichfacts.analysis.runs import Runs
+from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.trials import Notice
+from whichfacts.metrics import GOLD
+from whichfacts.report.reasons import because, stated
+from whichfacts.report.wording import count, figure, label, listed, sentence
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One of the four questions of the first screen.
+
+    Attributes:
+        headline: The answer in a few words.
+        sentences: The evidence for it.
+        tone: `finding`, `open` (undecided, or not run) or `warning`.
+        section: The id of the section that has the detail.
+    """
+
+    question: str
+    headline: str
+    sentences: tuple[str, ...]
+    tone: Literal["finding", "open", "warning"]
+    section: str
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """What the study says of one model, in plain sentences."""
+
+    model: str
+    n_problems: int
+    n_trials: int
+    answers: tuple[Answer, ...]
+
 
 _USE = Answer("Does this model use the graph?", "Undecided", (), "open", "graph-use")
 _KINDS = Answer("Which kinds of fact matter?", "Undecided", (), "open", "kinds")
@@ -24,7 +53,7 @@ _SHOWN_NOTICES = 2
 
 def summarise(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> ModelSummary:
     """The answers for one model. `notices` are those about it, or about the whole study."""
-    if runs.usable("none", "full"):
+    if runs.usable(NONE, FULL):
         answers = [_use(evidence, runs), _kinds(evidence, runs), _size(evidence, runs)]
     else:
         why = ("Too many replies failed to conclude anything.",)
@@ -44,39 +73,39 @@ def _use(evidence: Evidence, runs: Runs) -> Answer:
             f"Dropping the graph moves the output by {noise.ceiling.value:.2f} and reordering it "
             f"by {noise.floor.value:.2f}, a gap of {figure(noise.gap)}."
         )
-    coverage = evidence.contrast(runs, "ktc_ref", "full", "none")
+    coverage = evidence.contrast(runs, "ktc_ref", FULL, NONE)
     if coverage:
         sentences.append(
-            f"Outputs cover {runs.mean('ktc_ref', 'full'):.0%} of the graph's terms with it and "
-            f"{runs.mean('ktc_ref', 'none'):.0%} without."
+            f"Outputs cover {runs.mean('ktc_ref', FULL):.0%} of the graph's terms with it and "
+            f"{runs.mean('ktc_ref', NONE):.0%} without."
         )
-    if runs.scored("answer_match") and runs.scored("answer_match", "none"):
+    if runs.scored("answer_match") and runs.scored("answer_match", NONE):
         sentences.append(
-            f"It gives the gold answer {runs.mean('answer_match', 'full'):.0%} of the time with "
-            f"it and {runs.mean('answer_match', 'none'):.0%} without."
+            f"It gives the gold answer {runs.mean('answer_match', FULL):.0%} of the time with "
+            f"it and {runs.mean('answer_match', NONE):.0%} without."
         )
     if use.verdict != "inconclusive":
         headline = "Yes" if use.verdict == "graph_used" else "No"
         return replace(_USE, headline=headline, sentences=tuple(sentences), tone="finding")
-    doubt = f"Whether that changes the output beyond noise is open: {use.reason}."
+    reason = because(use.cause, "distance", use.n)
+    doubt = f"Whether that changes the output beyond noise is open: {reason}."
     if coverage and evidence.holds(coverage) and coverage.delta > 0:
         return replace(_USE, headline="It takes terms from it", sentences=(*sentences, doubt))
-    return replace(_USE, sentences=(*sentences, _sentence(use.reason)))
+    return replace(_USE, sentences=(*sentences, sentence(reason)))
 
 
 def _kinds(evidence: Evidence, runs: Runs) -> Answer:
     if evidence.floors[runs.model].verdict == "graph_unused":
         sentences: tuple[str, ...] = ("It does the same without any of them.",)
         return replace(_KINDS, headline="None", sentences=sentences, tone="finding")
-    knocked = runs.matching(r"knockout_role:([^+]+)")
-    if losses := dict(sorted(_role_losses(evidence, runs), key=lambda entry: -entry[1].value)):
+    if losses := dict(sorted(evidence.role_losses(runs), key=lambda entry: -entry[1].value)):
         costs = listed((f"{figure(loss, '.0%')} for {role}" for role, loss in losses.items()), 3)
-        sentence = f"Removing a role loses this much of the graph's effect: {costs}."
+        cost = f"Removing a role loses this much of the graph's effect: {costs}."
         headline = f"It needs {listed(losses, 3)} facts"
-        return Answer(_KINDS.question, headline, (sentence,), "finding", "knockouts")
+        return Answer(_KINDS.question, headline, (cost,), "finding", "knockouts")
     caveat = (
         "No role's removal was shown to move the output beyond noise."
-        if knocked and evidence.floors[runs.model].gap.n
+        if runs.has(WITHOUT_A_ROLE) and evidence.floors[runs.model].gap.n
         else "That is what it repeats; the knockout experiment tests what it needs."
     )
     found = evidence.uptake[runs.model]
@@ -90,26 +119,17 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
     return replace(_KINDS, sentences=(unclear if found else absent,))
 
 
-def _role_losses(evidence: Evidence, runs: Runs) -> Iterator[tuple[str, Estimate]]:
-    """The roles whose removal moves the output beyond the floor, with the recovery lost."""
-    for name, role in runs.matching(r"knockout_role:([^+]+)"):
-        moved = evidence.contrast(runs, "distance", name, "full")
-        kept = runs.estimate("recovery", name)
-        if evidence.holds(moved) and runs.usable(name) and kept.high < 1:
-            yield role, Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low, kept.n)
-
-
 def _size(evidence: Evidence, runs: Runs) -> Answer:
     if not (own := [budget for budget in evidence.budgets if budget.model == runs.model]):
         return replace(_SIZE, headline="Not tested", sentences=("It needs the topk experiment.",))
-    best = _most_telling(runs, own)
+    best = stated(most_telling(runs, own), evidence.options.margin)
     sentences = [best.reason]
     gold = next((metric for metric in GOLD if runs.scored(metric)), None)
     if rivals := [b for b in evidence.answer_budgets if (b.model, b.metric) == (runs.model, gold)]:
-        right = _most_telling(runs, rivals)
+        right = stated(most_telling(runs, rivals), evidence.options.margin)
         if {best.verdict, right.verdict} != {"inconclusive"}:
             reason = right.reason[0].lower() + right.reason[1:]
-            sentences.append(f"By {METRIC_NAMES[right.metric].lower()}: {reason}")
+            sentences.append(f"By {label(right.metric).lower()}: {reason}")
     headlines = {
         "sufficient": f"{count(best.k or 0, best.unit)}, chosen by {best.selector}",
         "needs_full_graph": "No tested budget is enough",
@@ -121,28 +141,13 @@ def _size(evidence: Evidence, runs: Runs) -> Answer:
     return replace(_SIZE, headline=headline, sentences=tuple(sentences), tone="finding")
 
 
-def _most_telling(runs: Runs, budgets: list[ContextBudget]) -> ContextBudget:
-    """The budget that saves most; else the best selector that is undecided; else the best."""
-
-    def rank(budget: ContextBudget) -> tuple[float, bool, float]:
-        largest = list(runs.sweep("keep", budget.unit)[budget.selector].values())[-1]
-        gain = float(np.nan_to_num(mean_of(runs.gain(budget.metric, largest))))
-        return budget.token_saving or 0, budget.verdict == "inconclusive", gain
-
-    return max(budgets, key=rank)
-
-
 def _doubts(runs: Runs, notices: Sequence[Notice]) -> Answer:
     if not notices:
         return replace(_DOUBTS, sentences=("Every check of the audit passed.",))
     prefix = f"{runs.model}: "
     sentences = tuple(
-        _sentence(n.message.removeprefix(prefix), "") if n.message.startswith(prefix) else n.message
+        sentence(n.message.removeprefix(prefix), "") if n.message.startswith(prefix) else n.message
         for n in notices[:_SHOWN_NOTICES]
     )
-    headline = _sentence(listed(dict.fromkeys(n.code.replace("_", " ") for n in notices), 3), "")
+    headline = sentence(listed(dict.fromkeys(n.code.replace("_", " ") for n in notices), 3), "")
     return replace(_DOUBTS, headline=headline, sentences=sentences, tone="warning")
-
-
-def _sentence(text: str, end: str = ".") -> str:
-    return text[:1].upper() + text[1:] + end

@@ -1,0 +1,97 @@
+"""The measurements behind the audit: what is missing, doubled, leaked or served by another."""
+
+import re
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from whichfacts.analysis.runs import Runs
+from whichfacts.core.conditions import Condition
+from whichfacts.core.trials import ModelFacts, Trials
+from whichfacts.metrics.lexical import answer_match, recalled
+
+SAME_PROMPT = 0.5
+
+_SNAPSHOT = re.compile(r"(.*?)(?:[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|0\d\d)|[-:]latest)?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """Which models a provider says gave the replies that are reported as those of `model`.
+
+    Attributes:
+        replies: How many came under each served name.
+        differs: One of those names is not the `requested` model.
+        changed: Two of them are different models, or different snapshots of one.
+    """
+
+    model: str
+    requested: str
+    replies: dict[str, int]
+    differs: bool
+    changed: bool
+
+
+def served_model(runs: Runs, trials: Trials) -> ServedModel:
+    """The served names of one model. Logs that did not keep them have none."""
+    requested = trials.models.get(runs.model, ModelFacts()).requested or runs.model
+    names = commonest(runs.table, "served_model")
+    differs = not all(same_model(requested, name) for name in names)
+    changed = not all(same_model(*pair) for pair in combinations(names, 2))
+    return ServedModel(runs.model, requested, names, differs, changed)
+
+
+def same_model(one: str, other: str) -> bool:
+    """Whether two names differ at most by a provider's prefix, or by one naming its snapshot."""
+    lasts = (name.rstrip("/").rpartition("/")[2].casefold() for name in (one, other))
+    parts = [match.groups() for last in lasts if (match := _SNAPSHOT.fullmatch(last))]
+    (base, snapshot), (other_base, other_snapshot) = parts
+    return base == other_base and (snapshot == other_snapshot or not (snapshot and other_snapshot))
+
+
+def commonest(rows: pd.DataFrame, column: str) -> dict[str, int]:
+    """How often each text stands in `column`, commonest first."""
+    counts = rows.reindex(columns=[column])[column].value_counts()
+    return {str(text): int(n) for text, n in counts.items() if text}
+
+
+def absent_trials(runs: Runs, trials: Trials) -> dict[Condition, int]:
+    """How many trials each condition lacks that the rest of the study has."""
+    ran = {c: np.isfinite(runs.by_replicate("status", c)) for c in runs.conditions}
+    replicates = {False: 0, True: 0}  # sampled conditions have a number of their own
+    for c, cells in ran.items():
+        replicates[c.is_sampled] = max(replicates[c.is_sampled], int(cells.any(axis=0).sum()))
+    partial = {omission.condition for omission in trials.left_out}
+    short = {}
+    for c, cells in ran.items():
+        problems = int(cells.any(axis=1).sum()) if c in partial else len(cells)
+        if absent := problems * replicates[c.is_sampled] - int(cells.sum()):
+            short[c] = absent
+    return short
+
+
+def leaks(trials: Trials) -> tuple[float, float]:
+    """The share of facts, and of gold answers, that their question already holds."""
+    problems = trials.problems.values()
+    facts = [recalled(p.question, fact, trials.matcher) for p in problems for fact in p.facts]
+    answers = [answer_match(p.question, p.answers) for p in problems]
+    return pd.Series(facts, dtype=float).mean(), pd.Series(answers, dtype=float).mean()
+
+
+def same_prompts(table: pd.DataFrame, conditions: list[Condition]) -> dict[str, list[str]]:
+    """The conditions that are one prompt for most problems, under the name of the first."""
+    rows = table.loc[table["replicate"] == 1, ["condition", "problem", "prompt_hash"]]
+    rows = rows.drop_duplicates(["condition", "problem"])
+    rows = rows.assign(code=pd.factorize(rows["prompt_hash"])[0])
+    codes = rows.pivot(index="condition", columns="problem", values="code")
+    names = [str(c) for c in conditions if str(c) in codes.index and not c.is_sampled]
+    prompts = codes.loc[names].to_numpy(dtype=float)
+    groups: dict[str, list[str]] = {}
+    for index, name in enumerate(names):
+        own = prompts[index]
+        shares = (prompts[:index] == own).sum(axis=1) / np.isfinite(own).sum()
+        if shares.max(initial=0) > SAME_PROMPT:
+            groups.setdefault(names[shares.argmax()], []).append(name)
+    return groups

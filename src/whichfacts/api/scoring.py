@@ -1,0 +1,35 @@
+"""Scores for outputs that were made elsewhere."""
+
+from dataclasses import replace
+from math import nan
+
+from whichfacts.core.encoders import Encoder
+from whichfacts.data import Output, read_outputs
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.cosines import texts_of
+from whichfacts.metrics.lexical import Rubric
+from whichfacts.metrics.metric import Case
+
+# Such an output has one graph, all of it true, so these would be repeats or undefined.
+_METRICS = [m for m in METRICS.values() if not m.name.endswith("_ref") and m.name != "adopted"]
+
+
+def score_file(
+    path: str, *, domain: str | None, matcher: str, encoder: str
+) -> list[tuple[Output, dict[str, float]]]:
+    """Each output in a file, with its scores against its triples. An empty one has NaN for all.
+
+    The encoder loads only if some output has a reference or a long answer.
+    """
+    outputs, found = read_outputs(path, domain)
+    rubric = Rubric(matcher, found.cues, found.coverage_roles)
+    model = None if encoder == "none" else Encoder(encoder)
+    cases = [Case(o.text, o.problem.facts, o.problem, rubric, o.reference) for o in outputs]
+    compared = (texts_of(case) for case in cases if case.text.strip())
+    if model and (texts := sorted({text for own in compared if own[1:] for text in own})):
+        vectors = dict(zip(texts, model.encode(texts), strict=True))
+        cases = [replace(case, vectors=vectors) for case in cases]
+    return [
+        (output, {m.name: m.function(case) if case.text.strip() else nan for m in _METRICS})
+        for output, case in zip(outputs, cases, strict=True)
+    ]
