@@ -13,7 +13,7 @@ from planted import all_or_nothing, graded, planted_trials
 from scipy import stats
 
 from whichfacts.analysis.budget import budgets
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.stats import complete, mean_interval, share_lower_bound, sign_flip_p

@@ -16,7 +16,7 @@ from simulated import (
     simulate,
 )
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.conditions import NONE, Condition
 

@@ -6,7 +6,7 @@ import pytest
 from simulated import needs_all, needs_two, noisy, simulate
 
 from whichfacts import compare_conditions, compare_models, mean_scores
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.errors import InputError
 

@@ -5,7 +5,7 @@ from math import isnan
 import pytest
 from simulated import simulate
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.ratings import CRITERIA, Rating, ordinal_alpha
 from whichfacts.analysis.runs import Options
 from whichfacts.core.hashing import digest

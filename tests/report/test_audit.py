@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 from simulated import ignores_graph, make_problem, needs_two, noisy, simulate
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.conditions import Condition
 from whichfacts.core.trials import ModelFacts, Omission

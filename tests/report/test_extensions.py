@@ -9,7 +9,7 @@ import pytest
 from simulated import needs_all, simulate
 
 from whichfacts import InputError, write_report
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.conditions import Condition
 from whichfacts.core.experiment import Experiment, Family, against_full

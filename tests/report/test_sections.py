@@ -10,7 +10,7 @@ import pytest
 from simulated import PAPER, embed, make_problem, needs_all, needs_two, noisy, simulate
 
 from whichfacts.analysis import variance
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.analysis.variance import decomposition
 from whichfacts.cli import main

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fsspec
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options, named_pairs
 from whichfacts.core.errors import InputError
 from whichfacts.core.trials import Trials

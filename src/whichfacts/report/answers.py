@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from whichfacts.analysis.budget import most_telling
-from whichfacts.analysis.evidence import WITHOUT_A_ROLE, Evidence
+from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
 from whichfacts.analysis.floor import graph_use
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from whichfacts.analysis.budget import ContextBudget
 from whichfacts.analysis.checks import absent_trials, commonest, leaks, same_prompts
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, GraphUse, graph_use
 from whichfacts.analysis.runs import MAX_FAILED, Runs
 from whichfacts.core.conditions import FULL, NONE, Condition

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import regex
 
-from whichfacts.analysis.evidence import open_scores
+from whichfacts.analysis.findings import open_scores
 from whichfacts.analysis.runs import reading_order
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import terms, vocabulary

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import isnan
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate
@@ -75,9 +75,10 @@ class Draft:
         """Add a table. A column that is only named takes its kind from its cells.
 
         Args:
-            whole: Keep the columns that are empty, or that name just one model.
+            whole: Keep undefined cells, empty columns and one that names just one model.
         """
-        if not (cells := [[None if _undefined(cell) else cell for cell in row] for row in rows]):
+        cells = [[cell if whole or not _undefined(cell) else None for cell in row] for row in rows]
+        if not cells:
             return
         by_column = zip(columns, zip(*cells, strict=True), strict=True)
         kept = [(_typed(c, own), own) for c, own in by_column if whole or set(own) != {None}]

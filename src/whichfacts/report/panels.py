@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from math import isnan
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate

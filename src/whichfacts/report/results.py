@@ -9,7 +9,7 @@ import numpy as np
 
 from whichfacts.analysis.checks import ServedModel
 from whichfacts.analysis.contrasts import Contrast
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.floor import NoiseFloor, Recovery
 from whichfacts.analysis.ratings import Rating
 from whichfacts.analysis.runs import Options

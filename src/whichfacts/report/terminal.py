@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from whichfacts.analysis.evidence import OWN, REQUESTED, open_scores
+from whichfacts.analysis.findings import OWN, REQUESTED, open_scores
 from whichfacts.analysis.runs import condition_named, reading_order
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate

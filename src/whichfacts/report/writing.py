@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.ratings import Rating
 from whichfacts.core.files import write_atomic
 from whichfacts.report.figures import figure_file

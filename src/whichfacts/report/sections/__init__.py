@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.report.composing import Draft
 from whichfacts.report.sections import data, kinds, models, outlines, robustness, size, styles, use
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.report.composing import FACTS, Draft, Row

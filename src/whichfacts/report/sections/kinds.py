@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from whichfacts.analysis.evidence import WITHOUT_A_ROLE, Evidence
+from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.report.composing import HOLM, Draft, Row

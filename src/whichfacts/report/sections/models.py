@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.analysis.variance import decomposition
 from whichfacts.core.conditions import FULL, NONE, Condition

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from whichfacts.analysis.evidence import OWN, REQUESTED, Evidence, planned
+from whichfacts.analysis.findings import OWN, REQUESTED, Evidence, planned
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.experiment import Experiment
 from whichfacts.metrics import GOLD, METRICS, REFERENCE, SHOWN

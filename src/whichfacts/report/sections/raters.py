@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Sequence
 
 from whichfacts.analysis import ratings as rated
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating
+from whichfacts.core.stats import Estimate
 from whichfacts.report.composing import Columns, Draft, Row
 from whichfacts.report.exhibits import Column, Missing, Panel
 from whichfacts.report.panels import series
@@ -40,11 +41,9 @@ def _means(draft: Draft, ratings: Sequence[Rating]) -> None:
     panels = []
     for model in sorted({model for model, *_ in means}):
         asked = [q for q in CRITERIA if any((model, q, c) in means for c in conditions)]
-        rows += [[model, q, *(means.get((model, q, c)) for c in conditions)] for q in asked]
-        lines = (
-            series(c, ((q, m) for q in asked if (m := means.get((model, q, c)))))
-            for c in conditions
-        )
+        own = {c: {q: means.get((model, q, c), Estimate()) for q in asked} for c in conditions}
+        rows += [[model, q, *(own[c][q] for c in conditions)] for q in asked]
+        lines = (series(c, own[c].items()) for c in conditions)
         panels.append(Panel(model, "dots", "", "mean rating", tuple(lines)))
     caption = (
         "From 1 (poor or absent) to 5 (strong), with intervals over problems where there are "

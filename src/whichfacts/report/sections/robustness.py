@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from math import isnan
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.analysis.variance import embedded_again, rank_agreement, signal_and_noise, spread
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import isnan
 
 from whichfacts.analysis.budget import ContextBudget
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import ANY, FULL, Condition
 from whichfacts.report.composing import DIFFERENCE, HOLM, Columns, Draft, P, Row, metric_column

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from whichfacts.analysis.contrasts import best
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.analysis.variance import variance_ratio
 from whichfacts.core.conditions import FULL, NONE, Condition

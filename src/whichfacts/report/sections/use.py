@@ -1,6 +1,6 @@
 """Whether a model uses the graph: the noise floor, and the gold answers."""
 
-from whichfacts.analysis.evidence import Evidence
+from whichfacts.analysis.findings import Evidence
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.metrics import GOLD
 from whichfacts.report.composing import FACTS, Draft, metric_column
