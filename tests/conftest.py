@@ -4,7 +4,10 @@ from inspect_ai.model import get_model
 from servers import ModelServer
 
 from whichfacts.cli import main
+from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data import DataSpec, load_corpus
+from whichfacts.experiments.harness.steps import STEPS
+from whichfacts.selectors.ranking import SELECTORS
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +18,15 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("INSPECT_DISPLAY", "none")
     for name in ("WHICHFACTS_MODELS", "GOOGLE_API_KEY", "GEMINI_API_KEY", "VLLM_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def unplugged():
+    """What a test registers is gone after it."""
+    yield
+    for registry in (SELECTORS, VERBALIZERS, STEPS):
+        while registry.plugged:
+            del registry[registry.plugged.pop()]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Loopback stand-ins for an OpenAI-compatible server (as vLLM is) and for the Gemini API."""
+"""A loopback stand-in for an OpenAI-compatible server (as vLLM is), Gemini and Anthropic."""
 
 import json
 import socket
@@ -34,13 +34,15 @@ def echo(prompt):
 class ModelServer:
     """Answers each prompt with `answer(prompt)`: a string, (text, finish reason), or a `Raw`.
 
-    `requests` holds the JSON bodies received, and `prompts` their user messages.
+    `requests` holds the JSON bodies received, and `prompts` their last messages. Set `served` to
+    have replies name another model than the one asked for.
     """
 
     def __init__(self, answer=echo, port=0):
         self.answer = answer
         self.requests = []
         self.prompts = []
+        self.served = None
         self.port = port
         self.start()
 
@@ -76,7 +78,14 @@ class ModelServer:
         if isinstance(answer, Raw):
             return answer
         text, finish = (answer, "stop") if isinstance(answer, str) else answer
-        return gemini_reply([{"text": text}]) if gemini else _chat_reply(body, prompt, text, finish)
+        if gemini:
+            return Raw(gemini_reply([{"text": text}]).body | {"modelVersion": self.served})
+        model = self.served or body["model"]
+        if "/messages" in path:
+            return _anthropic_reply(model, text)
+        if "/responses" in path:
+            return _responses_reply(model, text)
+        return _chat_reply(model, prompt, text, finish)
 
 
 def gemini_reply(parts, finish="STOP"):
@@ -86,19 +95,32 @@ def gemini_reply(parts, finish="STOP"):
 
 
 def _chat_prompt(body):
-    content = body["messages"][-1]["content"]
+    content = body.get("messages", body.get("input"))[-1]["content"]
     return content if isinstance(content, str) else content[0]["text"]
 
 
-def _chat_reply(body, prompt, text, finish):
-    used = len(prompt.split()), len(text.split())
-    message = {"role": "assistant", "content": text}
+def _anthropic_reply(model, text):
+    message = {"id": "reply", "type": "message", "role": "assistant", "model": model}
+    content = {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
+    return Raw(message | content | {"usage": {"input_tokens": 50, "output_tokens": 10}})
+
+
+def _responses_reply(model, text):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {"id": "m", "type": "message", "role": "assistant", "content": content}
+    return Raw({"id": "reply", "model": model, "status": "completed", "output": [message]})
+
+
+def _chat_reply(model, prompt, text, finish):
+    """`text` may be the fields of a message, such as its tool calls."""
+    used = len(prompt.split()), len(str(text).split())
+    message = {"role": "assistant", **(text if isinstance(text, dict) else {"content": text})}
     return Raw(
         {
             "id": "reply",
             "object": "chat.completion",
             "created": 0,
-            "model": body["model"],
+            "model": model,
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": {
                 "prompt_tokens": used[0],

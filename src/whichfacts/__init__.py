@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from whichfacts.analysis.posthoc import compare_models as compare_models
     from whichfacts.analysis.posthoc import mean_scores as mean_scores
     from whichfacts.api.reports import write_report as write_report
+    from whichfacts.api.studies import run_study as run_study
     from whichfacts.attribution.pipeline import explain as explain
     from whichfacts.core.errors import InputError as InputError
     from whichfacts.core.explanation import Explanation as Explanation
     from whichfacts.core.facts import Fact as Fact
     from whichfacts.core.prompts import register_verbalizer as register_verbalizer
+    from whichfacts.experiments import register_condition as register_condition
     from whichfacts.selectors.candidates import Candidates as Candidates
     from whichfacts.selectors.pruning import prune as prune
     from whichfacts.selectors.ranking import register_selector as register_selector
@@ -32,8 +34,10 @@ _HOMES = {
     "explain": "attribution.pipeline",
     "prune": "selectors.pruning",
     "read_trials": "study.logs",
+    "register_condition": "experiments",
     "register_selector": "selectors.ranking",
     "register_verbalizer": "core.prompts",
+    "run_study": "api.studies",
     "write_report": "api.reports",
 }
 __all__ = list(_HOMES)

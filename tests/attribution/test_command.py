@@ -5,9 +5,11 @@ from itertools import count
 
 import pytest
 from inspect_ai import eval
+from inspect_ai.model import Logprob
 from servers import Raw, facts_in, failure
 
 from whichfacts.api import explanations
+from whichfacts.attribution.log_probs import answer_part
 from whichfacts.cli import main
 from whichfacts.data import DataSpec, load_corpus
 
@@ -137,7 +139,14 @@ def test_neither_a_study_nor_the_data_is_overwritten(explain, study, capsys):
 def test_the_task_logs_every_call(server, data):
     server.answer = reply
     (log,) = eval(explanations.explain(signal="text", data=data), "vllm/planted", limit=1)
+    assert log.plan.steps[0].solver.endswith("search_facts")
     (sample,) = log.samples
     scores = sample.scores["subgraph"].value
     assert (scores["verified"], scores["kept"]) == (1, 2 / 6)
     assert sum(event.event == "info" for event in sample.events) == scores["calls"]
+
+
+def test_byte_tokens_are_read_as_their_bytes():
+    pieces = ["[/INST]", "Wal", "nut", ".", "<0x0A>", "<0xC3>", "<0x89>", "lm", ".", "</s>"]
+    tokens = [Logprob(token=piece, logprob=-i) for i, piece in enumerate(pieces)]
+    assert answer_part(tokens, "Walnut.\nÉlm.") == [-i for i in range(1, 9)]

@@ -5,8 +5,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from inspect_ai import eval, score
+from inspect_ai import eval, eval_retry, score
 from inspect_ai.log import read_eval_log, write_eval_log
+from inspect_ai.model import ModelOutput, ModelUsage
 from servers import echo, facts_in, failure
 
 from whichfacts import experiments
@@ -150,8 +151,26 @@ def test_a_failed_reply_is_unscored_with_its_reason(server, answer, status):
     assert set(read_trials(log.location).table["status"]) == {status}
 
 
-def test_reasoning_is_not_the_answer_and_truncation_is_flagged(server):
-    server.answer = lambda prompt: (f"<think>{echo(prompt)}</think> Unclear", "length")
+def test_a_retry_obtains_the_replies_that_failed(server):
+    server.answer = lambda prompt: failure(400) if server.prompts[1:] else echo(prompt)
+    log = run(tasks.topk(**DEMO), max_connections=1)
+    server.answer = echo
+    (again,) = eval_retry(log, display="none")
+    assert list(read_trials(again.location).table["status"]) == ["ok", "ok"]
+    assert all(sample.store["whichfacts"]["reference"]["text"] for sample in again.samples)
+
+
+def test_a_task_runs_end_to_end_on_inspects_mock_model():
+    output = ModelOutput.from_content("mockllm/model", "Coat the cathode.")
+    output.usage = ModelUsage()
+    mock = {"custom_outputs": [output] * 2}
+    (log,) = eval(tasks.topk(**DEMO), model="mockllm/model", model_args=mock, limit=1)
+    assert list(read_trials(log.location).table["output"]) == ["Coat the cathode."]
+
+
+@pytest.mark.parametrize("marked", ["<think>{}</think>", "{}\n</think>\n", "[THINK]{}[/THINK]"])
+def test_reasoning_is_not_the_answer_and_truncation_is_flagged(server, marked):
+    server.answer = lambda prompt: (marked.format(echo(prompt)) + " Unclear", "length")
     table = read_trials(run(tasks.baseline(**DEMO)).location).table
     assert set(zip(table["output"], table["trr"], table["truncated"], strict=True)) == {
         ("Unclear", 0, True)

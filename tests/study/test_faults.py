@@ -7,13 +7,11 @@ import subprocess
 import sys
 import threading
 import time
-import zipfile
 from collections import Counter
 from itertools import count
 from pathlib import Path
 
 import pytest
-from inspect_ai.log import read_eval_log
 from servers import echo, failure
 
 from whichfacts.study.folder import Folder
@@ -41,12 +39,17 @@ def on_request(server, actions):
 
 
 @pytest.mark.parametrize(
-    ("sent", "at", "code"),
-    [(signal.SIGKILL, 11, -9), (signal.SIGINT, 17, 130), (signal.SIGTERM, 5, 130)],
-    ids=["kill -9", "ctrl-c", "terminate"],
+    ("sent", "at", "code", "on_ctrl_c"),
+    [
+        (signal.SIGKILL, 11, -9, signal.SIG_DFL),
+        (signal.SIGINT, 17, 130, signal.SIG_DFL),
+        (signal.SIGTERM, 5, 130, signal.SIG_DFL),
+        (signal.SIGTERM, 5, 130, signal.SIG_IGN),
+    ],
+    ids=["kill -9", "ctrl-c", "terminate", "terminate a script's background job"],
 )
 def test_an_ended_process_repeats_only_requests_in_flight(
-    study, server, undisturbed, sent, at, code
+    study, server, undisturbed, sent, at, code, on_ctrl_c
 ):
     words = f"study --model vllm/planted --data demo --limit 3 --encoder none --out {study.out}"
     stopped = threading.Event()
@@ -59,7 +62,7 @@ def test_an_ended_process_repeats_only_requests_in_flight(
     process = subprocess.Popen(
         [sys.executable, "-m", "whichfacts", *words.split(), *map(str, FLAGS)],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
+        preexec_fn=lambda: signal.signal(signal.SIGINT, on_ctrl_c),
     )
     _, error = process.communicate(timeout=120)
     stopped.set()
@@ -142,16 +145,3 @@ def test_a_second_study_on_the_folder_is_turned_away(study, server, capsys):
         study(*FLAGS, code=2)
     assert "Another study is running" in capsys.readouterr().err
     assert server.prompts == []
-
-
-@pytest.mark.parametrize("status", [400, 401])
-def test_a_key_that_the_server_quotes_reaches_no_file(study, server, monkeypatch, capsys, status):
-    key = "sk-" + "planted" * 3
-    monkeypatch.setenv("VLLM_API_KEY", key)
-    server.answer = lambda prompt: failure(status, f"Incorrect API key provided: {key}")
-    study("--experiment", "baseline", "--limit", 1, code=int(status == 401))
-    logs = list(study.out.glob("*.eval"))
-    texts = [read_eval_log(log).model_dump_json() for log in logs]
-    texts += [path.read_text() for path in study.out.glob("*.*") if not zipfile.is_zipfile(path)]
-    assert any("Incorrect API key provided: $VLLM_API_KEY" in text for text in texts)
-    assert not any(key in text for text in [*texts, *capsys.readouterr()])

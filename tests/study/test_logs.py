@@ -57,7 +57,7 @@ def test_logs_of_different_settings_are_refused(make_log, tmp_path, change, sett
 
 def test_a_newer_format_asks_for_an_upgrade(make_log):
     log = read_eval_log(make_log())
-    log.eval.metadata["whichfacts"]["format"] = 2
+    log.eval.metadata["whichfacts"]["format"] = 3
     write_eval_log(log)
     with pytest.raises(InputError, match="Upgrade"):
         read_trials(log.location)

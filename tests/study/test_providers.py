@@ -1,30 +1,134 @@
 """`study` and `explain` through each provider's real client, against a loopback stand-in."""
 
+import logging
+from itertools import count
+
 import pytest
+from inspect_ai.log import read_eval_log
+from servers import Raw, echo, failure
 
 from whichfacts.cli import main
+from whichfacts.subjects.asking import PROBES
 
+BASELINE = "--experiment", "baseline"
 PROVIDERS = {
-    "ollama/planted": {"OLLAMA_BASE_URL": "{url}/v1"},
-    "openai-api/local/planted": {"LOCAL_BASE_URL": "{url}/v1", "LOCAL_API_KEY": "a-dummy-key"},
+    "openai/gpt-4o-mini": ("OPENAI", "/v1"),
+    "openai/gpt-5-mini": ("OPENAI", "/v1"),
+    "openai-api/local/planted": ("LOCAL", "/v1"),
+    "ollama/planted": ("OLLAMA", "/v1"),
+    "anthropic/claude-haiku-4-5": ("ANTHROPIC", ""),
+    "gemini-3.8-flash": ("GOOGLE", ""),
 }
 
 
-@pytest.fixture(params=PROVIDERS)
-def model(request, server, monkeypatch):
-    for name, value in PROVIDERS[request.param].items():
-        monkeypatch.setenv(name, value.format(url=server.url))
-    return request.param
+@pytest.fixture(autouse=True)
+def providers(server, monkeypatch):
+    for name, route in PROVIDERS.values():
+        monkeypatch.setenv(f"{name}_BASE_URL", server.url + route)
+        monkeypatch.setenv(f"{name}_API_KEY", "a-dummy-key")
 
 
-def test_a_study_ends_with_its_report(model, study, server):
-    trials = study("--model", model, "--experiment", "baseline", "--limit", 1)
+@pytest.mark.parametrize("model", PROVIDERS)
+def test_a_study_and_an_explanation_end_with_their_files(model, study, server, write, tmp_path):
+    trials = study("--model", model, *BASELINE, "--limit", 1)
     assert list(trials.loc[trials["condition"] == "full", "ktc"]) == [1, 1]
     assert len(server.prompts) == 4
-
-
-def test_an_explanation_ends_with_its_files(model, tmp_path):
-    data = tmp_path / "rows.jsonl"
-    data.write_text('{"question": "Who?", "triples": [["Ada", "knows", "Bo"]]}')
-    assert main(["explain", "-m", model, "--data", str(data), "--out", str(tmp_path / "out")]) == 0
+    data = write("rows.jsonl", '{"question": "Who?", "triples": [["Ada", "knows", "Bo"]]}')
+    assert main(["explain", "-m", model, "--data", data, "--out", str(tmp_path / "out")]) == 0
     assert '"needed"' in (tmp_path / "out/explanations.jsonl").read_text()
+
+
+def test_the_model_that_served_each_reply_is_kept_and_a_retired_name_warns(study, server, capsys):
+    flags = "--model", "gemini-2.5-flash", *BASELINE, "--replicates", 1
+    server.served = "gemini-2.5-flash"
+    study(*flags, "--limit", 1)
+    assert "retired it on 2026-12-01" in capsys.readouterr().err
+    server.served = "gemini-3.5-flash-lite"
+    study(*flags, "--limit", 2)
+    for log in study.out.glob("*.eval"):
+        log.unlink()  # the journal alone must know
+    served = study(*flags, "--limit", 2)["served_model"].value_counts().to_dict()
+    assert served == {"gemini-2.5-flash": 2, "gemini-3.5-flash-lite": 2}
+
+
+def test_a_request_to_vllm_leaves_nothing_to_the_checkpoints_defaults(study, server):
+    study(*BASELINE, "--limit", 1, "--replicates", 1)
+    plain = {"temperature": 0, "repetition_penalty": 1, "top_p": 1, "top_k": -1, "min_p": 0}
+    assert all(request.items() >= plain.items() for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (({"content": None, "reasoning_content": "Hm"}, "length"), "raise --max-tokens"),
+        (failure(400, "maximum context length is 8 tokens"), "does not fit"),
+        (failure(400, "unknown parameter"), "unknown parameter"),
+    ],
+)
+def test_a_study_with_nothing_to_score_stops_early_and_says_why(
+    study, server, capsys, answer, cause
+):
+    server.answer = lambda prompt: answer
+    study(*BASELINE, code=1)
+    assert cause in capsys.readouterr().err
+    assert len(server.prompts) == PROBES
+
+
+def test_a_study_too_small_to_stop_early_fails_all_the_same(study, server, capsys):
+    server.answer = lambda prompt: ("", "length")
+    assert set(study(*BASELINE, "--limit", 1, code=1)["status"]) == {"empty"}
+    assert "raise --max-tokens" in capsys.readouterr().err
+
+
+def test_requests_that_keep_failing_do_not_stop_a_study_that_has_results(study, server):
+    server.answer = lambda prompt: echo(prompt) if prompt.startswith("Facts") else failure(400)
+    for _ in range(2):
+        statuses = study(*BASELINE, "--limit", PROBES + 1, "--replicates", 1)["status"]
+        assert statuses.value_counts().to_dict() == {"ok": PROBES + 1, "error": PROBES + 1}
+
+
+def test_an_aborted_reply_is_an_error_that_a_rerun_asks_again(study, server):
+    flags = *BASELINE, "--limit", 1, "--replicates", 1
+    server.answer = lambda p: echo(p) if p.startswith("Facts") else ("The answer is", "abort")
+    assert list(study(*flags)["status"]) == ["ok", "error"]
+    server.answer = echo
+    assert list(study(*flags)["status"]) == ["ok", "ok"]
+    assert len(server.prompts) == 3
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "said"),
+    [
+        (400, "API key not valid. Please pass a valid API key.", "API key not valid"),
+        (429, "Resource has been exhausted", "a rate limit or quota holds"),
+    ],
+)
+def test_a_bad_key_or_a_lasting_limit_stops_a_study_that_had_begun_well(
+    study, server, capsys, monkeypatch, status, message, said
+):
+    monkeypatch.setattr("whichfacts.subjects.serving.RETRIES", 0)
+    refusal, number = Raw({"error": {"code": status, "message": message}}, status), count(1)
+    server.answer = lambda prompt: echo(prompt) if next(number) <= 4 else refusal
+    study("--model", "gemini-3.8-flash", *BASELINE, "--max-connections", 1, code=1)
+    assert said in capsys.readouterr().err
+    assert len(server.prompts) == 5
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(400, "malformed"), (400, "maximum context length"), (401, "no")]
+)
+def test_a_key_that_the_server_quotes_reaches_no_file(
+    study, server, monkeypatch, capsys, status, words
+):
+    key = "sk-" + "planted" * 3
+    monkeypatch.setenv("VLLM_API_KEY", key)
+    server.answer = lambda prompt: failure(status, f"{words}: {key}")
+    traced, trace = [], logging.Handler()
+    trace.emit = lambda record: traced.append(str(vars(record)))
+    logger = logging.getLogger("inspect_ai")
+    monkeypatch.setattr(logger, "handlers", [*logger.handlers, trace])
+    study(*BASELINE, "--limit", 1, code=1)
+    texts = [read_eval_log(log).model_dump_json() for log in study.out.glob("*.eval")]
+    texts += [path.read_text() for path in study.out.glob("*.*") if path.suffix != ".eval"]
+    assert any(f"{words}: $VLLM_API_KEY" in text for text in texts)
+    assert not any(key in text for text in [*texts, *traced, *capsys.readouterr()])

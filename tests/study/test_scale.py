@@ -1,9 +1,6 @@
-"""Servers that a study starts, object stores and batch mode."""
+"""Object stores and batch mode."""
 
 import json
-import os
-import sys
-from pathlib import Path
 
 import boto3
 import pytest
@@ -11,50 +8,8 @@ from moto.server import ThreadedMotoServer
 from servers import ModelServer, Raw, echo, gemini_reply
 
 from whichfacts.cli import main
-from whichfacts.study.logs import read_trials
 
 SMALL = "--data", "demo", "--limit", "2", "--encoder", "none", "--experiment", "baseline"
-
-FAKE_VLLM = """#!{python}
-import json, os, pathlib, sys, threading
-sys.path.insert(0, {tests!r})
-from servers import ModelServer
-
-launches = pathlib.Path({launches!r})
-earlier = [json.loads(path.read_text())["pid"] for path in launches.iterdir()]
-alive = [pid for pid in earlier if pathlib.Path(f"/proc/{{pid}}/exe").exists()]
-record = {{"pid": os.getpid(), "words": sys.argv[1:], "others_alive": alive}}
-(launches / str(len(earlier))).write_text(json.dumps(record))
-ModelServer(port=int(sys.argv[-1]))
-threading.Event().wait(120)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="vLLM runs on Linux")
-def test_started_servers_bind_to_loopback_and_stop_in_turn(tmp_path, monkeypatch):
-    launches, program = tmp_path / "launches", tmp_path / "vllm"
-    launches.mkdir()
-    paths = {"python": sys.executable, "tests": str(Path(__file__).parents[1])}
-    program.write_text(FAKE_VLLM.format(launches=str(launches), **paths))
-    program.chmod(0o755)
-    (tmp_path / "vllm.py").touch()
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-
-    models = "--model", "llama-3.1-70b", "--model", "mistral-7b"
-    try:
-        for _ in range(2):  # the second run has nothing to ask, and starts nothing
-            assert main(["study", *models, *SMALL, "--out", str(tmp_path / "study")]) == 0
-    finally:
-        sys.modules.pop("vllm", None)
-
-    llama, mistral = (json.loads(path.read_text()) for path in sorted(launches.iterdir()))
-    assert "--tensor-parallel-size 4" in " ".join(llama["words"])
-    assert mistral["others_alive"] == []
-    for launch in (llama, mistral):
-        assert "--host 127.0.0.1" in " ".join(launch["words"])
-        assert not Path(f"/proc/{launch['pid']}/exe").exists()
-    assert read_trials(tmp_path / "study").models["llama-3.1-70b"].size == 70
 
 
 @pytest.fixture

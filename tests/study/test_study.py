@@ -3,8 +3,11 @@ import re
 from pathlib import Path
 
 import pytest
+from inspect_ai import eval_retry
+from inspect_ai.log import read_eval_log
 from servers import echo, failure
 
+from whichfacts import InputError
 from whichfacts.study.logs import read_trials
 
 BASELINE = "--experiment", "baseline"
@@ -90,11 +93,36 @@ def test_changed_data_never_meets_old_results(study, server, tmp_path):
 def test_an_error_is_retried_by_a_rerun_and_an_empty_reply_on_request(study, server):
     flags = *BASELINE, "--limit", 1, "--replicates", 1
     server.answer = lambda prompt: "" if prompt.startswith("Facts") else failure(400)
-    assert list(study(*flags)["status"]) == ["empty", "error"]
+    assert list(study(*flags, code=1)["status"]) == ["empty", "error"]
     server.answer = echo
     assert list(study(*flags)["status"]) == ["empty", "ok"]
     assert list(study(*flags, "--retry-failed")["status"]) == ["ok", "ok"]
     assert len(server.prompts) == 4
+
+
+def test_a_mistyped_setting_does_not_displace_results_that_it_would_not_make_again(
+    study, server, capsys
+):
+    before = study("--condition", "sparse", "--limit", 1)
+    sent(server)
+    assert study(*BASELINE, "--limit", 1, "--max-tokens", 25, code=2).equals(before)
+    assert "max_tokens: 256 vs 25" in capsys.readouterr().err
+    assert (sent(server), list(study.out.glob("superseded"))) == ([], [])
+    assert len(study(*BASELINE, "--limit", 1, "--max-tokens", 25, "--replace")) == 4
+    sent(server)
+    assert study("--condition", "sparse", "--limit", 1).equals(before)
+    assert sent(server) == []
+
+
+def test_a_log_is_named_after_its_condition_and_says_how_it_is_retried(study, server):
+    server.answer = lambda prompt: failure(401)
+    study("--condition", "keep:novelty:4", "--limit", 1, code=1)
+    logs = {read_eval_log(path).eval.task: path for path in study.out.glob("*.eval")}
+    assert set(logs) == {"none", "full", "keep:novelty:4"}
+    assert read_eval_log(logs["full"]).plan.steps[0].solver.endswith("trial_and_reference")
+    assert "_keep-novelty-4_" in logs["keep:novelty:4"].name
+    with pytest.raises(InputError, match="Run the command that made it again"):
+        eval_retry(str(logs["full"]), display="none")
 
 
 def test_shards_merge_into_the_results_of_one_run(study, tmp_path):
@@ -131,6 +159,9 @@ def test_the_dry_run_prices_a_listed_model_without_its_key(study, capsys):
         (("--model", "vllm/planted", "--model", "openai-api/local/m"), "LOCAL_API_KEY"),
         (("--experiment", "top"), "Unknown experiment"),
         (("--condition", "keep:best:1"), "Unknown selector"),
+        (("--solver", "absent.py"), "solver 'absent.py' cannot be loaded"),
+        (("--scorer", "absent"), "scorer 'absent' cannot be loaded"),
+        (("--contrast", "full", "nothing"), "Unknown condition"),
         (("--replicates", 0), "1 or more"),
         (("--limit", 0), "1 or more"),
         (("--shard", "3/2"), "I/N"),

@@ -1,7 +1,13 @@
 """The Gemini entry, through the real google-genai client."""
 
+from typing import get_args
+
 import pytest
+from google.genai.interactions import Model as SdkModel
+from inspect_ai.model import get_model_info
 from servers import Raw, gemini_reply
+
+from whichfacts.subjects.registry import load_registry
 
 THOUGHT = {"text": "silicon anode, binder...", "thought": True}
 
@@ -11,7 +17,7 @@ def gemini(server, study, monkeypatch):
     monkeypatch.setenv("GOOGLE_BASE_URL", server.url)
     monkeypatch.setenv("GOOGLE_API_KEY", "a-dummy-key")
     small = "--experiment", "baseline", "--limit", 1, "--replicates", 1
-    return lambda *flags: study("--model", "gemini-2.5-flash", *small, *flags)
+    return lambda model="gemini-2.5-flash", code=0: study("--model", model, *small, code=code)
 
 
 def test_the_thinking_budget_is_sent_and_thoughts_are_not_scored(server, gemini):
@@ -22,6 +28,18 @@ def test_the_thinking_budget_is_sent_and_thoughts_are_not_scored(server, gemini)
     thinking = config["thinkingConfig"]
     assert thinking.get("thinkingBudget", thinking.get("thinking_budget")) == 1024
     assert (config["maxOutputTokens"], config["temperature"]) == (1280, 0)
+
+
+def test_the_entries_are_models_that_inspect_and_the_sdk_know():
+    known = str(get_args(SdkModel))
+    for spec in (spec for spec in load_registry().values() if spec.provider == "google"):
+        assert spec.config["max_tokens"] <= get_model_info(spec.model).output_tokens
+        assert repr(spec.name) in known
+
+
+def test_a_current_entry_sends_a_thinking_level(server, gemini):
+    gemini("gemini-4-neon")
+    assert "LOW" in server.requests[0]["generationConfig"]["thinkingConfig"].values()
 
 
 @pytest.mark.parametrize(
@@ -38,6 +56,6 @@ def test_the_thinking_budget_is_sent_and_thoughts_are_not_scored(server, gemini)
 )
 def test_silent_failures_are_unscored(server, gemini, reply, status):
     server.answer = lambda prompt: reply
-    trials = gemini()
+    trials = gemini(code=1)
     assert list(trials["status"]) == [status, status]
     assert trials[["output", "trr", "trr_ref", "rfs_ref", "ktc_ref"]].isna().all().all()

@@ -1,28 +1,32 @@
 """`explain` on a data set: its Inspect task, and a run of it into a folder."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path, PurePath
 from typing import Unpack
 
-from inspect_ai import Task, eval, task, task_with
+from inspect_ai import Task, task, task_with
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.log import EvalLog
 
-from whichfacts.attribution.log_probs import no_likelihood
+from whichfacts.api.inputs import load_setup, model_spec
+from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
-from whichfacts.attribution.task import search_facts, subgraph
-from whichfacts.core.errors import unknown, whole_number
-from whichfacts.core.explanation import FORMAT, SIGNALS, SignalName
+from whichfacts.attribution.task import read_explanations, search_facts, subgraph
+from whichfacts.core.errors import InputError, unknown, whole_number
+from whichfacts.core.explanation import FORMAT, SIGNALS, Explanation, SignalName
 from whichfacts.core.facts import Problem
+from whichfacts.core.files import write_atomic
 from whichfacts.core.hashing import digest
+from whichfacts.data.pruned import problem_line
 from whichfacts.experiments.harness import DEFAULT_DATA, Options, explains_bad_input
 from whichfacts.experiments.harness.setup import Setup
+from whichfacts.report.explanation_files import PRUNED, write_explanations
 from whichfacts.study.folder import Folder
-from whichfacts.study.running import reporting
+from whichfacts.study.running import run_in_folder
 from whichfacts.subjects.journal import RECORD
-from whichfacts.subjects.registry import ModelSpec
-from whichfacts.subjects.serving import EVAL_OPTIONS, Stopped, serving
+from whichfacts.subjects.serving import Stopped, check_model
 
 logger = logging.getLogger(__name__)
 
@@ -72,26 +76,48 @@ def explain_task(
     )
 
 
-def run_explanation(
-    task: Task, spec: ModelSpec, folder: Folder, on_problem: Callable[[], None]
-) -> EvalLog:
-    """Run the explain task to its end, then release the model.
+def run_explanations(
+    *,
+    model: str,
+    data: str = DEFAULT_DATA,
+    out: str | None = None,
+    budget: int = DEFAULT_BUDGET,
+    signal: SignalName | None = None,
+    limit: int | None = None,
+    max_tokens: int | None = None,
+    max_connections: int | None = None,
+    timeout: int | None = None,
+    **options: Unpack[Options],
+) -> tuple[list[Explanation], str]:
+    """Explain each problem, reusing the calls that the folder holds. Also gives that folder.
 
     Raises:
-        InputError: The likelihood signal was demanded, and the server turned out to have none.
-        Stopped: As for `run_model`.
+        InputError: Among others, the likelihood signal was demanded and the server has none.
+        Stopped: The server is gone or refuses everything, or the disk is full.
     """
-    with serving(spec) as model:
-        logs = eval(
-            task_with(reporting(task, on_problem), name="explain"),
-            model=model,
-            log_dir=folder.location,
-            max_samples=model.config.max_connections,
-            **EVAL_OPTIONS,
-        )
-    if not logs or logs[0].status == "cancelled":
-        raise KeyboardInterrupt
-    if error := logs[0].error:
-        refusal = no_likelihood(spec.model)
-        raise refusal if str(refusal) in error.message else Stopped(spec, logs, folder.location)
-    return logs[0]
+    spec = model_spec(model, max_tokens, max_connections, timeout)
+    budget = whole_number("--budget", budget)
+    refusal = no_likelihood(spec.model)
+    if signal == "likelihood" and spec.provider not in PROVIDERS:
+        raise refusal
+    setup, problems = load_setup(data, options, limit)
+    folder = Folder(out) if out else Folder.default(f"explain-{PurePath(data).stem}-{spec.name}")
+    folder.refuse_if_holding("trials.csv", "a study")
+    if Path(data).resolve() == Path(folder.location, PRUNED).resolve():
+        raise InputError(f"The results would overwrite {data}. Choose another --out.")
+    check_model(spec)
+
+    built = explain_task(setup, problems, budget, signal, str(folder.journal_path))
+    with folder.locked():
+        try:
+            tasks = [task_with(built, name="explain")]
+            (log,) = run_in_folder(tasks, spec, folder, len(problems), "problems")
+        except Stopped as stop:
+            raise refusal if str(refusal) in str(stop) else stop from None
+        found = read_explanations(log)
+        pruned = (replace(p, facts=tuple(p.facts[i] for i in found[p.id].kept)) for p in problems)
+        lines = (problem_line(problem, setup.corpus.domain) for problem in pruned)
+        write_atomic(f"{folder.location}/{PRUNED}", "".join(lines))
+        explanations = [found[problem.id] for problem in problems]
+        write_explanations(folder.location, explanations, setup.corpus, spec.name)
+    return explanations, folder.location

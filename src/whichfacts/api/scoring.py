@@ -15,13 +15,13 @@ _METRICS = [m for m in METRICS.values() if not m.name.endswith("_ref") and m.nam
 
 
 def score_file(
-    path: str, *, domain: str | None, matcher: str, encoder: str
+    path: str, *, domain: str | None, matcher: str, encoder: str, encoding: str | None = None
 ) -> list[tuple[Output, dict[str, float]]]:
     """Each output in a file, with its scores against its triples. An empty one has NaN for all.
 
     The encoder loads only if some output has a reference or a long answer.
     """
-    outputs, found = read_outputs(path, domain)
+    outputs, found = read_outputs(path, domain, encoding)
     rubric = Rubric(matcher, found.cues, found.coverage_roles)
     model = None if encoder == "none" else Encoder(encoder)
     cases = [Case(o.text, o.problem.facts, o.problem, rubric, o.reference) for o in outputs]

@@ -1,6 +1,7 @@
 """An answer's log-probabilities from an Inspect model: vLLM's, or a local transformers model's."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from itertools import accumulate
@@ -21,13 +22,15 @@ from whichfacts.attribution.calls import CallFailed
 from whichfacts.attribution.likelihood import NoLikelihood
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
-from whichfacts.subjects.asking import Asker, error_summary, http_status
+from whichfacts.subjects.asking import Asker
+from whichfacts.subjects.failures import error_summary, http_status
 from whichfacts.subjects.journal import RECORD, Journal
-from whichfacts.subjects.secrets import redact, redact_transcript
+from whichfacts.subjects.secrets import redact_transcript
 
 PROVIDERS = ("vllm", "hf")
 
 _REFUSALS = (400, 422, 501)
+_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 def no_likelihood(model: str) -> InputError:
@@ -95,7 +98,7 @@ class ModelScorer:
             raise
         except Exception as error:
             if http_status(error) not in _REFUSALS or any(self._journal.entries.values()):
-                return CallFailed(redact(error_summary(error)))
+                return CallFailed(error_summary(error))
             output = None
         finally:
             redact_transcript()
@@ -125,7 +128,9 @@ def answer_part(tokens: Sequence[Logprob], answer: str) -> list[float]:
         # Tokens differ from the text in white space, and in characters that several of them share.
         return "".join(c for c in text if c.isascii() and not c.isspace())
 
-    wanted, pieces = solid(answer), [solid(token.token) for token in tokens]
+    # A SentencePiece tokenizer, such as Mistral's, spells a line break or a rare byte as <0x0A>.
+    spelled = (_BYTE.sub(lambda byte: chr(int(byte[1], 16)), token.token) for token in tokens)
+    wanted, pieces = solid(answer), list(map(solid, spelled))
     whole = "".join(pieces)
     if (start := whole.rfind(wanted)) < 0:
         return []

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from whichfacts.cli.printing import printable
 from whichfacts.core.errors import InputError
-from whichfacts.core.garbage import collect_less_often
+from whichfacts.core.garbage import collect_less_often as collect_less_often
+from whichfacts.core.printing import tell
 
 COMMANDS = {
     "study": "run experiments on models and report the results",
@@ -30,7 +30,6 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one message and exit code 2; a system failure gives 1."""
-    collect_less_often()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="whichfacts", description="Which knowledge-graph facts does your model use?"
@@ -59,5 +58,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: object, code: int) -> int:
-    print(printable(f"whichfacts: {message}"), file=sys.stderr)
+    tell(f"whichfacts: {message}")
     return code

@@ -1,30 +1,14 @@
 """`whichfacts explain`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
-from pathlib import Path, PurePath
 
-from whichfacts.api.explanations import explain_task, run_explanation
-from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
+from whichfacts.api.explanations import run_explanations
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
-from whichfacts.attribution.task import read_explanations
-from whichfacts.cli.printing import printable
-from whichfacts.cli.progress import progress_bar
-from whichfacts.cli.setup_options import (
-    add_model_options,
-    add_setup_options,
-    load_setup,
-    model_spec,
-)
-from whichfacts.core.errors import InputError, whole_number
+from whichfacts.cli.setup_options import add_model_options, add_setup_options, keywords
 from whichfacts.core.explanation import SIGNALS
-from whichfacts.core.files import write_atomic
-from whichfacts.data.pruned import problem_line
+from whichfacts.core.printing import printable
 from whichfacts.report.explained import headline
-from whichfacts.report.explanation_files import EXPLANATIONS, PRUNED, write_explanations
-from whichfacts.study.folder import Folder
-from whichfacts.subjects.private import init_dotenv
-from whichfacts.subjects.serving import check_model
+from whichfacts.report.explanation_files import EXPLANATIONS, PRUNED
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,30 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    """Explain each problem, reusing the calls that the folder holds, and write the results."""
-    init_dotenv()
-    spec = model_spec(args.model, args)
-    budget = whole_number("--budget", args.budget)
-    if args.signal == "likelihood" and spec.provider not in PROVIDERS:
-        raise no_likelihood(spec.model)
-    setup, problems = load_setup(args)
-    name = f"explain-{PurePath(args.data).stem}-{spec.name}"
-    folder = Folder(args.out) if args.out else Folder.default(name)
-    folder.refuse_if_holding("trials.csv", "a study")
-    if Path(args.data).resolve() == Path(folder.location, PRUNED).resolve():
-        raise InputError(f"The results would overwrite {args.data}. Choose another --out.")
-    check_model(spec)
-
-    task = explain_task(setup, problems, budget, args.signal, str(folder.journal_path))
-    with folder.locked():
-        with progress_bar(spec.name, len(problems), "problems") as advance:
-            found = read_explanations(run_explanation(task, spec, folder, advance))
-        explanations = [found[problem.id] for problem in problems]
-        pruned = (replace(p, facts=tuple(p.facts[i] for i in found[p.id].kept)) for p in problems)
-        lines = (problem_line(problem, setup.corpus.domain) for problem in pruned)
-        write_atomic(f"{folder.location}/{PRUNED}", "".join(lines))
-        write_explanations(folder.location, explanations, setup.corpus, spec.name)
-    for line in headline(explanations):
-        print(printable(line))
-    print(f"Wrote report.html, {EXPLANATIONS} and {PRUNED} to {printable(folder.location)}")
+    """Explain each problem, and say what was found."""
+    explanations, folder = run_explanations(**keywords(args))
+    written = f"Wrote report.html, {EXPLANATIONS} and {PRUNED} to {folder}"
+    print(printable("\n".join([*headline(explanations), written])))
     return 0

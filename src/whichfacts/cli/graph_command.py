@@ -1,14 +1,16 @@
 """`whichfacts graph`."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
+from typing import cast
 
-from whichfacts.cli.printing import printable
-from whichfacts.cli.setup_options import add_setup_options, load_setup
+from whichfacts.api.inputs import load_setup
+from whichfacts.cli.setup_options import add_setup_options, keywords
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import Context
 from whichfacts.core.errors import InputError, whole_number
+from whichfacts.core.printing import printable, tell
+from whichfacts.experiments.harness import Options
 from whichfacts.experiments.harness.steps import checked
 
 
@@ -25,17 +27,15 @@ def run(args: Namespace) -> int:
     """Print each problem's facts and prompt under a condition."""
     condition = checked(Condition.parse(args.condition))
     replicate = whole_number("--replicate", args.replicate)
-    setup, problems = load_setup(args)
+    options = keywords(args, "condition", "replicate", "json", "data", "limit")
+    setup, problems = load_setup(args.data, cast(Options, options), args.limit)
     trials, left_out = setup.trials(condition, [problem for problem in problems if problem.facts])
     if left_out and not trials:
         raise InputError(f"{condition} cannot run on {args.data}: {min(left_out.values())}.")
     contexts = {trial.problem.id: trial.context for trial in trials}
     for problem in problems:
         if problem.id in left_out:
-            print(
-                printable(f"note: {problem.id} is left out: {left_out[problem.id]}"),
-                file=sys.stderr,
-            )
+            tell(f"note: {problem.id} is left out: {left_out[problem.id]}")
             continue
         context = contexts.get(problem.id, Context(problem, ()))
         show = _as_json if args.json else _as_text

@@ -20,7 +20,8 @@ def run(args: Namespace) -> int:
     """List the registry, or print one entry as Inspect's own settings."""
     init_dotenv()
     if args.name:
-        print(json.dumps(_run_config(resolve(args.name)), indent=2))
+        (spec := resolve(args.name)).warn()
+        print(json.dumps(_run_config(spec), indent=2))
         return 0
     rows = [("name", "family", "size", "model", "needs")] + [
         (
@@ -35,6 +36,8 @@ def run(args: Namespace) -> int:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+    for spec in load_registry().values():
+        spec.warn()
     return 0
 
 

@@ -1,11 +1,10 @@
 """The flags that say which problems to load, shared by the commands."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import fields
 
-from whichfacts.cli.printing import printable
+from whichfacts.core.printing import tell
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 
 _FLAGS = {
@@ -36,5 +35,4 @@ def data_spec(args: Namespace) -> DataSpec:
 
 def print_notes(notes: Iterable[str]) -> None:
     """Tell the user what loading found, on standard error."""
-    for note in notes:
-        print(printable(f"note: {note}"), file=sys.stderr)
+    tell(*(f"note: {note}" for note in notes))

@@ -22,11 +22,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--domain", metavar="FILE", help="where the roles and cue words of RFS come from")
     add("--matcher", default="terms", choices=MATCHERS, help="when an object counts as recalled")
     add("--encoder", default=DEFAULT_ENCODER, metavar="NAME", help="for reference and long answers")
+    add("--encoding", metavar="NAME", help="of the file, such as cp1252 (default: detected)")
 
 
 def run(args: Namespace) -> int:
     """Score each output against its triples."""
-    scored = score_file(args.file, domain=args.domain, matcher=args.matcher, encoder=args.encoder)
+    scored = score_file(
+        args.file,
+        domain=args.domain,
+        matcher=args.matcher,
+        encoder=args.encoder,
+        encoding=args.encoding,
+    )
     if args.json:
         for output, row in scored:
             named = {"id": output.problem.id} if output.problem.id else {}

@@ -28,6 +28,8 @@ class Context:
         style: The name of the verbalizer.
         sampled: Whether replicates repeat one prompt at a temperature, instead of reordering it.
         aliases: The invented name of each renamed entity.
+        template: A prompt template in the place of the study's.
+        in_order: Whether the order of the facts is part of the condition, so no replicate shuffles.
     """
 
     problem: Problem
@@ -35,6 +37,8 @@ class Context:
     style: str = "plain"
     sampled: bool = False
     aliases: Mapping[str, str] = field(default_factory=dict)
+    template: str = ""
+    in_order: bool = False
 
     def showing(self, facts: Iterable[Fact]) -> Self:
         """The same context with other facts."""
@@ -46,11 +50,13 @@ class Context:
 
     def ordered(self, replicate: int) -> list[Fact]:
         """The facts as they stand in a replicate's prompt."""
-        return in_replicate_order(self.facts, self.problem, 1 if self.sampled else replicate)
+        fixed = self.sampled or self.in_order
+        return in_replicate_order(self.facts, self.problem, 1 if fixed else replicate)
 
     def prompt(self, template: str, replicate: int = 1) -> str:
         """The user message of a replicate."""
-        return render(template, self.problem.question, self.ordered(replicate), self.style)
+        facts = self.ordered(replicate)
+        return render(self.template or template, self.problem.question, facts, self.style)
 
     def request(
         self, template: str, replicate: int, temperature: float = SAMPLING_TEMPERATURE

@@ -3,6 +3,9 @@
 from importlib import import_module
 
 from whichfacts.core.experiment import Experiment
+from whichfacts.experiments.custom import register_condition
+
+__all__ = ["EXPERIMENTS", "register_condition"]
 
 _MODULES = (
     *("baseline", "density", "ontology", "topology", "structure", "controls", "necessity"),

@@ -1,9 +1,9 @@
-"""A study's folder: its lock, its journal of replies, and the logs that are already there."""
+"""A study's folder: its lock, its journal of replies, and its logs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -13,30 +13,8 @@ from filelock import FileLock, Timeout
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import is_remote
 from whichfacts.core.hashing import digest
-from whichfacts.core.signature import differences
-from whichfacts.experiments.harness.build import Job
-from whichfacts.study.logged import Run
 from whichfacts.study.logs import SUPERSEDED, Survey, list_logs, survey
-from whichfacts.study.plan import Plan, Work, distinct_requests
 from whichfacts.subjects.asking import cache_folder
-from whichfacts.subjects.decoding import Decoding
-from whichfacts.subjects.journal import Journal
-from whichfacts.subjects.registry import ModelSpec
-from whichfacts.subjects.replies import Reply
-
-
-@dataclass(frozen=True)
-class Resumption:
-    """How a study goes on from what its folder holds. Working this out changes nothing.
-
-    Attributes:
-        replaced: The logs to set aside, with why.
-        corrections: Journal entries to restore from the logs, or (None) to forget.
-    """
-
-    work: tuple[Work, ...]
-    replaced: dict[str, str]
-    corrections: dict[str, list[str] | None]
 
 
 @dataclass(frozen=True)
@@ -88,64 +66,9 @@ class Folder:
         filesystem, root = fsspec.url_to_fs(self.location)
         return survey(list_logs(self.location, depth=1) if filesystem.exists(root) else ())
 
-    def resumption(
-        self, plan: Plan, specs: Sequence[ModelSpec], *, retry_failed: bool = False
-    ) -> Resumption:
-        """What is left of `plan`. A log that is stale or will be redone is replaced."""
-        found = self.survey()
-        journal = Journal(self.journal_path).entries
-        logged = {k: r for run in found.runs for k, r in run.replies.items() if not r.error}
-        replies = logged | {key: Reply(*entry) for key, entry in journal.items()}
-        decodings = {spec.name: Decoding.of_spec(spec) for spec in specs}
-
-        replaced = dict.fromkeys(found.corrupt, "damaged")
-        for run in found.runs:
-            changed = differences(run.signature, plan.setup.signature)
-            if run.model in decodings:
-                changed += differences(run.decoding, decodings[run.model].settings)
-            if not run.rows:
-                replaced[run.path] = "unfinished"
-            elif changed:
-                replaced[run.path] = f"made with another {changed[0].partition(':')[0]} setting"
-
-        work, retried = [], set()
-        for spec in specs:
-            decoding = decodings[spec.name]
-            own = [run for run in found.runs if run.model == spec.name and run.path not in replaced]
-            rests = (_rest_of(job, own, replaced, retry_failed) for job in plan.jobs)
-            jobs = tuple(job for job in rests if job.trials)
-            wanted = {decoding.key(*r): r for r in distinct_requests(jobs, plan.setup.template)}
-            if retry_failed:
-                retried |= {key for key in wanted if key in replies and not replies[key].ok}
-            unsent = (r for key, r in wanted.items() if key not in replies or key in retried)
-            work.append(Work(spec, decoding, jobs, tuple(unsent)))
-
-        lost = {
-            key: [reply.text, reply.stop] for key, reply in logged.items() if key not in journal
-        }
-        return Resumption(tuple(work), replaced, lost | dict.fromkeys(retried))
-
-    def prepare(self, resumption: Resumption) -> None:
-        """Mend the journal, then set the replaced logs aside. Nothing is deleted."""
-        journal = Journal(self.journal_path)
-        for key, entry in resumption.corrections.items():
-            journal.put(key, entry)
+    def set_aside(self, paths: Iterable[str]) -> None:
+        """Move logs out of the results. Nothing is deleted."""
         filesystem, root = fsspec.url_to_fs(self.location)
-        for path, why in resumption.replaced.items():
-            # eval_set opens every log below the folder, and stops at one that it cannot read.
-            name = PurePosixPath(path).name + (".damaged" if why == "damaged" else "")
+        for path in paths:
             filesystem.makedirs(f"{root}/{SUPERSEDED}", exist_ok=True)
-            filesystem.mv(path, f"{root}/{SUPERSEDED}/{name}")
-
-
-def _rest_of(job: Job, runs: Sequence[Run], replaced: dict[str, str], retry_failed: bool) -> Job:
-    """`job` without the problems that a sound log covers. Logs that it redoes go in `replaced`."""
-    wanted = {trial.problem.id for trial in job.trials}
-    covered: set[str] = set()
-    for run in (run for run in runs if run.condition == str(job.condition)):
-        failed = any(r.error or (retry_failed and not r.ok) for r in run.replies.values())
-        if run.complete and not failed and run.replicates >= job.epochs:
-            covered |= run.planned
-        elif run.planned <= wanted:
-            replaced[run.path] = "unfinished"
-    return replace(job, trials=[trial for trial in job.trials if trial.problem.id not in covered])
+            filesystem.mv(path, f"{root}/{SUPERSEDED}/{PurePosixPath(path).name}")

@@ -1,22 +1,30 @@
 """One log as plain data."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import nan
 from typing import Any
 
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.scorer import Value, value_to_float
 
+from whichfacts.core.context import SAMPLING_TEMPERATURE
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
+from whichfacts.core.trials import COLUMNS, DETAILS
+from whichfacts.experiments.harness.extensions import signature_of_steps
 from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial
-from whichfacts.metrics.lexical import LEXICAL_METRICS, SEMANTIC_METRICS
+from whichfacts.metrics import METRICS
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.replies import Reply
 
 MODEL_NAME = "whichfacts_model"
 """The key of a model's registry name in a log's metadata."""
+
+_OUR_SCORERS = ("graph_use", "semantic_distance")
+_GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 
 
 @dataclass
@@ -28,7 +36,9 @@ class Run:
         planned: The ids of the problems that it set out to run.
         rows: A row of `core.trials.COLUMNS` per finished sample.
         embeddings: The packed vector of each output.
-        replies: Every reply, references included, by its request's key.
+        replies: The reply to every call, references included, by its key in the journal.
+        asked: The keys of the prompts that its trials and their references were given.
+        failed: Whether any request obtained no reply.
     """
 
     path: str
@@ -45,11 +55,19 @@ class Run:
     problems: dict[str, Problem] = field(default_factory=dict)
     embeddings: dict[str, str] = field(default_factory=dict)
     replies: dict[str, Reply] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
+    temperature: float = SAMPLING_TEMPERATURE
+    failed: bool = False
 
     @property
     def condition(self) -> str:
         """The condition's name."""
         return str(self.record["condition"])
+
+    @property
+    def seeded_by_id(self) -> bool:
+        """As `Corpus.seeded_by_id`."""
+        return bool(self.record.get("seeded_by_id", self.record["format"] == 1))
 
     @property
     def complete(self) -> bool:
@@ -70,16 +88,21 @@ def read_run(path: str) -> Run | None:
     record = (log.eval.metadata or {}).get(RECORD)
     if not isinstance(record, dict) or "condition" not in record:
         return None
-    if record["format"] != LOG_FORMAT:
+    if record["format"] not in (1, LOG_FORMAT):
         raise InputError(f"{path} is of format {record['format']}. Upgrade whichfacts to read it.")
     run = _without_samples(path, log, record)
     for sample in log.samples or ():
-        if sample.scores and not sample.error:
+        if sample.scores:
             _add_sample(run, sample)
     return run
 
 
 def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Run:
+    steps = [(step.solver.rpartition("/")[2], step.params_passed or {}) for step in log.plan.steps]
+    own = [step for step in steps if step[0] != "show_facts"]
+    # A study's signature has its solver. Any other log's may have been replaced by `--solver`.
+    solver = {} if "family" in record else signature_of_steps(own)
+    ours = (args for name, args in own if name == "answer_with_facts")
     return Run(
         path=path,
         record=record,
@@ -89,29 +112,30 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Run:
         succeeded=log.status == "success",
         planned=frozenset(map(str, log.eval.dataset.sample_ids or ())),
         replicates=log.eval.config.epochs or 1,
-        signature=dict(record["signature"]),
+        signature={**record["signature"], **solver},
+        temperature=next(ours, {}).get("temperature", SAMPLING_TEMPERATURE),
     )
 
 
 def _add_sample(run: Run, sample: EvalSample) -> None:
-    trial = Trial.from_metadata(sample.metadata)
+    trial, stored = Trial.from_metadata(sample.metadata), sample.store.get(RECORD, {})
     run.problems[trial.problem.id] = trial.problem
-    reply = Reply.of(sample.output)
-    if stored := sample.store.get(RECORD):
-        run.replies[stored["reference_key"]] = Reply(**stored["reference"])
-        run.replies[stored["key"]] = reply
+    reply = _reply(run, sample, stored)
+    reference = Reply(**stored.get("reference", {"text": ""}))
+    run.failed |= bool(reply.error or reference.error)
+    if stored:
         run.signature["prompt"], run.decoding = stored["prompt"], stored["decoding"]
+        run.temperature = stored.get("temperature", run.temperature)
+        run.asked |= {stored["key"], stored["reference_key"]}
+        if run.record["format"] == 1:
+            run.replies |= {stored["reference_key"]: reference, stored["key"]: reply}
+        else:
+            run.replies |= {key: Reply.from_entry(kept) for key, kept in stored["replies"].items()}
 
-    # After `inspect score`, the newest scores stand last, and their settings are the ones in force.
-    scores = dict.fromkeys((*LEXICAL_METRICS, *SEMANTIC_METRICS), nan)
-    for score in (sample.scores or {}).values():
-        if isinstance(score.value, dict) and score.metadata and "signature" in score.metadata:
-            scores |= {name: nan if v is None else float(v) for name, v in score.value.items()}
-            run.signature |= score.metadata["signature"]
-            for packed in score.metadata.get("embedding", ()):
-                run.embeddings[reply.text] = packed
-
-    context = trial.context
+    # A solver can pass the facts by: it builds its own prompt, or the task had no setup.
+    shown = bool(stored) and stored.get("sent", True)
+    facts = trial.context.facts if shown else ()
+    prompt = next((message.text for message in sample.messages if message.role == "user"), "")
     run.rows.append(
         {
             "model": run.model,
@@ -120,14 +144,48 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
             "replicate": sample.epoch,
             "status": reply.status,
             "truncated": reply.truncated,
-            "n_facts": len(context.facts),
-            "context_tokens": sample.metadata["context_tokens"],
-            "context_chars": sample.metadata["context_chars"],
-            "prompt_hash": digest(next(m.text for m in sample.messages if m.role == "user")),
-            "shown": " ".join(str(f.slot) for f in context.facts if context.problem.has(f)),
+            "n_facts": len(facts),
+            "context_tokens": sample.metadata["context_tokens"] * shown,
+            "context_chars": sample.metadata["context_chars"] * shown,
+            "prompt_hash": stored.get("prompt_hash") or digest(prompt),
+            "shown": " ".join(str(f.slot) for f in facts if trial.context.problem.has(f)),
             "output": reply.text if reply.ok else "",
-            **scores,
-            "served_model": "",
+            **_scores(run, sample, reply),
+            "served_model": reply.served,
             "error": reply.error,
         }
     )
+
+
+def _reply(run: Run, sample: EvalSample, stored: Mapping[str, Any]) -> Reply:
+    output = sample.output
+    if sample.error and "reference" not in stored:  # the solver did not get to its end
+        return Reply("", error=sample.error.message)
+    if run.record["format"] == 1 and output.choices:  # the text as it was scored
+        return Reply(output.completion, output.stop_reason)
+    return Reply.of(output)
+
+
+def _scores(run: Run, sample: EvalSample, reply: Reply) -> dict[str, float]:
+    """After `inspect score`, our newest scores stand last, and their settings are in force."""
+    scores = dict.fromkeys(METRICS, nan)
+    for scorer, score in (sample.scores or {}).items():
+        name, notes = scorer.rpartition("/")[2], score.metadata or {}
+        if name.startswith(_OUR_SCORERS) and "signature" in notes:
+            scores |= {key: nan if v is None else float(v) for key, v in score.as_dict().items()}
+            run.signature |= notes["signature"]
+            for packed in notes.get("embedding", ()):
+                run.embeddings[reply.text] = packed
+        else:
+            scores |= _numbers(name, score.value)
+    return scores if reply.ok else dict.fromkeys(scores, nan)
+
+
+def _numbers(name: str, value: Value) -> Iterator[tuple[str, float]]:
+    """The columns of anyone else's score. A grade such as C or I is a number; other text is not."""
+    parts = value.items() if isinstance(value, Mapping) else [("", value)]
+    for key, part in parts:
+        column = f"{name}_{key}" if key else name
+        taken = column in (*COLUMNS, *DETAILS, *METRICS, "distance", "recovery", "failed")
+        if isinstance(part, int | float) or (isinstance(part, str) and _GRADE.fullmatch(part)):
+            yield f"{column}_score" if taken else column, value_to_float()(part)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.context import Request
+from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import count_tokens
@@ -32,12 +33,14 @@ class Work:
 
     Attributes:
         requests: The distinct requests of `jobs` that have no stored reply.
+        trusted: Whether the folder holds usable replies of the model, with these settings.
     """
 
     spec: ModelSpec
     decoding: Decoding
     jobs: tuple[Job, ...]
     requests: tuple[Request, ...]
+    trusted: bool = False
 
     @property
     def trials(self) -> int:
@@ -89,19 +92,19 @@ def take_shard(problems: Sequence[Problem], shard: str) -> Sequence[Problem]:
     return taken
 
 
-def distinct_requests(jobs: Iterable[Job], template: str) -> list[Request]:
-    """Every request that `jobs` make, their references included, once."""
+def distinct_requests(
+    jobs: Iterable[Job], template: str, temperature: float = SAMPLING_TEMPERATURE
+) -> list[Request]:
+    """Every prompt that `jobs` put to the solver, their references included, once."""
     requests: dict[Request, None] = {}
     referenced: set[tuple[str, bool, int]] = set()
     for job in jobs:
-        for trial in job.trials:
-            for replicate in range(1, job.epochs + 1):
-                requests[trial.context.request(template, replicate, job.temperature)] = None
-                if (
-                    reference := (trial.problem.id, trial.context.sampled, replicate)
-                ) not in referenced:
-                    referenced.add(reference)
-                    requests[trial.reference.request(template, replicate, job.temperature)] = None
+        for trial, replicate in product(job.trials, range(1, job.epochs + 1)):
+            requests[trial.context.request(template, replicate, temperature)] = None
+            reference = (trial.problem.id, trial.context.sampled, replicate)
+            if reference not in referenced:
+                referenced.add(reference)
+                requests[trial.reference.request(template, replicate, temperature)] = None
     return list(requests)
 
 

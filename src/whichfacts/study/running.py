@@ -1,61 +1,75 @@
-"""Running one model's tasks into a folder: what is left of a study, or an explanation."""
+"""Running one model's tasks into a folder."""
 
-import uuid
-from collections.abc import Callable
+from inspect_ai import Task, task, task_with
+from inspect_ai.log import EvalLog
+from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_ai import Task, eval_set, task_with
-from inspect_ai.solver import TaskState
-
-from whichfacts.experiments.harness.build import build_task
+from whichfacts.experiments.harness.build import TaskInputError, build_task
+from whichfacts.experiments.harness.solvers import Paired
 from whichfacts.study.folder import Folder
 from whichfacts.study.logged import MODEL_NAME
 from whichfacts.study.plan import Plan, Work, running_order
-from whichfacts.subjects.serving import EVAL_OPTIONS, Stopped, serving
+from whichfacts.study.progress import progress_bar
+from whichfacts.subjects.registry import ModelSpec
+from whichfacts.subjects.serving import run_tasks
 
 TASKS_AT_ONCE = 32  # only tasks that run together can take turns at a prefix cache
+_LONGEST_NAME = 100  # it goes into the log's file name
 
 
-def run_model(work: Work, plan: Plan, folder: Folder, on_trial: Callable[[], None]) -> None:
-    """Run the jobs of one model on `eval_set`, then release the model.
-
-    Raises:
-        Stopped: The server is gone or refuses everything, or the disk is full.
-    """
-    spec = work.spec
-    # The attempt makes these tasks new to eval_set, which would match them to logs set aside.
-    study = {
-        "attempt": uuid.uuid4().hex,
+def run_model(work: Work, plan: Plan, folder: Folder) -> None:
+    """Run the jobs of one model, each into a log that is named after its condition."""
+    spec, setup = work.spec, plan.setup
+    notes = {
         "family": spec.family,
         "size": spec.size,
         "skipped": dict(plan.skipped),
+        "scorers": setup.scorer_fingerprints,
+        "seeded_by_id": setup.corpus.seeded_by_id,
     }
+    paired = Paired(str(folder.journal_path), setup.solver, work.trusted)
+
+    @solver
+    def trial_and_reference() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            return await paired.solve(state, generate)
+
+        return solve
+
     pads_batches = spec.provider == "hf"
     tasks = [
-        reporting(build_task(job, plan.setup, str(folder.journal_path), study), on_trial)
-        for job in running_order(work.jobs, plan.setup.template, pads_batches=pads_batches)
+        build_task(
+            job, setup, notes, solver=trial_and_reference(), name=str(job.condition)[:_LONGEST_NAME]
+        )
+        for job in running_order(work.jobs, setup.template, pads_batches=pads_batches)
     ]
     at_once = len(tasks) if spec.config.get("batch") else 2 if pads_batches else TASKS_AT_ONCE
-    with serving(spec) as model:
-        succeeded, logs = eval_set(
-            tasks,
-            log_dir=folder.location,
-            model=model,
-            metadata={MODEL_NAME: spec.name},
-            max_tasks=at_once,
-            max_samples=model.config.max_connections,
-            retry_attempts=1,
-            retry_immediate=False,
-            log_dir_allow_dirty=True,
-            **EVAL_OPTIONS,
+    run_in_folder(tasks, spec, folder, work.trials, "trials", at_once)
+
+
+def run_in_folder(
+    tasks: list[Task], spec: ModelSpec, folder: Folder, total: int, unit: str, at_once: int = 1
+) -> list[EvalLog]:
+    """Run `tasks` under a bar of `total` samples, which the user knows as `unit`."""
+    with progress_bar(spec.name, total, unit) as advance:
+
+        async def finished(state: TaskState) -> None:
+            advance()
+
+        tasks = [of_a_folder(folder.location, task_with(t, cleanup=finished)) for t in tasks]
+        metadata = {MODEL_NAME: spec.name}
+        return run_tasks(tasks, spec, folder.location, max_tasks=at_once, metadata=metadata)
+
+
+@task
+def of_a_folder(folder: str = "", built: object = None) -> Task:
+    """Registers a task that a command built, so that `inspect eval-retry` can say what to do.
+
+    A retry calls this with what the log kept of `built`, which is only its name.
+    """
+    if not isinstance(built, Task):
+        raise TaskInputError(
+            f"This log belongs to the whichfacts folder {folder}. Run the command that made it "
+            "again: it obtains the missing replies, and sends nothing else."
         )
-    if not succeeded:
-        raise Stopped(spec, logs, folder.location)
-
-
-def reporting(task: Task, on_sample: Callable[[], None]) -> Task:
-    """`task`, calling `on_sample` after each sample."""
-
-    async def finished(state: TaskState) -> None:
-        on_sample()
-
-    return task_with(task, cleanup=finished)
+    return built

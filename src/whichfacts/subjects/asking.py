@@ -3,21 +3,32 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 from pathlib import Path
+from typing import Any
 
 import anyio
 from anyio.lowlevel import RunVar
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput, cache_path
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageUser,
+    GenerateConfig,
+    Model,
+    ModelOutput,
+    cache_path,
+)
 from inspect_ai.util import LimitExceededError
 
 from whichfacts.core.hashing import digest
+from whichfacts.subjects import failures
 from whichfacts.subjects.decoding import Decoding, endpoint
-from whichfacts.subjects.journal import Journal, JournalFull
+from whichfacts.subjects.failures import Halted
+from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.private import active_generate_config
 from whichfacts.subjects.replies import Reply
-from whichfacts.subjects.secrets import redact, redact_transcript
+from whichfacts.subjects.requests import Call
+from whichfacts.subjects.secrets import REFUSALS, redact, redact_trace, redact_transcript
 from whichfacts.subjects.turns import Turns
 
 PATIENCE_VARIABLE = "WHICHFACTS_PATIENCE"
@@ -25,86 +36,147 @@ DEFAULT_PATIENCE = 600.0
 """Seconds to wait for a server that has answered before; enough for vLLM to load a model."""
 
 FAILURES_TO_HALT = 64
+PROBES = 8
+"""The requests that go out before any has been answered usably. If none is, no more are sent."""
 
-
-class Halted(RuntimeError):
-    """No further request can succeed, or no further reply can be kept."""
+_NO_STOP_REASON = ("hf", "nnterp", "transformer_lens")
+_UNFINISHED = "the server ended the reply for a reason other than its end or the token limit"
 
 
 class Asker:
     """One model's replies during one run. Get it from `asker_for`."""
 
-    def __init__(self, model: Model, decoding: Decoding, journal: Journal) -> None:
-        self.model = model
-        self.decoding = decoding
-        self.journal = journal
+    def __init__(self, model: Model, journal: Journal) -> None:
+        self.model, self.journal = model, journal
+        self.decoding = replace(Decoding.of_model(model), plain=not journal.began_as_format_1)
+        self._provider = str(model).partition("/")[0]
+        config = model.config.merge(active_generate_config())
+        self._batched = bool(config.batch) or self._provider == "hf"
+        self._turns = Turns(inf if self._batched else config.max_connections or inf)
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._turns = Turns(_slots(model))
         self._errors: dict[str, Reply] = {}  # not journalled, so that a rerun tries again
-        self._errors_in_a_row = 0
-        self._answered = False
+        self._sent = self._answered = self._errors_in_a_row = self._unusable = 0
+        self._probed = anyio.Event()
         self._halted = ""
+        if self._provider == "hf" and self.decoding.plain:
+            vars(model.api)["model"].generation_config.repetition_penalty = 1.0
+        redact_trace()
+
+    def trust(self) -> None:
+        """Know that the model gives usable replies, so that a run of failures is not a verdict."""
+        self._probed.set()
+
+    def key(self, call: Call) -> str:
+        """Where the journal keeps the reply to `call`."""
+        return self.decoding.key(call.content, call.draw, call.temperature)
 
     async def ask(self, prompt: str, replicate: int = 1, temperature: float | None = None) -> Reply:
-        """The reply to one user message; check its `ok`. Equal requests share one reply.
+        """The reply to one user message, as `reply_to` gives it."""
+        return await self.reply_to(Call([ChatMessageUser(content=prompt)], replicate, temperature))
+
+    async def reply_to(self, call: Call) -> Reply:
+        """The reply to `call`; check its `ok`. Equal calls share one reply.
 
         Raises:
-            Halted: The server is gone or refuses everything, or the disk is full.
+            Halted: The server is gone, refuses everything or answers nothing, or the disk is full.
         """
-        key = self.decoding.key(prompt, replicate, temperature)
+        key = self.key(call)
         if key not in self.journal.entries:
-            config = GenerateConfig(**self.decoding.request_config(replicate, temperature))
+            config = self.decoding.request_config(call.draw, call.temperature, **call.config)
             async with self._locks[key]:
                 if not (key in self.journal.entries or key in self._errors):
-                    async with self._turns.turn(prompt):
-                        if not self._halted:
-                            await self._send(key, prompt, config)
+                    await self._send_in_turn(key, call, GenerateConfig(**config))
             self._locks.pop(key, None)
         if key in self.journal.entries:
-            return Reply(*self.journal.entries[key])
+            reply = Reply.from_entry(self.journal.entries[key])
+            if reply.ok:
+                self.trust()
+            return reply
         if self._halted:
             raise Halted(self._halted)
         return self._errors[key]
 
-    async def _send(self, key: str, prompt: str, config: GenerateConfig) -> None:
+    async def _send_in_turn(self, key: str, call: Call, config: GenerateConfig) -> None:
+        self._sent += 1
+        if self._sent > PROBES and not self._batched:
+            await self._probed.wait()
+        reply = Reply("", error="the request was cancelled")
         try:
-            reply = Reply.of(await self.generate(prompt, config), config.max_tokens)
-            self.journal.put(key, [reply.text, reply.stop])
-            self._answered, self._errors_in_a_row = True, 0
+            async with self._turns.turn(call.text):
+                if not self._halted:
+                    reply = await self._send(key, call, config)
+        finally:
+            self._weigh(reply)
+
+    async def _send(self, key: str, call: Call, config: GenerateConfig) -> Reply:
+        try:
+            output = await self.generate(
+                list(call.messages), config, tools=call.tools, tool_choice=call.tool_choice
+            )
+            self._answered += 1
+            reply = self._read(output, call, config)
+            if not reply.error:
+                self.journal.put(key, reply.entry)
         except LimitExceededError:
             raise
         except Exception as error:
-            message = redact(error_summary(error))
-            self._errors[key] = Reply("", error=message)
-            self._errors_in_a_row += 1
-            if self._errors_in_a_row >= FAILURES_TO_HALT or self._is_fatal(error):
-                self._halted = self._halted or message
+            reply = Reply("", error=failures.error_summary(error))
+            if failures.is_fatal(error, answered_before=self._answered > 0):
+                self._halt(reply.error)
         finally:
             redact_transcript()
+        if reply.error:
+            self._errors[key] = reply
+        return reply
+
+    def _read(self, output: ModelOutput, call: Call, config: GenerateConfig) -> Reply:
+        reply = Reply.of(output, config.max_tokens)
+        if reply.error:
+            return replace(reply, error=redact(reply.error))
+        if reply.stop in REFUSALS:
+            return replace(reply, text=redact(reply.text))
+        if reply.stop == "unknown" and self._provider not in _NO_STOP_REASON:
+            return Reply("", error=_UNFINISHED)
+        return replace(reply, whole=output.model_dump_json()) if call.needs_whole_output else reply
+
+    def _weigh(self, reply: Reply) -> None:
+        """Stop once the replies show that more requests would be wasted."""
+        self._errors_in_a_row = self._errors_in_a_row + 1 if reply.error else 0
+        self._unusable += not reply.ok
+        if reply.ok or reply.stop == "tool_calls":
+            self.trust()
+        elif self._errors_in_a_row >= FAILURES_TO_HALT:
+            self._halt(reply.error)
+        elif self._unusable >= PROBES and not self._probed.is_set():
+            self._halt(f"none of its first {PROBES} replies can be scored, as {reply.reason}")
+
+    def _halt(self, cause: str) -> None:
+        self._halted = self._halted or cause
+        self._probed.set()
 
     async def generate(
-        self, prompt: str | list[ChatMessage], config: GenerateConfig
+        self, messages: list[ChatMessage], config: GenerateConfig, **tools: Any
     ) -> ModelOutput:
-        """One request, which is not journalled, waiting for a server that is restarting."""
+        """One request, not journalled. It outwaits a restart, and a limit that others get past."""
         # Inspect retries 429s, 500s and time-outs, but not a local vLLM that is down.
         deadline = None
         while True:
+            answered = self._answered
             try:
-                return await self.model.generate(prompt, config=config)
+                return await Model.generate(self.model, messages, config=config, **tools)
             except Exception as error:
                 patience = float(os.environ.get(PATIENCE_VARIABLE, DEFAULT_PATIENCE))
                 deadline = deadline or time.monotonic() + patience
-                worth_waiting = self._answered and not self._halted and _is_unreachable(error)
-                if not worth_waiting or time.monotonic() > deadline:
+                limited = failures.http_status(error) == failures.RATE_LIMITED
+                down = failures.is_unreachable(error) and not self._is_our_server()
+                hopeful = self._answered > answered if limited else down and self._answered
+                if not hopeful or self._halted or time.monotonic() > deadline:
                     raise
             await anyio.sleep(1)
 
-    def _is_fatal(self, error: Exception) -> bool:
-        """Whether `error` concerns the set-up rather than this one request."""
-        if isinstance(error, JournalFull) or _is_unreachable(error):
-            return True
-        about_the_request = http_status(error) not in (None, 401, 403, 404)
-        return not (self._answered or about_the_request or _is_timeout(error))
+    def _is_our_server(self) -> bool:
+        """Nobody else will restart a vLLM that Inspect started."""
+        return self._provider == "vllm" and not endpoint(self.model)
 
 
 _askers: RunVar[dict[tuple[Model, str | bool, str], Asker]] = RunVar("whichfacts askers")
@@ -120,7 +192,7 @@ def asker_for(model: Model, cache: str | bool = True) -> Asker:
     _askers.set(askers)
     name = (model, cache, active_generate_config().model_dump_json(exclude_none=True))
     if name not in askers:
-        askers[name] = Asker(model, Decoding.of_model(model), _journal(model, cache))
+        askers[name] = Asker(model, _journal(model, cache))
     return askers[name]
 
 
@@ -129,48 +201,15 @@ def cache_folder() -> Path:
     return cache_path().parent / "whichfacts"
 
 
-def _slots(model: Model) -> float:
-    """How many requests go out unsorted: all, where they are gathered into batches."""
-    config = model.config.merge(active_generate_config())
-    batched = config.batch or str(model).startswith("hf/")
-    return inf if batched else config.max_connections or inf
-
-
 def _journal(model: Model, cache: str | bool) -> Journal:
     if isinstance(cache, str):
         return Journal(Path(cache))
     if not cache or str(model).startswith("mockllm/"):
         return Journal(None)
+    fresh = ["plain"] * str(model).startswith(("vllm/", "hf/"))  # see `Decoding.plain`
     # Outside a study, two servers may well give one name to different models.
-    journal = Journal(cache_folder() / f"{digest(str(model), endpoint(model))}.jsonl")
-    journal.entries = {key: kept for key, kept in journal.entries.items() if Reply(*kept).ok}
+    journal = Journal(cache_folder() / f"{digest(str(model), endpoint(model), *fresh)}.jsonl")
+    journal.entries = {
+        key: kept for key, kept in journal.entries.items() if Reply.from_entry(kept).ok
+    }
     return journal
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _is_unreachable(error: Exception) -> bool:
-    # By name, because each provider's HTTP library has classes of its own.
-    names = {"APIConnectionError", "ConnectError", "ClientConnectorError"}
-    return any(type(cause).__name__ in names for cause in _causes(error))
-
-
-def _is_timeout(error: Exception) -> bool:
-    return any("Timeout" in type(cause).__name__ for cause in _causes(error))
-
-
-def http_status(error: Exception) -> int | None:
-    """The HTTP status behind `error`, if there is one."""
-    codes = (getattr(c, name, None) for c in _causes(error) for name in ("status_code", "code"))
-    return next((code for code in codes if isinstance(code, int)), None)
-
-
-def error_summary(error: Exception) -> str:
-    """The provider's own words, without Inspect's wrapping, which quotes the whole request."""
-    wrappers = ("RetryError", "ModelGenerateError")
-    cause = next((c for c in _causes(error) if type(c).__name__ not in wrappers), error)
-    return " ".join(str(cause).split())[:500] or type(cause).__name__

@@ -24,14 +24,24 @@ _OPERATIONAL = {
     *("gpu_memory_utilization", "distributed_executor_backend", "max_num_seqs"),
 }
 
+# vLLM fills whatever a request leaves out from the checkpoint's generation_config.json.
+_VLLM_PLAIN = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
+_OWN_DEFAULTS = {"generation_config", "override_generation_config"}
+
 
 @dataclass(frozen=True)
 class Decoding:
-    """Everything besides the prompt that decides a reply. It can be known without the model."""
+    """Everything besides the prompt that decides a reply. It can be known without the model.
+
+    Attributes:
+        plain: Whether a checkpoint's own sampling defaults, such as a repetition penalty, are
+            turned off. They stay on for a journal that holds replies which were made with them.
+    """
 
     model: str
     args: Mapping[str, Any]
     config: Mapping[str, Any]
+    plain: bool = True
 
     @classmethod
     def of_spec(cls, spec: ModelSpec) -> Self:
@@ -61,11 +71,17 @@ class Decoding:
         """A flat record for logs. Arguments are hashed, since they may hold anything."""
         return {"model": self.model, **self.config, "model_args": digest(self.args)}
 
-    def request_config(self, replicate: int, temperature: float | None = None) -> dict[str, Any]:
-        """The generate settings of one replicate, which has its own seed."""
+    def request_config(
+        self, replicate: int, temperature: float | None = None, /, **own: Any
+    ) -> dict[str, Any]:
+        """The generate settings of one replicate, which has its own seed. A solver's `own` win."""
         config = {**self.config, "seed": self.config["seed"] + replicate}
         if temperature is not None:
             config["temperature"] = temperature
+        config |= own
+        if self.model.startswith("vllm/") and self.plain and not _OWN_DEFAULTS & self.args.keys():
+            body = _VLLM_PLAIN | config.get("extra_body", {})
+            config = {"top_p": 1.0, **config, "extra_body": body}
         if self.model.startswith("hf/"):
             if config["temperature"] and self.args.get("do_sample") is False:
                 raise InputError(f"{self.model} cannot sample with do_sample=false. Leave it out.")
@@ -73,7 +89,7 @@ class Decoding:
                 config |= {"temperature": 1.0, "top_k": 1}
         return config
 
-    def key(self, prompt: str, replicate: int, temperature: float | None = None) -> str:
+    def key(self, prompt: object, replicate: int, temperature: float | None = None) -> str:
         """Equal for two requests exactly when one reply serves both."""
         return digest(self.settings, prompt, replicate, temperature)
 

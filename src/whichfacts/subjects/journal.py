@@ -7,7 +7,7 @@ from typing import Any
 
 from whichfacts.core.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 RECORD = "whichfacts"
 """The key of our record in a sample's metadata and store, and in a log's metadata."""
@@ -22,6 +22,7 @@ class Journal:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
+        self.began_as_format_1 = False
         self.entries: dict[str, Any] = {}
         if path and path.exists():
             with path.open("rb") as lines:
@@ -48,8 +49,9 @@ class Journal:
             version, key, value = record["format"], record["key"], record["value"]
         except (ValueError, KeyError, TypeError):
             return
-        if version != FORMAT:
+        if version not in (1, FORMAT):
             raise InputError(f"{self.path} is of format {version}. Upgrade whichfacts to read it.")
+        self.began_as_format_1 |= version == 1
         self._set(key, value)
 
     def _set(self, key: str, value: Any) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sysconfig
 from functools import cache
 from importlib.util import find_spec
 from math import prod
@@ -14,7 +15,7 @@ def blockers(spec: ModelSpec) -> list[str]:
     """What is certain to stop the model from running."""
     if spec.provider == "google" and not _has_google_access(spec):
         return ["a key (set GOOGLE_API_KEY)"]
-    if spec.starts_server and not find_spec("vllm"):
+    if spec.starts_server and not (find_spec("vllm") and shutil.which("vllm", path=server_path())):
         return ["the vllm extra (pip install '.[vllm]') or a running server (set VLLM_BASE_URL)"]
     return []
 
@@ -30,6 +31,11 @@ def needs(spec: ModelSpec) -> list[str]:
         if spec.gated and not _has_hub_token():
             found.append("a key for gated weights (set HF_TOKEN)")
     return found
+
+
+def server_path() -> str:
+    """The `PATH` for `vllm serve`. This environment comes first, activated or not."""
+    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
 
 
 def _has_google_access(spec: ModelSpec) -> bool:

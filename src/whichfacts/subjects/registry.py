@@ -5,10 +5,11 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.printing import tell
 from whichfacts.core.sources import read_text, user_path
 
 FORMAT = 1
@@ -17,10 +18,10 @@ LOCAL_FILE = "whichfacts-models.toml"
 FILES_VARIABLE = "WHICHFACTS_MODELS"
 
 _FIELDS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("model", "family", "base_url"), (str,)),
+    **dict.fromkeys(("model", "family", "base_url", "warning"), (str,)),
     **dict.fromkeys(("args", "config", "price"), (dict,)),
     "size": (int, float),
-    "gated": (bool,),
+    **dict.fromkeys(("gated", "by_name_only"), (bool,)),
 }
 
 
@@ -36,6 +37,8 @@ class ModelSpec:
         config: Fields of Inspect's `GenerateConfig`.
         price: US dollars per million `input` and `output` tokens.
         gated: Whether its weights need a Hugging Face token.
+        warning: What a user is told whenever they run it.
+        by_name_only: Whether its `model` string, given alone, goes without these settings.
     """
 
     name: str
@@ -47,6 +50,18 @@ class ModelSpec:
     config: Mapping[str, Any] = field(default_factory=dict)
     price: Mapping[str, float] = field(default_factory=dict)
     gated: bool = False
+    warning: str = ""
+    by_name_only: bool = False
+
+    def warn(self) -> None:
+        """Show this entry's warning, if it has one."""
+        if self.warning:
+            tell(f"warning: {self.name}: {self.warning}")
+
+    def configured(self, **config: object) -> Self:
+        """The same model with those of `config` that are not None."""
+        given = {name: value for name, value in config.items() if value is not None}
+        return replace(self, config={**self.config, **given})
 
     @property
     def provider(self) -> str:
@@ -84,7 +99,8 @@ def resolve(name: str) -> ModelSpec:
     provider, _, model = name.partition("/")
     if not (provider and model):
         raise unknown("model", name, [*registry, "or an Inspect model as PROVIDER/NAME"])
-    listed = (spec for spec in registry.values() if spec.model == name and not spec.base_url)
+    alike = (spec for spec in registry.values() if spec.model == name)
+    listed = (spec for spec in alike if not (spec.base_url or spec.by_name_only))
     return replace(next(listed, ModelSpec(name, name)), name=name)
 
 

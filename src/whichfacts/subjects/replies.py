@@ -1,47 +1,69 @@
 """A model's reply, and the silent ways in which it can fail."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from inspect_ai.model import ModelOutput, StopReason
 
-_REASONING = re.compile(r"<think(?:ing)?\b[^>]*>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
+_OPENS, _CLOSES = r"<think(?:ing)?\b[^>]*>|\[THINK\]", r"</think(?:ing)?>|\[/THINK\]"
+_REASONING = re.compile(rf"(?:{_OPENS}).*?(?:{_CLOSES}|\Z)", re.DOTALL)
+_UNOPENED = re.compile(rf"\A.*(?:{_CLOSES})", re.DOTALL)  # a chat template wrote the opening tag
 _NO_CANDIDATES = "(no content)"  # what Inspect writes when Gemini returns none
 
 REASONS = {
     "overflow": "the prompt does not fit the model's context",
     "blocked": "the provider blocked the prompt or the reply",
-    "empty": "the reply has no answer; if it is also truncated, reasoning took every token",
+    "empty": "the reply has no answer",
     "error": "the request failed",
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """The answer without its reasoning, why generation stopped, and what it raised, if it did."""
+    """The answer without its reasoning, why generation stopped, and what it raised, if it did.
+
+    Attributes:
+        served: The model that the provider says gave the reply.
+        whole: The output as JSON, where a solver needs more than text, such as tool calls.
+    """
 
     text: str
     stop: StopReason = "stop"
     error: str = ""
+    served: str = ""
+    whole: str = ""
+
+    @classmethod
+    def from_entry(cls, entry: Sequence[Any]) -> Self:
+        """The reply that a journal holds. Format 1 has only the first two values."""
+        return cls(entry[0], entry[1], "", *entry[2:])
+
+    @property
+    def entry(self) -> list[str]:
+        """What a journal keeps of a reply. One with an `error` is never kept."""
+        return [self.text, self.stop, self.served, *filter(None, [self.whole])]
 
     @classmethod
     def of(cls, output: ModelOutput, max_tokens: int | None = None) -> Self:
         """The reply in `output`. Where no stop reason is given, `max_tokens` reveals truncation."""
         if not output.choices:
             return cls("", error=output.error or "")
-        text = _REASONING.sub("", output.completion).strip()
+        text = _UNOPENED.sub("", _REASONING.sub("", output.completion)).strip()
         stop = output.stop_reason
         used = output.usage.output_tokens if output.usage else 0
         if stop == "unknown" and max_tokens and used >= max_tokens:
             stop = "max_tokens"
-        return cls("" if text == _NO_CANDIDATES else text, stop)
+        return cls("" if text == _NO_CANDIDATES else text, stop, served=output.model)
 
-    def to_output(self, model: str) -> ModelOutput:
+    def to_output(self) -> ModelOutput:
         """The output that `of` turns back into this reply."""
         if self.error:
-            return ModelOutput(model=model, error=self.error)
-        return ModelOutput.from_content(model, self.text, self.stop)
+            return ModelOutput(error=self.error)
+        if self.whole:
+            return ModelOutput.model_validate_json(self.whole)
+        return ModelOutput.from_content(self.served, self.text, self.stop)
 
     @property
     def status(self) -> str:
@@ -62,9 +84,16 @@ class Reply:
     @property
     def reason(self) -> str:
         """Why there is no answer, in words."""
-        return ": ".join(filter(None, (REASONS.get(self.status), self.error)))
+        return why_unscored(self.status, self.truncated, self.error)
 
     @property
     def truncated(self) -> bool:
         """Whether generation ran into the token limit."""
         return self.stop == "max_tokens"
+
+
+def why_unscored(status: str, truncated: bool, error: str) -> str:
+    """The cause behind a trial's status, in words."""
+    if status == "empty" and truncated:
+        return "reasoning took every token and left no answer; raise --max-tokens"
+    return ": ".join(filter(None, (REASONS.get(status), error)))

@@ -1,20 +1,24 @@
 """A registry entry as a running model: checked before anything loads, and always released."""
 
+import asyncio
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType
 from typing import Any
 
-import anyio
 import rich
+from inspect_ai import Task, eval
 from inspect_ai.log import EvalLog
 from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
 
 from whichfacts.core.errors import InputError
+from whichfacts.subjects.launching import Launch
 from whichfacts.subjects.needs import blockers
-from whichfacts.subjects.private import PrerequisiteError
+from whichfacts.subjects.private import PrerequisiteError, run_coroutine, running_in_notebook
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.secrets import redact
 
@@ -31,14 +35,12 @@ EVAL_OPTIONS: dict[str, Any] = {
 
 
 class Stopped(OSError):
-    """A model's tasks could not finish. What they obtained is kept."""
+    """A model's tasks could not finish, or gave nothing to score. What they obtained is kept."""
 
-    def __init__(self, spec: ModelSpec, logs: Sequence[EvalLog], folder: str) -> None:
-        message = next((log.error.message for log in logs if log.error), "a task did not finish")
-        cause = redact(message.removeprefix("Halted('").removesuffix("')").rstrip("."))
+    def __init__(self, spec: ModelSpec, cause: str, folder: str, more: str = "") -> None:
         super().__init__(
-            f"Model {spec.name!r} stopped: {cause}. Every reply so far is kept in {folder}, "
-            "and the same command resumes."
+            f"Model {spec.name!r} stopped: {redact(cause).rstrip('.')}. Every reply so far is kept "
+            f"in {folder}, and the same command resumes. {more}".strip()
         )
 
 
@@ -48,34 +50,81 @@ def check_model(spec: ModelSpec) -> None:
         raise InputError(f"Model {spec.name!r} needs {missing[0]}.")
     if spec.provider != "hf":
         _open(spec)
+    spec.warn()
+
+
+def run_tasks(tasks: list[Task], spec: ModelSpec, folder: str, **options: Any) -> list[EvalLog]:
+    """Run `tasks` on the model of `spec` with their logs in `folder`, then release the model.
+
+    Raises:
+        Stopped: The server is gone or refuses everything, or the disk is full.
+    """
+    if _is_in_foreign_loop():
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(run_tasks, tasks, spec, folder, **options).result()
+    launch = Launch()
+    with serving(spec, launch) as model:
+        options |= {"max_samples": model.config.max_connections, **EVAL_OPTIONS}
+        logs = eval(tasks, model, log_dir=folder, **options)
+        died = spec.starts_server and not getattr(model.api, "server_is_running", True)
+    if cause := next((log.error.message for log in logs if log.error), ""):
+        if died:
+            raise Stopped(spec, "the vLLM server that it started died", folder, launch.last_words)
+        raise Stopped(spec, cause, folder)
+    if len(logs) < len(tasks) or any(log.status == "cancelled" for log in logs):
+        raise KeyboardInterrupt
+    return logs
+
+
+def _is_in_foreign_loop() -> bool:
+    """Whether an event loop runs here that Inspect cannot share, as it does a notebook's."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return not running_in_notebook()
 
 
 @contextmanager
-def serving(spec: ModelSpec) -> Iterator[Model]:
+def serving(spec: ModelSpec, launch: Launch | None = None) -> Iterator[Model]:
     """The Inspect model of `spec`. A server that it starts is stopped on the way out."""
-    model = _open(spec)
-    if spec.provider == "hf":
-        from whichfacts.subjects.cpu import tune  # imports torch
+    with ExitStack() as stack:
+        stack.enter_context(_terminate_as_interrupt())
+        if spec.starts_server:
+            started = (launch or Launch()).running(lambda: _open(spec, lazy_init=False))
+            model = stack.enter_context(started)
+        else:
+            model = _open(spec)
+        stack.callback(_close, model)
+        if spec.provider == "hf":
+            from whichfacts.subjects.cpu import tune  # imports torch
 
-        tune(vars(model.api)["model"])
-    try:
-        with _terminate_as_interrupt(), _inspect_silenced():
-            yield model
-    finally:
-        # Most providers have only the async form. A connection that outlived the eval's event
-        # loop can no longer be shut down in good order, and goes with its client.
-        with suppress(RuntimeError):
-            anyio.run(model.api.aclose)
+            tune(vars(model.api)["model"])
+        stack.enter_context(_inspect_silenced())
+        yield model
 
 
-def _open(spec: ModelSpec) -> Model:
+def _close(model: Model) -> None:
+    # Most providers have only the async form. A connection that outlived the eval's event loop can
+    # no longer be shut down in good order, and goes with its client.
+    with suppress(RuntimeError):
+        run_coroutine(model.api.aclose())
+    with suppress(RuntimeError):
+        model.api.close()  # stops a server, even if its client could not be closed
+
+
+def _open(spec: ModelSpec, **args: Any) -> Model:
     defaults: dict[str, Any] = {"max_retries": RETRIES, "seed": 0}
     if not spec.config.get("batch"):
         defaults["max_connections"] = CONNECTIONS
     config = GenerateConfig(**defaults | dict(spec.config))
     try:
         return get_model(
-            spec.model, config=config, base_url=spec.base_url, memoize=False, **spec.model_args
+            spec.model,
+            config=config,
+            base_url=spec.base_url,
+            memoize=False,
+            **spec.model_args | args,
         )
     except (PrerequisiteError, ValueError, OSError) as error:
         message = Text.from_markup(str(error.message)).plain if hasattr(error, "message") else error
@@ -99,10 +148,15 @@ def _inspect_silenced() -> Iterator[None]:
 @contextmanager
 def _terminate_as_interrupt() -> Iterator[None]:
     """Treat SIGTERM, which a scheduler sends, as Ctrl-C, so that a started server is stopped."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        handler = signal.getsignal(signal.SIGINT)  # a script's background job has it ignored
+        (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGTERM, interrupt)
     try:
         yield
     finally:

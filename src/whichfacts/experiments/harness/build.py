@@ -7,7 +7,7 @@ from functools import wraps
 from importlib.metadata import version
 from typing import Any, ParamSpec
 
-from inspect_ai import Epochs, Task
+from inspect_ai import Epochs, Task, task_with
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 from rich.markup import escape
@@ -15,13 +15,12 @@ from rich.markup import escape
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import SAMPLING_TEMPERATURE
 from whichfacts.core.errors import InputError
-from whichfacts.core.garbage import collect_less_often
 from whichfacts.core.hashing import digest
 from whichfacts.core.plugins import load_plugins
 from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial
 from whichfacts.experiments.harness.scorers import graph_use, semantic_distance
 from whichfacts.experiments.harness.setup import Options, Setup
-from whichfacts.experiments.harness.solvers import answer_with_facts
+from whichfacts.experiments.harness.solvers import answer_with_facts, show_facts
 from whichfacts.experiments.harness.steps import checked
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.private import PrerequisiteError
@@ -70,7 +69,6 @@ class Job:
     trials: Sequence[Trial]
     left_out: Mapping[str, str]
     replicates: int = 1
-    temperature: float = SAMPLING_TEMPERATURE
 
     @property
     def epochs(self) -> int:
@@ -87,7 +85,6 @@ def condition_task(
     temperature: float = SAMPLING_TEMPERATURE,
 ) -> Task:
     """The task that runs `condition` on all of `data`, as `inspect eval` asks for it."""
-    collect_less_often()
     condition = checked(condition)
     setup = Setup.load(data, options)
     trials, left_out = setup.trials(condition, setup.corpus.problems)
@@ -98,17 +95,18 @@ def condition_task(
     if left_out:
         reason = next(iter(left_out.values()))
         logger.warning(f"{condition} leaves out {len(left_out)} problems: {reason}.")
-    job = Job(experiment, condition, trials, left_out, temperature=temperature)
-    return build_task(job, setup, options.get("cache", True))
+    job = Job(experiment, condition, trials, left_out)
+    asking: dict[str, Any] = {"temperature": temperature, "cache": options.get("cache", True)}
+    task = build_task(job, setup, {}, solver=answer_with_facts(**asking), score_on_error=True)
+    return task_with(task, setup=show_facts(**asking))
 
 
-def build_task(
-    job: Job, setup: Setup, cache: str | bool, study: Mapping[str, Any] | None = None
-) -> Task:
-    """The task of `job`.
+def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any) -> Task:
+    """The task of `job`: its dataset, our scorers and the record that identifies its log.
 
     Args:
-        study: What a study adds to the log's record. Its tasks are named after their experiment.
+        notes: What a study adds to that record.
+        solving: Arguments of `Task`, with at least its `solver`.
     """
     corpus = setup.corpus
     record = {
@@ -120,24 +118,20 @@ def build_task(
         "flags": list(setup.flags),
         "left_out": dict(job.left_out),
         "whichfacts_version": version("whichfacts"),
-        **(study or {}),
+        **notes,
     }
-    ids = [trial.problem.id for trial in job.trials]
+    samples = [trial.to_sample(corpus.domain, setup.template) for trial in job.trials]
     semantic = [semantic_distance(setup.encoder)] if setup.encoder else []
     return Task(
-        dataset=MemoryDataset(
-            [trial.to_sample(corpus.domain, setup.template) for trial in job.trials],
-            name=corpus.origin.get("source"),
-        ),
-        solver=answer_with_facts(temperature=job.temperature, cache=cache),
-        scorer=[graph_use(setup.matcher), *semantic],
+        dataset=MemoryDataset(samples, name=corpus.origin.get("source")),
+        scorer=[graph_use(setup.matcher), *semantic, *setup.scorers.values()],
         epochs=Epochs(job.epochs),
-        name=job.experiment if study else None,
         display_name=str(job.condition),
         # eval_set ignores the dataset and the scorers when it matches a task to an old log.
-        version=digest(setup.signature, str(job.condition), ids, study),
+        version=digest(setup.signature, [t.context.prompt(setup.template) for t in job.trials]),
         metadata={RECORD: record},
         viewer=_viewer(),
+        **solving,
     )
 
 

@@ -6,7 +6,7 @@ walks it for every event, which costs nothing for a string; and equal strings ar
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -20,7 +20,8 @@ from whichfacts.core.prompts import context_tokens, line
 from whichfacts.metrics.lexical import Rubric
 from whichfacts.subjects.journal import RECORD
 
-LOG_FORMAT = 1
+LOG_FORMAT = 2
+_OPTIONAL = ("template", "in_order")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Trial:
             "reference_style": self.reference.style,
             "sampled": context.sampled,
         }
+        shown |= {name: getattr(context, name) for name in _OPTIONAL if getattr(context, name)}
         if context.problem != self.problem:
             shown |= {"renamed": context.problem.to_json(), "aliases": dict(context.aliases)}
         record = {
@@ -87,6 +89,7 @@ class Trial:
         asked = Problem.from_json(shown["renamed"]) if "renamed" in shown else problem
         facts = tuple(asked.facts[f] if isinstance(f, int) else Fact(**f) for f in shown["facts"])
         context = Context(asked, facts, shown["style"], shown["sampled"], shown.get("aliases", {}))
+        context = replace(context, **{name: shown[name] for name in _OPTIONAL if name in shown})
         return cls.of(problem, context, shown["reference_style"])
 
 

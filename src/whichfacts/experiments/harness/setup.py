@@ -1,19 +1,25 @@
 """The parameters that every task shares, and what they resolve to."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self, TypedDict
 
+from inspect_ai.scorer import Scorer
+from inspect_ai.solver import Solver
+
 from whichfacts.core import prompts
 from whichfacts.core.conditions import Condition
+from whichfacts.core.context import Context
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
 from whichfacts.core.errors import NotApplicable, unknown
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
+from whichfacts.core.plugins import load_plugins
 from whichfacts.core.signature import CONDITIONS_VERSION
 from whichfacts.data import DataSpec, load_corpus
+from whichfacts.experiments.harness.extensions import fingerprint, solver_signature
 from whichfacts.experiments.harness.samples import Trial
 from whichfacts.experiments.harness.steps import apply
 from whichfacts.metrics.lexical import METRICS_VERSION, Rubric
@@ -29,6 +35,7 @@ class Options(TypedDict, total=False):
         max_facts: The most facts to extract for a question.
         split: The split of a hub dataset.
         revision: The revision of a hub dataset.
+        encoding: Of the text files, where it is not found by itself.
         prompt: A template with `{facts}` and `{question}`, or its file; by default the domain's.
         verbalizer: How a fact is written; `plain` by default.
         matcher: `terms` (the default) or `exact`: when an object counts as recalled.
@@ -42,6 +49,7 @@ class Options(TypedDict, total=False):
     max_facts: int | None
     split: str | None
     revision: str | None
+    encoding: str | None
     prompt: str | None
     verbalizer: str
     matcher: str
@@ -51,7 +59,13 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Setup:
-    """What stays the same across the conditions of a study: the data, prompt and scoring."""
+    """What stays the same across the conditions of a study: the data, prompt and scoring.
+
+    Attributes:
+        flags: Those with which `whichfacts study` has this setup.
+        solver: The user's own, in the place of one call of the model.
+        scorers: The user's own, by name, beside ours.
+    """
 
     corpus: Corpus
     template: str
@@ -59,11 +73,13 @@ class Setup:
     matcher: str
     encoder: str | None
     flags: tuple[str, ...]
-    """The flags with which `whichfacts study` has this setup."""
+    solver: Solver | None = None
+    scorers: Mapping[str, Scorer] = field(default_factory=dict)
 
     @classmethod
     def load(cls, data: str, options: Options) -> Self:
         """Check `options` and load the data."""
+        load_plugins()
         given: dict[str, Any] = {"data": str(data), **options}
         for name in options:
             if name not in Options.__annotations__:
@@ -101,7 +117,23 @@ class Setup:
             "encoder": self.encoder,
             "conditions_version": CONDITIONS_VERSION,
             "metrics_version": METRICS_VERSION,
+            **solver_signature(self.solver),
         }
+
+    @cached_property
+    def scorer_fingerprints(self) -> dict[str, str]:
+        """By which an edit of one of `scorers` is noticed."""
+        return {name: fingerprint(scorer) for name, scorer in self.scorers.items()}
+
+    @cached_property
+    def problems(self) -> dict[str, Problem]:
+        """The problems, by id."""
+        return {problem.id: problem for problem in self.corpus.problems}
+
+    @cached_property
+    def _contexts(self) -> dict[tuple[Condition, str], Context]:
+        """Kept because a selector may be slow, and a study checks its logs against them too."""
+        return {}
 
     def trials(
         self, condition: Condition, problems: Iterable[Problem]
@@ -112,8 +144,9 @@ class Setup:
             try:
                 if not problem.facts:
                     raise NotApplicable("the problem has no facts")
-                context = apply(condition, problem, self.corpus, self.verbalizer)
-                trials.append(Trial.of(problem, context, self.verbalizer))
+                if (key := (condition, problem.id)) not in self._contexts:
+                    self._contexts[key] = apply(condition, problem, self.corpus, self.verbalizer)
+                trials.append(Trial.of(problem, self._contexts[key], self.verbalizer))
             except NotApplicable as reason:
                 left_out[problem.id] = str(reason)
         return trials, left_out

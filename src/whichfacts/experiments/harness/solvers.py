@@ -1,16 +1,39 @@
-"""The solver: put the facts into the prompt, and obtain the answer and its reference."""
+"""The solvers: the facts go into the prompt, and an answer and its reference come back."""
 
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
 
+import anyio
 from inspect_ai.model import get_model
-from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.solver import Generate, Solver, TaskState, fork, solver
 
-from whichfacts.core.context import SAMPLING_TEMPERATURE
+from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.hashing import digest
-from whichfacts.core.prompts import read_template
+from whichfacts.core.prompts import VERBALIZERS, read_template
 from whichfacts.experiments.harness.samples import Trial
-from whichfacts.subjects.asking import asker_for
+from whichfacts.subjects.asking import Asker, asker_for
+from whichfacts.subjects.failures import Halted, RequestFailed
 from whichfacts.subjects.journal import RECORD
+from whichfacts.subjects.replies import Reply
+from whichfacts.subjects.solving import Solving, current
+
+Solve = Callable[[TaskState], Awaitable[TaskState]]
+
+
+@solver
+def show_facts(temperature: float = SAMPLING_TEMPERATURE, cache: str | bool = True) -> Solver:
+    """A task's setup: write the condition's facts into the prompt, for any solver that follows.
+
+    That solver's calls are decoded and kept as `answer_with_facts` describes.
+    """
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        _show(state, asker_for(get_model(), cache), temperature)
+        return state
+
+    return solve
 
 
 @solver
@@ -19,35 +42,114 @@ def answer_with_facts(
 ) -> Solver:
     """Ask the question with the condition's facts, and again with the full graph.
 
-    The full-graph reply is made once per model, problem and replicate, and is stored in the
-    sample, so that scorers never need the model.
+    Earlier steps of a chain shape both requests. The full-graph reply is made once per model,
+    problem and replicate, and is stored in the sample, so that scorers never need the model.
 
     Args:
         prompt: A template with `{facts}` and `{question}`, or its file; by default the task's.
         temperature: For sampled conditions; the others use the eval's, which is 0 by default.
         cache: Whether replies are kept between runs, or the file to keep them in.
     """
-    replacement = read_template(prompt) if prompt else None
+    template = read_template(prompt) if prompt else None
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        trial = Trial.from_metadata(state.metadata)
-        template = replacement or state.metadata[RECORD]["template"]
-        asker = asker_for(get_model(), cache)
-        request = trial.context.request(template, state.epoch, temperature)
-        full_request = trial.reference.request(template, state.epoch, temperature)
-
-        state.user_prompt.text = request.prompt
-        state.output = (await asker.ask(*request)).to_output(str(state.model))
-        if state.output.choices:
-            state.messages.append(state.output.message)
-        record = {
-            "reference": asdict(await asker.ask(*full_request)),
-            "key": asker.decoding.key(*request),
-            "reference_key": asker.decoding.key(*full_request),
-            "prompt": digest(template),
-            "decoding": asker.decoding.settings,
-        }
-        state.store.set(RECORD, record)
+        own, full = _show(state, asker_for(get_model(), cache), temperature, template)
+        unsolved = deepcopy(state)
+        state = await generate(state)
+        reference = await _reference(unsolved, own, full, generate)
+        own.record["reference"] = asdict(reference)
+        if reference.error:  # an error, so that `inspect eval-retry` asks again
+            raise RequestFailed(reference.error)
         return state
 
     return solve
+
+
+@dataclass
+class Paired:
+    """How a study solves: each trial and its reference by one solver, and no failure is final.
+
+    Attributes:
+        journal: The file of the study's replies.
+        inner: The user's solver; by default, one call of the model.
+        trusted: Whether the model has given usable replies in this folder before.
+    """
+
+    journal: str
+    inner: Solver | None = None
+    trusted: bool = False
+    _references: dict[Request, Reply] = field(default_factory=dict)
+    _locks: dict[Request, anyio.Lock] = field(default_factory=lambda: defaultdict(anyio.Lock))
+
+    async def solve(self, state: TaskState, generate: Generate) -> TaskState:
+        """Answer one sample. A failed request is stored as its output, for a rerun to find."""
+        asker, inner = asker_for(get_model(), self.journal), self.inner
+        if self.trusted:
+            asker.trust()
+        own, full = _show(state, asker, SAMPLING_TEMPERATURE)
+        unsolved = deepcopy(state)
+        try:
+            state = await (inner(state, generate) if inner else generate(state))
+        except Halted:
+            raise
+        except RequestFailed as failure:
+            state.output = Reply("", error=str(failure)).to_output()
+        async with self._locks[full]:
+            if full not in self._references:
+                again: Solve = (lambda copy: fork(copy, inner)) if inner else generate
+                self._references[full] = await _reference(unsolved, own, full, again)
+        own.record["reference"] = asdict(self._references[full])
+        return state
+
+
+def _show(
+    state: TaskState, asker: Asker, temperature: float, template: str | None = None
+) -> tuple[Solving, Request]:
+    """Write the prompt and begin to take the solver's calls. Also give the reference's request."""
+    trial = Trial.from_metadata(state.metadata)
+    template = template or state.metadata[RECORD]["template"]
+    request, full = (
+        context.request(template, state.epoch, temperature)
+        for context in (trial.context, trial.reference)
+    )
+    earlier = current.get() if state.store.get(RECORD) else None
+    _swap(state, earlier.request.prompt if earlier else state.input_text, request.prompt)
+    record = {
+        "key": asker.decoding.key(*request),
+        "reference_key": asker.decoding.key(*full),
+        "prompt_hash": digest(request.prompt),
+        "prompt": digest(template),
+        "temperature": temperature,
+        "decoding": asker.decoding.settings,
+        "replies": earlier.record["replies"] if earlier else {},
+    }
+    state.store.set(RECORD, record)
+    facts, style = trial.context.facts, trial.context.style
+    texts = (text for fact in facts for text in (VERBALIZERS[style](fact), fact.object))
+    marks = [request.prompt, *(text for text in texts if text not in state.input_text)]
+    solving = Solving(asker, state, request, record, marks if facts else ())
+    solving.begin()
+    return solving, full
+
+
+async def _reference(copy: TaskState, own: Solving, full: Request, solve: Solve) -> Reply:
+    """What `solve` makes of a sample's `copy` that has the full graph in the place of its facts."""
+    if not _swap(copy, own.request.prompt, full.prompt):
+        return Reply("")  # an earlier step rewrote the prompt, so the facts cannot be exchanged
+    Solving(own.asker, copy, full, own.record, is_reference=True).begin()
+    try:
+        return Reply.of((await solve(copy)).output)
+    except Halted:
+        raise
+    except RequestFailed as failure:
+        return Reply("", error=str(failure))
+    finally:
+        own.begin()
+
+
+def _swap(state: TaskState, old: str, new: str) -> bool:
+    """Replace `old` in the last message that holds it, if one does."""
+    holder = next((message for message in reversed(state.messages) if old in message.text), None)
+    if holder and old != new:
+        holder.text = holder.text.replace(old, new)
+    return holder is not None or old == new

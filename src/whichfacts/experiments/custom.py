@@ -1,0 +1,81 @@
+"""A researcher's own conditions: a function of theirs, or another way to put the same facts."""
+
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import count
+from typing import Any, Literal
+
+from whichfacts.core.conditions import Budget
+from whichfacts.core.context import Context
+from whichfacts.core.corpus import Corpus
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.hashing import rng_for
+from whichfacts.core.prompts import VERBALIZERS, read_template
+from whichfacts.core.triples import parse_triple
+from whichfacts.experiments.harness.steps import STEPS, step
+from whichfacts.selectors.ranking import select
+
+Choice = Callable[[Problem, random.Random], Iterable[Any]]
+
+
+def register_condition(name: str) -> Callable[[Choice], Choice]:
+    """A decorator for a function `(problem, rng) -> facts`, which becomes the condition `name`.
+
+    `problem` has the `question` and its `facts`, less what earlier steps of a chain removed.
+    `rng` is seeded by the problem. Return any of those facts, or new ones as `Fact`s or triples.
+    If they are not in the order given, every replicate keeps yours.
+    """
+    plug = STEPS.plug(name)
+
+    def register(choose: Choice) -> Choice:
+        def chosen(context: Context, corpus: Corpus) -> Context:
+            problem = replace(context.problem, facts=context.facts)
+            found = choose(problem, rng_for(problem.id, name))
+            if isinstance(found, str) or not isinstance(found, Iterable):
+                raise InputError(
+                    f"Condition {name!r} gave {found!r}. It must give a list of facts."
+                )
+            return _showing(context, found)
+
+        plug(chosen)
+        return choose
+
+    return register
+
+
+def _showing(context: Context, found: Iterable[Any]) -> Context:
+    """A fact that was there keeps its slot, and a new one gets a slot of its own."""
+    given = {fact: fact for fact in context.facts}
+    slots = count(max(len(context.problem.facts), 1 + max((f.slot for f in given), default=0)))
+    parsed = (f if isinstance(f, Fact) else parse_triple(f, n) for n, f in enumerate(found, 1))
+    facts = [given.get(fact) or replace(fact, slot=next(slots)) for fact in parsed]
+    kept = set(facts)
+    moved = [fact for fact in facts if fact in given] != [fact for fact in given if fact in kept]
+    return replace(context.showing(facts), in_order=context.in_order or moved)
+
+
+@step("verbalizer")
+def worded(context: Context, corpus: Corpus, name: str) -> Context:
+    """Every fact as another verbalizer writes it."""
+    return replace(context, style=VERBALIZERS.known(name))
+
+
+@step("prompt")
+def prompted(context: Context, corpus: Corpus, file: str) -> Context:
+    """The template in `file`, in the place of the study's."""
+    return replace(context, template=read_template(file))
+
+
+@step("order")
+def arranged(
+    context: Context, corpus: Corpus, selector: str, best: Literal["first", "last", "middle"]
+) -> Context:
+    """The facts as a selector ranks them, with the best first, last or in the middle."""
+    problem = replace(context.problem, facts=context.facts)
+    sizes = range(1, len(context.facts) + 1)
+    top = [i for k in sizes for i in select(problem, selector, Budget(k), corpus.domain)]
+    order = list(dict.fromkeys([*top, *range(len(context.facts))]))
+    places = {"first": order, "last": order[::-1], "middle": order[1::2][::-1] + order[::2]}
+    return replace(context.showing(context.facts[i] for i in places[best]), in_order=True)
