@@ -12,7 +12,6 @@ from importlib import import_module
 from importlib.metadata import version
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.garbage import collect_less_often as collect_less_often
 from whichfacts.core.printing import tell
 
 COMMANDS = {

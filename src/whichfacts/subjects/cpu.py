@@ -3,8 +3,6 @@
 Most of a decoding step goes on copying the keys and values of earlier tokens, not on arithmetic.
 """
 
-import ctypes
-import platform
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,8 +11,6 @@ import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 
 _ATTENTION = "whichfacts_sdpa"
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-_GIGABYTE = 1 << 30
 
 
 def tune(model: Any) -> None:
@@ -22,10 +18,6 @@ def tune(model: Any) -> None:
     if model.device.type != "cpu":
         return
     model.generate = partial(_generate, model.generate)
-    if platform.libc_ver()[0] == "glibc":
-        # glibc would return each large tensor to the system, and fault the next in page by page.
-        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, _GIGABYTE)
     if model.config._attn_implementation == "sdpa" and model.is_backend_compatible():
         AttentionInterface.register(_ATTENTION, _attention)
         AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])
