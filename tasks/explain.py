@@ -4,7 +4,7 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.api import explanations
+from whichfacts.api import explain_task
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.core.explanation import SignalName
 from whichfacts.data import DEFAULT_DATA
@@ -27,4 +27,4 @@ def explain(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `graph`, `cache` and the rest of `Options`.
     """
-    return explanations.explain(budget=budget, signal=signal, data=data, **options)
+    return explain_task.explain(budget=budget, signal=signal, data=data, **options)

@@ -8,7 +8,7 @@ from inspect_ai import eval
 from inspect_ai.model import Logprob
 from servers import Raw, facts_in, failure
 
-from whichfacts.api import explanations
+from whichfacts.api import explain_task
 from whichfacts.attribution.log_probs import answer_part
 from whichfacts.cli import main
 from whichfacts.data import DataSpec, load_corpus
@@ -138,7 +138,7 @@ def test_neither_a_study_nor_the_data_is_overwritten(explain, study, capsys):
 
 def test_the_task_logs_every_call(server, data):
     server.answer = reply
-    (log,) = eval(explanations.explain(signal="text", data=data), "vllm/planted", limit=1)
+    (log,) = eval(explain_task.explain(signal="text", data=data), "vllm/planted", limit=1)
     assert log.plan.steps[0].solver.endswith("search_facts")
     (sample,) = log.samples
     scores = sample.scores["subgraph"].value

@@ -1,3 +1,4 @@
+import gc
 import inspect
 import runpy
 from math import isnan
@@ -11,7 +12,7 @@ from inspect_ai.model import ModelOutput, ModelUsage
 from servers import echo, facts_in, failure
 
 from whichfacts import experiments
-from whichfacts.api import explanations
+from whichfacts.api import explain_task
 from whichfacts.core.errors import InputError
 from whichfacts.experiments.harness import scorers, solvers
 from whichfacts.study.logs import read_trials
@@ -21,7 +22,7 @@ tasks = SimpleNamespace(
     **{name: getattr(getattr(experiments, name), name) for name in experiments.EXPERIMENTS}
 )
 FILES = [
-    (path, explanations if path.stem == "explain" else module)
+    (path, explain_task if path.stem == "explain" else module)
     for folder, module in (("tasks", tasks), ("scorers", scorers), ("solvers", solvers))
     for path in sorted((ROOT / folder).glob("*.py"))
 ]
@@ -149,6 +150,13 @@ def test_a_failed_reply_is_unscored_with_its_reason(server, answer, status):
         assert result.reason == status
         assert all(map(isnan, result.value.values()))
     assert set(read_trials(log.location).table["status"]) == {status}
+
+
+def test_a_task_leaves_the_collector_as_it_found_it(server):
+    before, during = gc.get_threshold(), []
+    server.answer = lambda prompt: during.append(gc.get_threshold()[0]) or "Zinc."
+    run(tasks.baseline(**DEMO))
+    assert (set(during), gc.get_threshold()) == ({50_000}, before)
 
 
 def test_a_retry_obtains_the_replies_that_failed(server):

@@ -1,79 +1,25 @@
-"""`explain` on a data set: its Inspect task, and a run of it into a folder."""
+"""`explain` on a data set, into a folder."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Unpack
 
-from inspect_ai import Task, task, task_with
-from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai import task_with
 
+from whichfacts.api.explain_task import explain_task
 from whichfacts.api.inputs import load_setup, model_spec
 from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
-from whichfacts.attribution.task import read_explanations, search_facts, subgraph
-from whichfacts.core.errors import InputError, unknown, whole_number
-from whichfacts.core.explanation import FORMAT, SIGNALS, Explanation, SignalName
-from whichfacts.core.facts import Problem
+from whichfacts.attribution.task import read_explanations
+from whichfacts.core.errors import InputError, whole_number
+from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.files import write_atomic
-from whichfacts.core.hashing import digest
 from whichfacts.data.pruned import problem_line
-from whichfacts.experiments.harness import DEFAULT_DATA, Options, explains_bad_input
-from whichfacts.experiments.harness.setup import Setup
+from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.report.explanation_files import PRUNED, write_explanations
 from whichfacts.study.folder import Folder
 from whichfacts.study.running import run_in_folder
-from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.serving import Stopped, check_model
-
-logger = logging.getLogger(__name__)
-
-
-@task
-@explains_bad_input
-def explain(
-    *,
-    budget: int = DEFAULT_BUDGET,
-    signal: SignalName | None = None,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
-) -> Task:
-    """A verdict for every fact, and the smallest graph found that keeps the answer."""
-    budget = whole_number("budget", budget)
-    if signal is not None and signal not in SIGNALS:
-        raise unknown("signal", signal, SIGNALS)
-    setup = Setup.load(data, options)
-    for note in setup.corpus.notes:
-        logger.warning(note)
-    return explain_task(setup, setup.corpus.problems, budget, signal, options.get("cache", True))
-
-
-def explain_task(
-    setup: Setup,
-    problems: Sequence[Problem],
-    budget: int,
-    signal: SignalName | None,
-    cache: str | bool,
-) -> Task:
-    """The task that explains `problems`. Without a `signal`, it is the best that the model has."""
-    samples = [
-        Sample(problem.question, id=problem.id, metadata={"problem": problem.to_json()})
-        for problem in problems
-    ]
-    record = {
-        "experiment": "explain",
-        "origin": dict(setup.corpus.origin),
-        "whichfacts_version": version("whichfacts"),
-    }
-    return Task(
-        dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
-        solver=search_facts(setup.template, setup.verbalizer, budget, signal, cache),
-        scorer=subgraph(),
-        version=digest(FORMAT, setup.signature, [p.id for p in problems], budget, signal),
-        metadata={RECORD: record},
-    )
 
 
 def run_explanations(

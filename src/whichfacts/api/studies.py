@@ -12,6 +12,7 @@ from inspect_ai.solver import Solver
 
 from whichfacts.api.inputs import as_list, load_setup, model_spec
 from whichfacts.api.reports import write_report
+from whichfacts.core import garbage
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError, whole_number
@@ -36,6 +37,7 @@ from whichfacts.subjects.replies import why_unscored
 from whichfacts.subjects.serving import Stopped, check_model
 
 
+@garbage.held()
 def run_study(
     *,
     model: str | Sequence[str],

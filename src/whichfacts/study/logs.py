@@ -9,6 +9,7 @@ from typing import Any
 import fsspec
 import pandas as pd
 
+from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
@@ -68,6 +69,7 @@ def list_logs(location: str, depth: int | None = None) -> list[str]:
     return paths
 
 
+@garbage.held()
 def survey(paths: Iterable[str]) -> Survey:
     """Read each log once."""
     found = Survey()

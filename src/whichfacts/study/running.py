@@ -1,10 +1,10 @@
 """Running one model's tasks into a folder."""
 
-from inspect_ai import Task, task, task_with
+from inspect_ai import Task, task_with
 from inspect_ai.log import EvalLog
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from whichfacts.experiments.harness.build import TaskInputError, build_task
+from whichfacts.experiments.harness.build import build_task, of_a_folder
 from whichfacts.experiments.harness.solvers import Paired
 from whichfacts.study.folder import Folder
 from whichfacts.study.logged import MODEL_NAME
@@ -59,17 +59,3 @@ def run_in_folder(
         tasks = [of_a_folder(folder.location, task_with(t, cleanup=finished)) for t in tasks]
         metadata = {MODEL_NAME: spec.name}
         return run_tasks(tasks, spec, folder.location, max_tasks=at_once, metadata=metadata)
-
-
-@task
-def of_a_folder(folder: str = "", built: object = None) -> Task:
-    """Registers a task that a command built, so that `inspect eval-retry` can say what to do.
-
-    A retry calls this with what the log kept of `built`, which is only its name.
-    """
-    if not isinstance(built, Task):
-        raise TaskInputError(
-            f"This log belongs to the whichfacts folder {folder}. Run the command that made it "
-            "again: it obtains the missing replies, and sends nothing else."
-        )
-    return built

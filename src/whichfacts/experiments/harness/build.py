@@ -7,7 +7,7 @@ from functools import wraps
 from importlib.metadata import version
 from typing import Any, ParamSpec
 
-from inspect_ai import Epochs, Task, task_with
+from inspect_ai import Epochs, Task, task, task_with
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 from rich.markup import escape
@@ -20,7 +20,7 @@ from whichfacts.core.plugins import load_plugins
 from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial
 from whichfacts.experiments.harness.scorers import graph_use, semantic_distance
 from whichfacts.experiments.harness.setup import Options, Setup
-from whichfacts.experiments.harness.solvers import answer_with_facts, show_facts
+from whichfacts.experiments.harness.solvers import answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.harness.steps import checked
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.private import PrerequisiteError
@@ -98,7 +98,7 @@ def condition_task(
     job = Job(experiment, condition, trials, left_out)
     asking: dict[str, Any] = {"temperature": temperature, "cache": options.get("cache", True)}
     task = build_task(job, setup, {}, solver=answer_with_facts(**asking), score_on_error=True)
-    return task_with(task, setup=show_facts(**asking))
+    return task_with(task, setup=show_facts(**asking), cleanup=tidy_up)
 
 
 def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any) -> Task:
@@ -133,6 +133,20 @@ def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any)
         viewer=_viewer(),
         **solving,
     )
+
+
+@task
+def of_a_folder(folder: str = "", built: object = None) -> Task:
+    """Registers a task that a command built, so that `inspect eval-retry` can say what to do.
+
+    A retry calls this with what the log kept of `built`, which is only its name.
+    """
+    if not isinstance(built, Task):
+        raise TaskInputError(
+            f"This log belongs to the whichfacts folder {folder}. Run the command that made it "
+            "again: it obtains the missing replies, and sends nothing else."
+        )
+    return built
 
 
 def _viewer() -> ViewerConfig:

@@ -9,6 +9,7 @@ import anyio
 from inspect_ai.model import get_model
 from inspect_ai.solver import Generate, Solver, TaskState, fork, solver
 
+from whichfacts.core import garbage
 from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import VERBALIZERS, read_template
@@ -30,10 +31,16 @@ def show_facts(temperature: float = SAMPLING_TEMPERATURE, cache: str | bool = Tr
     """
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
+        garbage.hold(state.uuid)
         _show(state, asker_for(get_model(), cache), temperature)
         return state
 
     return solve
+
+
+async def tidy_up(state: TaskState) -> None:
+    """The cleanup of a task whose setup is `show_facts`."""
+    garbage.let_go(state.uuid)
 
 
 @solver
