@@ -17,7 +17,7 @@ from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.printing import tell
-from whichfacts.core.trials import Trials
+from whichfacts.core.trials import Notice, Trials
 from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.extensions import load_scorers, load_solver
 from whichfacts.experiments.harness.setup import Setup
@@ -34,7 +34,8 @@ from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.private import registry_unqualified_name
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.replies import why_unscored
-from whichfacts.subjects.serving import Stopped, check_model
+from whichfacts.subjects.serving import Spent, Stopped, check_model
+from whichfacts.subjects.spending import at_most
 
 
 @garbage.held()
@@ -52,6 +53,7 @@ def run_study(
     replicates: int = 2,
     limit: int | None = None,
     shard: str | None = None,
+    max_cost: float | None = None,
     dry_run: bool = False,
     retry_failed: bool = False,
     replace: bool = False,
@@ -71,6 +73,7 @@ def run_study(
         solver: An Inspect solver, or what `--solver` takes. It gets the prompt with its facts.
         scorer: Inspect scorers, or what `--scorer` takes. Each adds columns to the results.
         contrast: Pairs of conditions to test against each other. They are run too.
+        max_cost: The most US dollars that this call spends. It then reports on what it has.
         dry_run: Print what would be sent, and give None.
         replace: Let this study's settings displace results that it does not make again.
         options: What every task takes, such as `encoder="none"` or `graph`.
@@ -94,7 +97,7 @@ def run_study(
     folder = Folder(str(out)) if out else _default_folder(str(data), setup, shard)
     folder.refuse_if_holding(EXPLANATIONS, "explanations")
 
-    with nullcontext() if dry_run else folder.locked():
+    with at_most(max_cost, specs), nullcontext() if dry_run else folder.locked():
         found, journal = folder.survey(), Journal(folder.journal_path)
         if journal.began_as_format_1 or any(run.seeded_by_id for run in found.runs):
             corpus = dataclasses.replace(setup.corpus, seeded_by_id=True)
@@ -113,12 +116,13 @@ def run_study(
                 print(_forecast(work, setup))
             return None
         del found  # the logs are read again afterwards, and two copies would double the memory
-        _run(resumption, plan, folder, journal)
-        trials = combine(folder.survey(), folder.location)
+        spent = _run(resumption, plan, folder, journal)
+        trials = _trials(folder, spent)
         result = write_report(
             trials, folder.location, contrasts=[(str(a), str(b)) for a, b in pairs]
         )
-    _check_scored(trials, specs, folder)
+    if not spent:
+        _check_scored(trials, specs, folder)
     return result
 
 
@@ -155,7 +159,8 @@ def _default_folder(data: str, setup: Setup, shard: str | None) -> Folder:
     return Folder.default("-".join([PurePath(data).stem, *solver]), *shards)
 
 
-def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -> None:
+def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -> Spent | None:
+    """Put the folder in order and do the work, or as much as the money allows."""
     pending = [work for work in resumption.work if work.jobs]
     for work in pending:
         check_model(work.spec)
@@ -169,8 +174,25 @@ def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -
         tell(f"moved {count} logs ({why}) to {folder.location}/{SUPERSEDED}{undo}")
     for work in resumption.work:
         tell(_forecast(work, plan.setup) if work.jobs else f"{work.spec.name}: nothing left to run")
-    for work in pending:
-        run_model(work, plan, folder)
+    try:
+        for work in pending:
+            run_model(work, plan, folder)
+    except Spent as spent:
+        return spent
+    return None
+
+
+def _trials(folder: Folder, spent: Spent | None) -> Trials:
+    """All that the folder holds, with a notice if the money ran out first."""
+    found = folder.survey()
+    if spent and not any(run.rows for run in found.runs):
+        raise spent
+    trials = combine(found, folder.location)
+    if not spent:
+        return trials
+    tell(str(spent))
+    notice = Notice("max_cost", "The study stopped at its --max-cost; the same command goes on.")
+    return dataclasses.replace(trials, notices=(notice, *trials.notices))
 
 
 def _displacement(resumption: Resumption, folder: Folder) -> str:

@@ -31,6 +31,13 @@ def add_model_options(parser: ArgumentParser) -> None:
         group.add_argument(flag, metavar="N", help=summary)
 
 
+def add_max_cost(parser: ArgumentParser) -> None:
+    """Add the limit on spending."""
+    parser.add_argument(
+        "--max-cost", metavar="USD", help="stop before this run spends more, and report what it has"
+    )
+
+
 def keywords(args: Namespace, *but: str) -> dict[str, Any]:
     """The flags, as keywords for the function that has their names."""
     return {name: value for name, value in vars(args).items() if name not in ("run", *but)}

@@ -3,7 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from whichfacts.api.studies import run_study
-from whichfacts.cli.setup_options import add_model_options, add_setup_options, keywords
+from whichfacts.cli.setup_options import (
+    add_max_cost,
+    add_model_options,
+    add_setup_options,
+    keywords,
+)
 from whichfacts.core.printing import printable
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.report.terminal import print_summary
@@ -51,6 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--replace", action="store_true", help="let new settings displace the folder's results")
     add("--batch", action="store_true", help="use the provider's batch mode: slower and cheaper")
     add_model_options(parser)
+    add_max_cost(parser)
 
 
 def run(args: Namespace) -> int:

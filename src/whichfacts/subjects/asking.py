@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,13 @@ from inspect_ai.model import (
 from inspect_ai.util import LimitExceededError
 
 from whichfacts.core.hashing import digest
-from whichfacts.subjects import failures
+from whichfacts.subjects import failures, spending
 from whichfacts.subjects.decoding import Decoding, endpoint
 from whichfacts.subjects.failures import Halted
 from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.private import active_generate_config
 from whichfacts.subjects.replies import Reply
-from whichfacts.subjects.requests import Call
+from whichfacts.subjects.requests import Call, described
 from whichfacts.subjects.secrets import REFUSALS, redact, redact_trace, redact_transcript
 from whichfacts.subjects.turns import Turns
 
@@ -159,11 +160,15 @@ class Asker:
     ) -> ModelOutput:
         """One request, not journalled. It outwaits a restart, and a limit that others get past."""
         # Inspect retries 429s, 500s and time-outs, but not a local vLLM that is down.
+        send = partial(Model.generate, self.model, messages, config=config, **tools)
+        parts = [*messages, *map(described, tools.get("tools", ()))]
         deadline = None
         while True:
             answered = self._answered
             try:
-                return await Model.generate(self.model, messages, config=config, **tools)
+                if allowance := spending.in_force.get():
+                    return await allowance.pay_for(send, str(self.model), parts, config)
+                return await send()
             except Exception as error:
                 patience = float(os.environ.get(PATIENCE_VARIABLE, DEFAULT_PATIENCE))
                 deadline = deadline or time.monotonic() + patience

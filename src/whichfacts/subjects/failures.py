@@ -26,7 +26,7 @@ class Halted(RequestFailed):
 def is_fatal(error: Exception, *, answered_before: bool) -> bool:
     """Whether `error` concerns the set-up or the account rather than this one request."""
     status = http_status(error)
-    if isinstance(error, JournalFull) or is_unreachable(error):
+    if isinstance(error, JournalFull | Halted) or is_unreachable(error):
         return True
     if status in (401, 402, RATE_LIMITED) or _ABOUT_THE_ACCOUNT.search(error_summary(error)):
         return True

@@ -13,6 +13,7 @@ from whichfacts.core.printing import tell
 from whichfacts.core.sources import read_text, user_path
 
 FORMAT = 1
+BATCH_DISCOUNT = 0.5
 BUILT_IN = Path(__file__).with_name("registry.toml")
 LOCAL_FILE = "whichfacts-models.toml"
 FILES_VARIABLE = "WHICHFACTS_MODELS"
@@ -52,6 +53,11 @@ class ModelSpec:
     gated: bool = False
     warning: str = ""
     by_name_only: bool = False
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float:
+        """US dollars for so many tokens, for a model that has a `price`."""
+        listed = (input_tokens * self.price["input"] + output_tokens * self.price["output"]) / 1e6
+        return listed * (BATCH_DISCOUNT if self.config.get("batch") else 1)
 
     def warn(self) -> None:
         """Show this entry's warning, if it has one."""

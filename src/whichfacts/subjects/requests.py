@@ -53,9 +53,10 @@ class Call:
         if alone and isinstance(first.content, str):
             return first.content
         messages = [m.model_dump(exclude=_NOT_SENT, exclude_none=True) for m in self.messages]
-        return messages, [*map(_described, self.tools)], self.tool_choice, self.config
+        return messages, [*map(described, self.tools)], self.tool_choice, self.config
 
 
-def _described(tool: Any) -> list[object]:
+def described(tool: Any) -> list[object]:
+    """What a model is told of a tool."""
     found = ToolDef(tool) if isinstance(tool, Tool) else tool
     return [getattr(found, part, None) for part in ("name", "description", "parameters")]

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -16,6 +18,7 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
 
 from whichfacts.core.errors import InputError
+from whichfacts.subjects import spending
 from whichfacts.subjects.launching import Launch
 from whichfacts.subjects.needs import blockers
 from whichfacts.subjects.private import PrerequisiteError, run_coroutine, running_in_notebook
@@ -44,6 +47,10 @@ class Stopped(OSError):
         )
 
 
+class Spent(Stopped):
+    """The limit of `--max-cost` was reached."""
+
+
 def check_model(spec: ModelSpec) -> None:
     """Fail now for a model that could not run later. No weights are loaded."""
     if missing := blockers(spec):
@@ -57,17 +64,20 @@ def run_tasks(tasks: list[Task], spec: ModelSpec, folder: str, **options: Any) -
     """Run `tasks` on the model of `spec` with their logs in `folder`, then release the model.
 
     Raises:
-        Stopped: The server is gone or refuses everything, or the disk is full.
+        Stopped: The server is gone or refuses everything, the disk is full, or the money `Spent`.
     """
     if _is_in_foreign_loop():
+        again = partial(run_tasks, tasks, spec, folder, **options)
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(run_tasks, tasks, spec, folder, **options).result()
+            return thread.submit(copy_context().run, again).result()
     launch = Launch()
     with serving(spec, launch) as model:
         options |= {"max_samples": model.config.max_connections, **EVAL_OPTIONS}
         logs = eval(tasks, model, log_dir=folder, **options)
         died = spec.starts_server and not getattr(model.api, "server_is_running", True)
     if cause := next((log.error.message for log in logs if log.error), ""):
+        if (allowance := spending.in_force.get()) and allowance.exhausted:
+            raise Spent(spec, allowance.notice, folder)
         if died:
             raise Stopped(spec, "the vLLM server that it started died", folder, launch.last_words)
         raise Stopped(spec, cause, folder)
