@@ -107,7 +107,7 @@ def serving(spec: ModelSpec, launch: Launch | None = None) -> Iterator[Model]:
             model = _open(spec)
         stack.callback(_close, model)
         if spec.provider == "hf":
-            from whichfacts.subjects.cpu import tune  # imports torch
+            from whichfacts.subjects.batching import tune  # imports torch
 
             tune(vars(model.api)["model"])
         stack.enter_context(_inspect_silenced())
