@@ -1,6 +1,7 @@
 """Facts reach any solver, and any scorer's numbers reach the results."""
 
 import json
+import runpy
 
 import pytest
 from inspect_ai import eval, score
@@ -20,6 +21,7 @@ from inspect_ai.tool import tool
 from servers import echo, facts_in
 
 import whichfacts
+from whichfacts.experiments.harness.extensions import fingerprint
 from whichfacts.experiments.harness.solvers import answer_with_facts
 from whichfacts.experiments.topk import topk
 
@@ -29,6 +31,21 @@ from inspect_ai.solver import chain, generate, solver, system_message
 @solver
 def french():
     return chain(system_message("Reply in French."), generate())
+"""
+SCRIPT = """
+from inspect_ai.solver import solver
+LIMIT = 4
+SHOTS = [{"user": "Hm"}]
+
+def shout(text):
+    return text.upper()
+
+@solver
+def loud():
+    async def solve(state, generate):
+        state.user_prompt.text += "".join(shout(shot["user"]) for shot in SHOTS)
+        return await generate(state)
+    return solve
 """
 SCORER = """
 from inspect_ai.scorer import Score, mean, scorer
@@ -179,6 +196,19 @@ def test_a_scorer_file_is_added_without_a_request_and_its_edit_is_noticed(study,
     )
     assert list(trials["brevity"]) == list(-trials["output"].str.len())
     assert len(server.prompts) == 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "noticed"),
+    [("LIMIT = 4", "LIMIT = 5", False), ('"Hm"', '"Oh"', True), ("upper", "lower", True)],
+    ids=["elsewhere in its script", "a list that it uses", "a function that it calls"],
+)
+def test_a_solver_is_known_by_what_it_uses(write, old, new, noticed):
+    one, other = (
+        fingerprint(runpy.run_path(write(f"{name}.py", code))["loud"]())
+        for name, code in (("one", SCRIPT), ("other", SCRIPT.replace(old, new)))
+    )
+    assert (one != other) == noticed
 
 
 def test_appended_scores_become_columns_whatever_their_shape(server):

@@ -30,6 +30,8 @@ def load_setup(
 ) -> tuple[Setup, Sequence[Problem]]:
     """The setup, and its problems within `limit`. Notes on the loading go to standard error."""
     first = _number("--limit", limit)
+    if "cache" in options:
+        raise InputError("`cache` is for tasks. To ask again for every reply, choose a new `out`.")
     setup = Setup.load(data, cast(Options, {n: v for n, v in options.items() if v is not None}))
     tell(*(f"note: {note}" for note in setup.corpus.notes))
     return setup, setup.corpus.problems[:first]

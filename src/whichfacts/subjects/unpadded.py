@@ -122,10 +122,13 @@ def _attention(
                 ]
         known = row.memory[module][..., : len(row.tokens), :]
         known[..., row.done :, :] = new
+        keys, values = known
         if asking.shape[2] == 1:  # heads that share keys query them as rows, so none is copied
-            found = attend(asking.reshape(1, shared_heads, -1, width), *known).reshape(asking.shape)
+            found = attend(asking.reshape(1, shared_heads, -1, width), keys, values).reshape(
+                asking.shape
+            )
         else:  # the causal kernel wants a query for every key
             whole = pad(asking, (0, 0, row.done, 0))
-            found = attend(whole, *known, is_causal=True, enable_gqa=True)[:, :, row.done :]
+            found = attend(whole, keys, values, is_causal=True, enable_gqa=True)[:, :, row.done :]
         attended.append(found)
     return torch.cat(attended, dim=2).transpose(1, 2), None

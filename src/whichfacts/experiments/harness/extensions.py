@@ -1,8 +1,11 @@
 """A researcher's own solver and scorers: loading them, and telling when they have changed."""
 
 import inspect
-import linecache
+import sysconfig
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType
 from typing import Any, Literal, TypeVar
 
 from inspect_ai.scorer import Scorer
@@ -15,6 +18,8 @@ from whichfacts.subjects import private
 T = TypeVar("T", Solver, Scorer)
 
 _OURS = ("show_facts", "answer_with_facts")
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[2]))
+"""Upgrading these does not make a solver another one."""
 
 
 def load_solver(given: str | Solver | list[Solver]) -> Solver:
@@ -53,17 +58,34 @@ def signature_of_steps(steps: list[tuple[str, Any]], *code: str) -> dict[str, st
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
-    """Changes with the arguments of a solver or scorer, its file, and the plain values it uses."""
-    plain = inspect.unwrap(function)
-    parts: list[object] = [private.registry_params(function)]
-    if inspect.isfunction(plain):
-        used = inspect.getclosurevars(plain)
-        values = {**used.globals, **used.nonlocals}
-        parts.append({name: v for name, v in values.items() if isinstance(v, str | int | float)})
-        if not plain.__module__.startswith(("inspect_ai.", "whichfacts.")):
-            linecache.checkcache(plain.__code__.co_filename)
-            parts.append(linecache.getlines(plain.__code__.co_filename) or plain.__code__.co_code)
-    return digest(parts)
+    """Changes with the arguments of a solver or scorer, its code, and the values that it uses."""
+    return digest(private.registry_params(function), _made_of(function, set()))
+
+
+def _made_of(value: object, seen: set[int]) -> object:
+    """Plain data as it is, and a function as its source and whatever that refers to."""
+    if isinstance(value, str | int | float):
+        return value
+    if id(value) in seen:
+        return None
+    if isinstance(value, list | tuple | dict):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        return [_made_of(part, seen | {id(value)}) for part in parts]
+    if not inspect.isfunction(value):
+        return None
+    seen.add(id(value))
+    used, source = dict(inspect.getclosurevars(value).nonlocals), ""
+    if not value.__code__.co_filename.startswith(_LIBRARIES):
+        used |= {n: value.__globals__[n] for n in _names(value.__code__) & value.__globals__.keys()}
+        source = value.__code__.co_code.hex()
+        with suppress(OSError):  # typed at a prompt
+            source = inspect.getsource(value)
+    return source, {name: _made_of(used[name], seen) for name in sorted(used)}
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*map(_names, inner))
 
 
 def _loaded(what: Literal["solver", "scorer"], given: str | T, from_spec: Callable[[str], T]) -> T:
