@@ -1,9 +1,10 @@
-"""Sentence encoders for semantic distance."""
+"""Sentence encoders and cross-encoders. Each model loads once, on first use."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import ceil
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,13 @@ ENCODERS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "mpnet": "sentence-transformers/all-mpnet-base-v2",
 }
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _PADDING_STEP = 16
 _BATCH_TOKENS = 256
+_REMEMBERED = 32_768  # vectors: 50 MB of MiniLM's
+
+_memory = OrderedDict[tuple[str, str], NDArray[np.float32]]()
+_memory_lock = Lock()
 
 
 class Encoder:
@@ -40,6 +46,53 @@ class Encoder:
         starts = np.cumsum([0, *map(len, parts[:-1])])
         summed = np.add.reduceat(vectors, starts)
         return np.asarray(summed / np.linalg.norm(summed, axis=1, keepdims=True), dtype=np.float32)
+
+    def remembered(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A unit vector per text, for ranking. A text that was met lately is not encoded again.
+
+        Unlike `encode` it pads no batch and cuts a long text short, which makes it quicker.
+        """
+        with _memory_lock:
+            if new := [text for text in dict.fromkeys(texts) if (self.name, text) not in _memory]:
+                model = _load(self.name)
+                fresh = model.encode(new, normalize_embeddings=True, show_progress_bar=False)
+                _memory.update(zip(((self.name, text) for text in new), fresh, strict=True))
+            for text in texts:
+                _memory.move_to_end((self.name, text))
+            vectors = np.array([_memory[self.name, text] for text in texts])
+            while len(_memory) > _REMEMBERED:
+                _memory.popitem(last=False)
+        return vectors
+
+    def word_vectors(self, words: Sequence[str]) -> NDArray[np.float32]:
+        """A unit vector per word, from the model's table of word pieces. No layer of it runs."""
+        return np.array([_word_vector(self.name, word) for word in words])
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _word_vector(name: str, word: str) -> NDArray[np.float32]:
+    table, centre = _pieces(name)
+    ids = _load(name).tokenizer(word, add_special_tokens=False)["input_ids"]
+    vector = (table[ids] - centre).sum(axis=0)
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype=np.float32)
+
+
+@cache
+def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A vector for each word piece, and their mean, which says nothing about any one of them."""
+    if (transformer := _load(name).transformers_model) is None:
+        raise InputError(f"{name!r} is no transformer. Name one, such as {DEFAULT_ENCODER}.")
+    table = transformer.get_input_embeddings().weight.detach().float().cpu().numpy()
+    return table, table.mean(axis=0)
+
+
+def relevance(question: str, texts: Sequence[str], model: str = DEFAULT_RERANKER) -> list[float]:
+    """A cross-encoder's score for each text as an answer to `question`."""
+    pairs = [(question, text) for text in texts]
+    scores = _load(model, cross=True).predict(pairs, show_progress_bar=False)
+    if scores.ndim != 1:
+        raise InputError(f"{model!r} gives several scores for a text. Name a reranker.")
+    return list(scores.tolist())
 
 
 def distance(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
@@ -85,18 +138,21 @@ def _windows(text: str, model: Any) -> list[str]:
 
 
 @cache
-def _load(name: str) -> Any:
-    from sentence_transformers import SentenceTransformer
+def _load(name: str, *, cross: bool = False) -> Any:
+    from sentence_transformers import CrossEncoder, SentenceTransformer
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    kind = CrossEncoder if cross else SentenceTransformer
     try:
         try:  # from disk first, so that scoring works offline and starts at once
-            return SentenceTransformer(name, local_files_only=True)
+            return kind(name, local_files_only=True)
         except (OSError, ValueError):
-            return SentenceTransformer(name)
+            return kind(name)
     except (OSError, ValueError) as error:
+        what = "cross-encoder" if cross else "encoder"
+        valid = f"{', '.join(ENCODERS)}, a Sentence-Transformers id or folder, or none"
         raise InputError(
-            f"Cannot load the encoder {name!r}: {str(error).splitlines()[0]} Name "
-            f"{', '.join(ENCODERS)}, a Sentence-Transformers id or folder, or none."
+            f"Cannot load the {what} {name!r}: {str(error).splitlines()[0]} Name "
+            f"{'its hub id or folder' if cross else valid}."
         ) from None

@@ -54,6 +54,8 @@ class Problem:
         answers: Gold answers, any of which is right. They never enter a prompt.
         anchors: The nodes that the question is about, from which hops are counted. When empty,
             the nodes that the question names are used.
+        gold: The facts that the answer rests on, whether or not they are among `facts`. They
+            judge and teach selectors, and are no part of what identifies a problem.
     """
 
     id: str
@@ -61,6 +63,7 @@ class Problem:
     facts: tuple[Fact, ...]
     answers: tuple[str, ...] = ()
     anchors: tuple[str, ...] = ()
+    gold: tuple[Fact, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         numbered = (f if f.slot == i else replace(f, slot=i) for i, f in enumerate(self.facts))
@@ -71,7 +74,7 @@ class Problem:
         return fact.slot < len(self.facts) and self.facts[fact.slot] == fact
 
     def to_json(self) -> dict[str, Any]:
-        """The form that `from_json` reads."""
+        """The form that `from_json` reads, and from which ids and hashes are made."""
         return {
             "id": self.id,
             "question": self.question,

@@ -16,6 +16,7 @@ class Candidates:
         costs: What each fact takes from the budget: 1, or its tokens.
         boosts: The weight that the domain gives each fact's role.
         rng: Seeded by the question. A selector that uses no other stays reproducible.
+        entities: The nodes that the question is about, where they were stated.
     """
 
     question: str
@@ -24,6 +25,7 @@ class Candidates:
     costs: Sequence[int]
     boosts: Sequence[float]
     rng: random.Random
+    entities: Sequence[str] = ()
 
 
 Selector = Callable[[Candidates], Iterable[int]]

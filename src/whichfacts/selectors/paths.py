@@ -1,0 +1,99 @@
+"""The selector for questions: whole chains of facts from their entities."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from heapq import heappop, heappush
+from math import log
+
+import numpy as np
+
+from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
+from whichfacts.core.text import terms
+from whichfacts.selectors.candidates import Candidates, by_score
+from whichfacts.selectors.retrieval import combined, statement
+from whichfacts.selectors.routes import Route, Scores
+from whichfacts.selectors.signs import WEIGHTS, Reading
+
+_BEST_ROUTES = 32
+_SPREAD = 0.25  # a route of n facts gives each of them its probability over n to this power
+_TEXT = 0.02
+_TEXT_DESCRIBED = 1.0
+_TEXT_POWER = 2
+
+
+def paths(candidates: Candidates, model: str = DEFAULT_ENCODER) -> Iterator[int]:
+    """Whole chains of facts from the question's entities, the likeliest to answer it first."""
+    reading = Reading(candidates.question, candidates.facts, candidates.entities, Encoder(model))
+    if not reading.mentions:
+        return iter(combined(candidates, model))
+    weights = np.array(list(WEIGHTS.values()))
+    return along_routes(candidates, reading, lambda routes: reading.signs(routes) @ weights)
+
+
+def along_routes(
+    candidates: Candidates, reading: Reading, score: Callable[[Sequence[Route]], Scores]
+) -> Iterator[int]:
+    """The chains of the best routes that fit whole, then what adjoins them, then the rest."""
+    routes, scores = reading.network.search(score)
+    best = np.argsort(-scores.round(6), kind="stable")[:_BEST_ROUTES]
+    chances = np.exp(scores[best] - scores.max(initial=-np.inf))
+    worth = _shared_words(candidates)
+    for number, chance in zip(best, chances / chances.sum(), strict=True):
+        facts = routes[number].facts
+        for index in facts:
+            worth[index] += chance / len(facts) ** _SPREAD
+    chains = [chain for number in best for _, chain in routes[number].chains]
+    return _connected(candidates, reading, worth, chains)
+
+
+def _connected(
+    candidates: Candidates, reading: Reading, worth: list[float], chains: list[tuple[int, ...]]
+) -> Iterator[int]:
+    """Each time, the chain or adjoining fact that fits and whose least fact is worth most."""
+    queue: list[tuple[float, int, tuple[int, ...]]] = []
+    kept: set[int] = set()
+    reached: set[str] = set()
+    room = candidates.budget
+
+    def offer(chain: tuple[int, ...]) -> None:
+        # Of chains that are worth the same, the longer goes first: half of one answers nothing.
+        heappush(queue, (-round(min(worth[index] for index in chain), 6), -len(chain), chain))
+
+    def reach(node: str) -> None:
+        if node not in reached:
+            reached.add(node)
+            for _, index, _ in reading.network.exits[node]:
+                offer((index,))
+
+    for chain in chains:
+        offer(chain)
+    for entity in reading.network.entities:
+        reach(entity)
+    while queue:
+        new = [index for index in heappop(queue)[-1] if index not in kept]
+        if (cost := sum(candidates.costs[index] for index in new)) <= room:
+            room -= cost
+            kept.update(new)
+            for index in new:
+                yield index
+                reach(candidates.facts[index].subject)
+                reach(candidates.facts[index].node)
+    # What is apart from the entities comes only once all that adjoins them is kept or too long.
+    yield from by_score(worth)
+
+
+def _shared_words(candidates: Candidates) -> list[float]:
+    """What each fact is worth for the rare words that it shares with the question.
+
+    Between relations this only breaks ties. A description can hold the answer by itself.
+    """
+    asked, facts = terms(candidates.question), candidates.facts
+    shared = [asked & terms(statement(fact)) for fact in facts]
+    holders = Counter(term for own in shared for term in own)
+    rarity = {term: log(1 + len(facts) / count) for term, count in holders.items()}
+    sums = [sum(rarity[term] for term in sorted(own)) for own in shared]
+    most = max(sums) or 1
+    return [
+        (total / most) ** _TEXT_POWER * (_TEXT_DESCRIBED if fact.description else _TEXT)
+        for fact, total in zip(facts, sums, strict=True)
+    ]

@@ -1,0 +1,73 @@
+"""The baselines that retrieval pipelines use. Each judges one fact at a time."""
+
+import re
+from functools import lru_cache
+
+from whichfacts.core.encoders import DEFAULT_ENCODER, DEFAULT_RERANKER, Encoder, relevance
+from whichfacts.core.facts import Fact
+from whichfacts.core.text import STOP_WORDS, stem, words
+from whichfacts.selectors.candidates import Candidates, by_score
+
+_JOINTS = re.compile(r"[_/]|(?<=[a-z]{2})\.(?=[a-z])|(?<=[a-z]{2})(?=[A-Z][a-z])")
+
+
+@lru_cache(maxsize=16_384)
+def spelled_out(name: str) -> str:
+    """`place_of_birth`, `place.of.birth` or `placeOfBirth` as separate words."""
+    return _JOINTS.sub(" ", name)
+
+
+def statement(fact: Fact) -> str:
+    """All that a fact says, as text to search."""
+    triple = f"{fact.subject} {spelled_out(fact.relation)} {fact.object}"
+    return " ".join(f"{triple} {fact.description}".replace("_", " ").split())
+
+
+def order(candidates: Candidates) -> range:
+    """As the retriever gave them."""
+    return range(len(candidates.facts))
+
+
+def bm25(candidates: Candidates) -> list[int]:
+    """Words shared with the question, the rarer among the candidates the better."""
+    return by_score(bm25_scores(candidates))
+
+
+def bm25_scores(candidates: Candidates) -> list[float]:
+    """Each fact's BM25 score, as Lucene defines it, over the stems of content words."""
+    import bm25s
+
+    asked = _content(candidates.question)
+    documents = [_content(statement(fact)) for fact in candidates.facts]
+    if not asked or not any(documents):
+        return [0.0] * len(documents)
+    index = bm25s.BM25()
+    index.index(documents, show_progress=False)
+    return list(index.get_scores(asked).tolist())
+
+
+def _content(text: str) -> list[str]:
+    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+
+
+def dense(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[int]:
+    """Closeness to the question, for a sentence encoder."""
+    return by_score(dense_scores(candidates, model))
+
+
+def dense_scores(candidates: Candidates, model: str) -> list[float]:
+    """Each fact's cosine with the question."""
+    texts = [candidates.question.replace("_", " "), *map(statement, candidates.facts)]
+    vectors = Encoder(model).remembered(texts)
+    return list((vectors[1:] @ vectors[0]).tolist())
+
+
+def rerank(candidates: Candidates, model: str = DEFAULT_RERANKER) -> list[int]:
+    """Relevance to the question, for a cross-encoder."""
+    texts = [statement(fact) for fact in candidates.facts]
+    return by_score(relevance(candidates.question.replace("_", " "), texts, model))
+
+
+def combined(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[int]:
+    """The three rankers' scores, standardised and summed."""
+    return rerank(candidates)

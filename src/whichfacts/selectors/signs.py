@@ -1,0 +1,118 @@
+"""The signs that a route is the one that a question asks for. None is tied to any one graph."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whichfacts.core.encoders import Encoder
+from whichfacts.core.facts import Fact
+from whichfacts.core.text import STOP_WORDS, stems, terms, words
+from whichfacts.selectors.likeness import likeness
+from whichfacts.selectors.mentions import mentions
+from whichfacts.selectors.routes import MAX_STEPS, Network, Route, Scores
+
+WEIGHTS: Mapping[str, float] = {
+    # The question's words, apart from the names of the route's entities.
+    "covered": 2.6,  # that some step is like
+    "in_order": 2.0,  # that the steps are like in turn, reading outward from the entity
+    "weakest": 1.8,  # the likeness of the step that has least to do with any of them
+    "in_ends": 0.9,  # that are in the names where it ends
+    # Its entities.
+    "named": 1.9,  # the words that name them
+    "doubt": -0.4,  # that these words mean them
+    "met": 1.0,  # how many it meets
+    # Its shape.
+    "two_hops": -2.8,
+    "three_hops": -3.1,
+    "hops_by_words": 2.2,  # a long question asks for a long route
+    "backward": -1.0,  # steps from object to subject
+    "reversed": -1.6,  # those of them whose relation could have been taken forward
+    "turns": 0.4,  # along a relation and back, to find what shares something
+    "crowded": -1.3,  # the logarithm of its chains, beyond a few
+    "to_unnamed": -1.2,  # it ends at a node without a name
+    "to_entity": -1.0,  # it ends at an entity of the question
+}
+"""What each sign adds to a route's log-odds, as `benchmarks/selection_weights.py` fitted it."""
+
+_TELLING = frozenset({"who", "whom", "when", "where"})  # function words that say what is sought
+_USUAL_WORDS, _MOST_WORDS = 7, 14
+_LONGEST_NAME = 4
+_FEW_CHAINS = 4
+
+
+class Reading:
+    """A question, read against a problem's facts."""
+
+    def __init__(
+        self, question: str, facts: Sequence[Fact], stated: Sequence[str], encoder: Encoder | None
+    ) -> None:
+        nodes = dict.fromkeys(node for fact in facts for node in (fact.subject, fact.node))
+        self.mentions = mentions(question, nodes, stated)
+        self.network = Network(facts, [mention.node for mention in self.mentions])
+        self.words, self.stems = words(question) or ("",), stems(question) or ("",)
+        places = range(len(self.words))
+        self._content = np.array([word not in STOP_WORDS for word in self.words])
+        telling = self._content | [word in _TELLING for word in self.words]
+        alike = likeness(self.network.steps[::2], self.words, encoder) * telling
+        # Both directions of a step read alike. The last row, of zeros, stands for no step.
+        self._alike = np.vstack([alike.repeat(2, axis=0), np.zeros(len(places))])
+        self._names = np.array([[i in m.places for i in places] for m in self.mentions])
+        self._doubts = np.array([1 - mention.sureness for mention in self.mentions])
+        self.outward = [_outward(m.places, len(places)) for m in self.mentions]
+
+    def signs(self, routes: Sequence[Route]) -> Scores:
+        """A row per route, and a column for each of `WEIGHTS`."""
+        used = np.array([[n in r.entities for n in range(len(self.mentions))] for r in routes])
+        free = ~(used @ self._names)
+        steps = _padded([route.steps for route in routes], MAX_STEPS)
+        meetings = _padded([route.meetings for route in routes], len(self.mentions) - 1)
+        every = np.hstack([steps, meetings])
+        alike = self._alike[every] * free[:, None]  # by route, step and word
+        hops = np.array([route.hops for route in routes])
+        length = free.sum(axis=1).clip(2, _MOST_WORDS)
+        unnamed, entities = self.network.unnamed, self.network.entities
+        signs = {
+            "covered": alike.max(axis=1).sum(axis=1),
+            "in_order": self._in_order(routes, alike[:, :MAX_STEPS]),
+            "weakest": np.where(every >= 0, alike.max(axis=2), 1).min(axis=1),
+            "in_ends": (self._in_ends(routes) & free) @ self._content.astype(float),
+            "named": (~free & self._content).sum(axis=1).clip(max=_LONGEST_NAME),
+            "doubt": used @ self._doubts,
+            "met": used.sum(axis=1) - 1,
+            "two_hops": hops == 2,
+            "three_hops": hops == 3,
+            "hops_by_words": (hops - 1) * np.log(length / _USUAL_WORDS),
+            "backward": ((steps > 0) & (steps % 2 == 1)).sum(axis=1),
+            "reversed": np.append(self.network.ambiguous, False)[steps].sum(axis=1),
+            "turns": (steps[:, 1:] == steps[:, :-1] ^ 1).sum(axis=1),
+            "crowded": np.log([route.size / _FEW_CHAINS for route in routes]).clip(min=0),
+            "to_unnamed": [route.chains[0][0] in unnamed for route in routes],
+            "to_entity": [all(end in entities for end, _ in route.chains) for route in routes],
+        }
+        return np.array([signs[name] for name in WEIGHTS], dtype=np.float64).T
+
+    def _in_order(self, routes: Sequence[Route], alike: Scores) -> Scores:
+        """The best sum of likenesses when each step takes a word further out than the last did."""
+        orders = np.array(self.outward)[[route.entities[0] for route in routes]]
+        read = np.take_along_axis(alike[:, :, None], orders[:, None], axis=3)
+        best = np.zeros((len(routes), 2, len(self.words) + 1))
+        for step in range(MAX_STEPS):
+            taken = np.maximum(best[..., 1:], best[..., :-1] + read[:, step])
+            best[..., 1:] = np.maximum.accumulate(taken, axis=2)
+        return np.asarray(best[..., -1].max(axis=1))
+
+    def _in_ends(self, routes: Sequence[Route]) -> NDArray[np.bool]:
+        ends = ({t for end, _ in r.chains[:_FEW_CHAINS] for t in terms(end)} for r in routes)
+        return np.array([[stem in own for stem in self.stems] for own in ends])
+
+
+def _outward(name: frozenset[int], words: int) -> tuple[list[int], list[int]]:
+    """The two orders in which to read away from a name: left side first, and right side first."""
+    start = min(name, default=words)
+    left, right = list(range(start))[::-1], list(range(start, words))
+    return left + right, right + left
+
+
+def _padded(rows: Sequence[tuple[int, ...]], width: int) -> NDArray[np.int64]:
+    return np.array([row + (-1,) * (width - len(row)) for row in rows], dtype=np.int64)
