@@ -1,6 +1,7 @@
 """Every selector by name, and how far down its ranking a budget goes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain import Domain, Role
@@ -9,12 +10,18 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.plugins import Registry
 from whichfacts.core.prompts import context_tokens
-from whichfacts.selectors import novelty, semantic, structural
+from whichfacts.selectors import novelty, paths, retrieval, semantic, structural
 from whichfacts.selectors.candidates import Candidates, Selector
+from whichfacts.selectors.learned import read_learned
 
 SELECTORS = Registry[Selector](
     "selector",
     {
+        "paths": paths.paths,
+        "order": retrieval.order,
+        "bm25": retrieval.bm25,
+        "dense": retrieval.dense,
+        "rerank": retrieval.rerank,
         "semantic": semantic.semantic,
         "random": structural.at_random,
         "degree": structural.degree,
@@ -23,6 +30,8 @@ SELECTORS = Registry[Selector](
         "novelty": novelty.novelty,
     },
 )
+WITH_MODEL = ("paths", "dense", "rerank")
+"""The selectors whose model can be named, as in `dense=mpnet`."""
 
 
 def register_selector(name: str) -> Callable[[Selector], Selector]:
@@ -30,9 +39,36 @@ def register_selector(name: str) -> Callable[[Selector], Selector]:
     return SELECTORS.plug(name)
 
 
+def selector_named(name: str) -> Selector:
+    """The selector that `name` stands for: a registered name, `NAME=MODEL`, or a `.json` file."""
+    if is_learned(name):
+        return read_learned(name)
+    kind, has_model, model = name.partition("=")
+    selector: Callable[..., Iterable[int]] = SELECTORS[kind]
+    if not has_model:
+        return selector
+    if kind not in WITH_MODEL or not model:
+        raise InputError(
+            f"{name!r} is not a selector. Those that take a model, as in dense=mpnet, are "
+            f"{', '.join(WITH_MODEL)}."
+        )
+    return partial(selector, model=model)
+
+
+def is_learned(name: str) -> bool:
+    """Whether `name` is that of a learned selector's file."""
+    return name.lower().endswith(".json")
+
+
+def checked_selector(name: object) -> str:
+    """`name` as text, if it stands for a selector."""
+    selector_named(str(name))
+    return str(name)
+
+
 def select(
     problem: Problem,
-    selector: str,
+    selector: str | Selector,
     budget: Budget,
     domain: Domain,
     style: str = "plain",
@@ -45,11 +81,12 @@ def select(
     Args:
         seed: What the selector's chance depends on; by default the question.
     """
-    rank, facts = SELECTORS[selector], problem.facts
+    rank = selector_named(selector) if isinstance(selector, str) else selector
+    facts = problem.facts
     costs = [context_tokens([fact], style) if budget.in_tokens else 1 for fact in facts]
     boosts = [domain.roles.get(fact.role, Role()).boost for fact in facts]
     rng = rng_for(problem.question if seed is None else seed, "select")
-    candidates = Candidates(problem.question, facts, budget.size, costs, boosts, rng)
+    candidates = Candidates(problem.question, facts, budget.size, costs, boosts, rng, problem.anchors)
     kept: set[int] = set()
     left = budget.size
     for index in rank(candidates) if facts else ():

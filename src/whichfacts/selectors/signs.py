@@ -49,6 +49,7 @@ class Reading:
     ) -> None:
         nodes = dict.fromkeys(node for fact in facts for node in (fact.subject, fact.node))
         self.mentions = mentions(question, nodes, stated)
+        self.stated = bool(stated)
         self.network = Network(facts, [mention.node for mention in self.mentions])
         self.words, self.stems = words(question) or ("",), stems(question) or ("",)
         places = range(len(self.words))

@@ -1,0 +1,103 @@
+"""Fitting a selector to lessons.
+
+A route's probability is the softmax of its score among its problem's routes. The fit makes the
+right routes likely together, so that where answers leave several, the consistent one wins.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import count, product
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+
+from whichfacts.selectors.learned import Learned, question_digest
+from whichfacts.selectors.lessons import Lesson
+from whichfacts.selectors.routes import Scores
+from whichfacts.selectors.signs import WEIGHTS
+
+_SIGN_PENALTY = 1.0  # on the squared distance from the weights of `paths`
+_PAIR_PENALTY = 0.3
+_PLAUSIBLE = 0.5  # a pair gets a weight only if some route that is this right has it
+_NEGLIGIBLE = 0.005
+_ITERATIONS = 100
+
+
+def fit(lessons: Sequence[Lesson], encoder: str | None = None) -> Learned:
+    """The selector that best explains `lessons`."""
+    pairs = _plausible_pairs(lessons)
+    by_route, by_pair = _design(lessons, pairs)
+    signs = np.vstack([lesson.signs for lesson in lessons])
+    prior = np.array(list(WEIGHTS.values()))
+    penalties = np.repeat([_SIGN_PENALTY, _PAIR_PENALTY], [len(prior), len(pairs)])
+
+    def loss(change: Scores) -> tuple[float, Scores]:
+        of_signs, of_pairs = np.split(change, [len(prior)])
+        scores = signs @ (prior + of_signs) + by_route @ (by_pair @ of_pairs)
+        value, slope = surprise(scores, lessons)
+        gradient = np.concatenate([slope @ signs, slope @ by_route @ by_pair])
+        return value + float(penalties @ change**2) / 2, gradient + penalties * change
+
+    start, options = np.zeros(len(penalties)), {"maxiter": _ITERATIONS, "ftol": 1e-5}
+    change = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    weights: dict[str, dict[str, float]] = defaultdict(dict)
+    for (cue, trait), weight in sorted(zip(pairs, change[len(prior) :].tolist(), strict=True)):
+        if abs(weight) >= _NEGLIGIBLE:
+            weights[cue][trait] = round(weight, 3)
+    return Learned(
+        dict(zip(WEIGHTS, (prior + change[: len(prior)]).round(3).tolist(), strict=True)),
+        dict(weights),
+        frozenset().union(*(lesson.vocabulary for lesson in lessons)),
+        frozenset(question_digest(lesson.question) for lesson in lessons),
+        encoder,
+    )
+
+
+def surprise(scores: Scores, lessons: Sequence[Lesson]) -> tuple[float, Scores]:
+    """Minus the log-probability of the right routes, and its slope in each route's score."""
+    sizes = [len(lesson.rightness) for lesson in lessons]
+    starts = np.cumsum([0, *sizes[:-1]])
+    odds = np.exp((scores - np.maximum.reduceat(scores, starts).repeat(sizes)).clip(min=-500))
+    right = odds * np.concatenate([lesson.rightness for lesson in lessons])
+    of_all, of_right = np.add.reduceat(odds, starts), np.add.reduceat(right, starts)
+    slope = odds / of_all.repeat(sizes) - right / of_right.repeat(sizes)
+    return float(np.log(of_all / of_right).sum()), slope
+
+
+def _plausible_pairs(lessons: Sequence[Lesson]) -> dict[tuple[str, str], int]:
+    """A number for each pair of a cue and a trait that deserves a weight."""
+    found = (
+        pair
+        for lesson in lessons
+        for route in np.flatnonzero(lesson.rightness >= _PLAUSIBLE)
+        for pair in product(lesson.cues[lesson.starts[route]], lesson.traits[route])
+    )
+    return dict(zip(dict.fromkeys(found), count()))
+
+
+def _design(
+    lessons: Sequence[Lesson], pairs: Mapping[tuple[str, str], int]
+) -> tuple[csr_array, csr_array]:
+    """Two matrices whose product says which pairs each route has.
+
+    Between them stands each trait as seen from one entity of one problem. Many routes share it,
+    so the two are far smaller than their product.
+    """
+    seen: dict[tuple[int, int, str], int] = {}
+    by_route = [
+        [seen.setdefault((number, start, trait), len(seen)) for trait in traits]
+        for number, lesson in enumerate(lessons)
+        for start, traits in zip(lesson.starts, lesson.traits, strict=True)
+    ]
+    by_pair = [
+        [pairs[cue, trait] for cue in lessons[number].cues[start] if (cue, trait) in pairs]
+        for number, start, trait in seen
+    ]
+    return _ones(by_route, len(seen)), _ones(by_pair, len(pairs))
+
+
+def _ones(rows: Sequence[Sequence[int]], width: int) -> csr_array:
+    columns = np.array([column for row in rows for column in row], dtype=np.int64)
+    offsets = np.cumsum([0, *map(len, rows)])
+    return csr_array((np.ones(len(columns)), columns, offsets), shape=(len(rows), width))

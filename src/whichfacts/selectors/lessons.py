@@ -1,0 +1,81 @@
+"""What one labelled problem teaches: which of its routes are right."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from whichfacts.core.encoders import Encoder
+from whichfacts.core.facts import Problem
+from whichfacts.core.text import contains, words
+from whichfacts.selectors.evidence import gold_among
+from whichfacts.selectors.learned import cues, traits
+from whichfacts.selectors.likeness import wording
+from whichfacts.selectors.routes import BEAM, Route, Scores
+from whichfacts.selectors.signs import WEIGHTS, Reading
+
+_SHARPNESS = 12  # a route whose F1 is 10% short of the best is about a quarter as right
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A problem's routes as a learner sees them.
+
+    Attributes:
+        cues: For each entity, those of the routes that start there.
+        starts, signs, traits, rightness: One for each route. The best have a rightness of 1.
+    """
+
+    question: str
+    label: Literal["evidence", "answers"]
+    vocabulary: frozenset[str]
+    cues: list[list[str]]
+    starts: list[int]
+    signs: Scores
+    traits: list[list[str]]
+    rightness: Scores
+
+
+def lesson_of(problem: Problem, encoder: Encoder | None) -> Lesson | None:
+    """From gold evidence, or else from answers. None if no route leads to either."""
+    if not problem.facts:
+        return None
+    reading = Reading(problem.question, problem.facts, problem.anchors, encoder)
+    weights = np.array(list(WEIGHTS.values()))
+    routes, _ = reading.network.search(lambda some: reading.signs(some) @ weights, 2 * BEAM)
+    if gold := set().union(*gold_among(problem.gold, problem.facts)):
+        fits = np.array([_f1(route.facts, gold) for route in routes])
+    else:
+        answers = _answer_nodes(problem, reading)
+        fits = np.array([_f1(_ends(route), answers) for route in routes])
+    if not fits.any():
+        return None
+    return Lesson(
+        problem.question,
+        "evidence" if gold else "answers",
+        frozenset(word for step in reading.network.steps for word in wording(step)),
+        [cues(reading, entity) for entity in range(len(reading.mentions))],
+        [route.entities[0] for route in routes],
+        reading.signs(routes),
+        [traits(reading, route) for route in routes],
+        (fits / fits.max()) ** _SHARPNESS,
+    )
+
+
+def _answer_nodes(problem: Problem, reading: Reading) -> set[str]:
+    """The nodes that are an answer or, failing that, that an answer names and the question not."""
+    nodes, answers = reading.network.exits, {words(answer) for answer in problem.answers}
+    return {node for node in nodes if words(node) in answers} or {
+        node
+        for node in nodes
+        if any(contains(answer, node) for answer in problem.answers)
+        and not contains(problem.question, node)
+    }
+
+
+def _ends(route: Route) -> set[str]:
+    return {end for end, _ in route.chains}
+
+
+def _f1(found: set[int] | set[str], wanted: set[int] | set[str]) -> float:
+    return 2 * len(found & wanted) / (len(found) + len(wanted))
