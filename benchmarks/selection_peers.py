@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder, relevance
+from whichfacts.core.encoders import Encoder
 from whichfacts.core.hashing import digest
 from whichfacts.selectors.candidates import Candidates, Selector, by_score
-from whichfacts.selectors.retrieval import dense_scores, spelled_out, statement
+from whichfacts.selectors.retrieval import dense_scores, rerank_scores, spelled_out
 
 EDGE_COST = 0.5
 PRIZED = ((3, 5), (3, 3), (5, 5), (2, 2), (1, 1), (8, 8))
@@ -31,12 +31,11 @@ def stored(folder: Path, compute: Callable[[Candidates], list]) -> Callable[[Can
 
 
 def dense(candidates: Candidates) -> list[float]:
-    return dense_scores(candidates, DEFAULT_ENCODER)
+    return dense_scores(candidates)
 
 
 def rerank(candidates: Candidates) -> list[float]:
-    texts = [statement(fact) for fact in candidates.facts]
-    return relevance(candidates.question.replace("_", " "), texts)
+    return rerank_scores(candidates)
 
 
 def parts(candidates: Candidates) -> list[list[float]]:

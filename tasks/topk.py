@@ -22,8 +22,8 @@ def topk(
 
     Args:
         k: The budget in facts; 4 unless `tokens` is given.
-        selector: `semantic` (the paper's, B.2), `random`, `degree`, `betweenness`, `pagerank`,
-            `novelty`, or one that you registered.
+        selector: `semantic` (the paper's, B.2), `paths`, any other that `whichfacts selectors`
+            lists, or a learned selector's `.json` file.
         mode: `keep` or `remove`.
         tokens: The budget in context tokens, instead of `k`.
         data: A hub dataset id, a path, or `demo`.

@@ -21,7 +21,9 @@ COMMANDS = {
     "graph": "print the facts and prompts of a condition; needs no model",
     "score": "score outputs that were made elsewhere; needs no language model",
     "rate": "export sheets for blind rating, and import them filled in",
-    "prune": "apply a selector and a budget to new questions; needs no model",
+    "selectors": "compare how much evidence each selector keeps; needs no language model",
+    "learn": "fit a selector to your graph; needs no language model",
+    "prune": "apply a selector and a budget to new questions; needs no language model",
     "domain": "draft a domain file from your data",
     "models": "list the registered models and what each still needs",
 }

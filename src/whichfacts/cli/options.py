@@ -13,6 +13,7 @@ _FLAGS = {
     "domain": ("FILE", "a domain file, battery or general (default: chosen from the data)"),
     "hops": ("N", f"how far a question's neighbourhood reaches (default: {DEFAULT_HOPS})"),
     "max_facts": ("N", f"the most facts in a neighbourhood (default: {DEFAULT_MAX_FACTS})"),
+    "extract": ("SELECTOR", "what chooses those facts, such as paths (default: a blind walk)"),
     "split": ("NAME", "the split of a hub dataset, or the sheet of a workbook"),
     "revision": ("REV", "the branch, tag or commit of a hub dataset"),
     "encoding": ("NAME", "that of the text files, such as cp1250 (default: told from each file)"),

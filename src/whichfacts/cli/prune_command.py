@@ -9,13 +9,13 @@ from whichfacts.core.conditions import Budget
 from whichfacts.core.prompts import VERBALIZERS, context_tokens
 from whichfacts.data import load_corpus
 from whichfacts.data.pruned import problem_line
-from whichfacts.selectors.ranking import SELECTORS, select
+from whichfacts.selectors.ranking import checked_selector, select
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """The flags of `prune`."""
     add = parser.add_argument
-    add("--selector", required=True, metavar="NAME", help="as in the study's budget: novelty, ...")
+    add("--selector", required=True, metavar="NAME", help="paths, bm25, FILE.json, ...")
     add("-k", "--k", metavar="N", help="the budget in facts")
     add("--tokens", metavar="N", help="the budget in tokens")
     add("--verbalizer", default="plain", metavar="NAME", help="whose lines the tokens count")
@@ -24,9 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Print each problem with the facts that the selector keeps, as JSON Lines."""
-    selector, budget = SELECTORS.known(args.selector), Budget.of(args.k, args.tokens)
+    selector, budget = checked_selector(args.selector), Budget.of(args.k, args.tokens)
     style = VERBALIZERS.known(args.verbalizer)
-    corpus = load_corpus(data_spec(args))
+    corpus = load_corpus(data_spec(args), select)
     print_notes(corpus.notes)
     before = after = 0
     for problem in corpus.problems:

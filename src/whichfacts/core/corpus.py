@@ -15,7 +15,8 @@ class Corpus:
     """Problems with distinct ids, and their domain.
 
     Attributes:
-        origin: `source` and, where they apply, `revision`, `split`, `graph` and `authorship`.
+        origin: `source` and, where they apply, `revision`, `split`, `graph`, `extract` and
+            `authorship`.
         notes: What a user should be told about the loading, such as questions without facts.
         seeded_by_id: Whether a selector's chance depends on a problem's id, as in a study whose
             logs are of format 1, rather than on its question, which is all that `prune` has.

@@ -86,7 +86,8 @@ def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     return table, table.mean(axis=0)
 
 
-def relevance(question: str, texts: Sequence[str], model: str = DEFAULT_RERANKER) -> list[float]:
+@lru_cache(maxsize=1024)  # a study ranks one problem at several budgets
+def relevance(question: str, texts: tuple[str, ...], model: str = DEFAULT_RERANKER) -> list[float]:
     """A cross-encoder's score for each text as an answer to `question`."""
     pairs = [(question, text) for text in texts]
     scores = _load(model, cross=True).predict(pairs, show_progress_bar=False)

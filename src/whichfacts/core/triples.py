@@ -1,13 +1,13 @@
 """Triples as people write them: lists, objects, or the columns of a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from whichfacts.core.cells import name_key, phrase, structure
-from whichfacts.core.domain import Domain
+from whichfacts.core.domain import ROOT, Domain
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Fact
+from whichfacts.core.facts import Fact, Problem
 
 # What each part of a triple may be called, most preferred first.
 SUBJECT = ["subject", "head", "source", "src", "src_id", "from", "start", "s", "h", "subj"]
@@ -36,13 +36,19 @@ _KEYS = {part: [name_key(name) for name in names] for part, names in _PARTS.item
 
 def parse_triples(value: Any) -> tuple[Fact, ...]:
     """The distinct facts of a list of triples, which may be spelled out in a cell."""
+    triples = enumerate(listed_triples(value), 1)
+    return tuple(dict.fromkeys(parse_triple(triple, number) for number, triple in triples))
+
+
+def listed_triples(value: Any) -> Sequence[Any]:
+    """The entries of a list of triples, as yet unparsed."""
     value = structure(value)
     if isinstance(value, str) and "|" in value:
         value = [line for line in value.split("\n") if line.strip()]
     if not isinstance(value, list | tuple):
         found = f"{phrase(value)[:60]!r}" if phrase(value) else "missing"
         raise InputError(f"the triples are {found}. Write them as [[subject, relation, object]].")
-    return tuple(dict.fromkeys(parse_triple(triple, n) for n, triple in enumerate(value, 1)))
+    return value
 
 
 def parse_triple(triple: Any, number: int) -> Fact:
@@ -77,6 +83,12 @@ def missing_part(fact: Fact) -> str:
         "relation or description": fact.relation or fact.description,
     }
     return next((name for name, value in parts.items() if not value), "")
+
+
+def with_facts(problem: Problem, facts: tuple[Fact, ...]) -> Problem:
+    """`problem` with `facts`, which may be table fields that an earlier command wrote out."""
+    of_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
+    return replace(problem, facts=facts, anchors=(ROOT,) if of_fields else problem.anchors)
 
 
 def with_roles(facts: tuple[Fact, ...], domain: Domain) -> tuple[Fact, ...]:

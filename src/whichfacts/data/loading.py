@@ -1,11 +1,13 @@
 """From a `DataSpec` to a `Corpus`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from whichfacts.core.cells import name_key
+from whichfacts.core.conditions import Budget
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.domain import Domain
 from whichfacts.core.domain_files import BUILT_IN, domain_of, in_domain, load_domain
@@ -16,6 +18,7 @@ from whichfacts.core.triples import TRIPLES
 from whichfacts.data import hub
 from whichfacts.data import rows as shapes
 from whichfacts.data.formats import FORMATS, edge_lists
+from whichfacts.data.gold import read_gold, with_gold
 from whichfacts.data.graphs.neighbourhoods import Extractor
 from whichfacts.data.graphs.reading import graph_of, is_graph_path, layout_of, read_graph
 from whichfacts.data.graphs.store import KnowledgeGraph
@@ -27,18 +30,26 @@ from whichfacts.data.tables import read_table
 
 DEMO = Path(__file__).with_name("demo.csv")
 
+Select = Callable[[Problem, str, Budget, Domain], list[int]]
+_ExtractorOf = Callable[[KnowledgeGraph], Extractor]
 
-def load_corpus(spec: DataSpec) -> Corpus:
-    """The problems that `spec` names, in whichever of the three shapes the data has."""
+
+def load_corpus(spec: DataSpec, select: Select | None = None) -> Corpus:
+    """The problems that `spec` names, in whichever of the three shapes the data has.
+
+    Args:
+        select: What applies a selector by its name. `spec.extract` needs it.
+    """
     domain = load_domain(spec.domain or "general", spec.encoding)
+    extractor = partial(_extractor, spec, domain, select)
     if spec.graph and spec.data != DEFAULT_DATA:
-        corpus = _from_questions(spec, user_path(spec.graph), domain)
+        corpus = _from_questions(spec, user_path(spec.graph), domain, extractor)
     elif spec.graph or is_graph(spec.data):
         path = user_path(spec.graph or spec.data)
         graph = read_graph(path, spec.encoding)
-        corpus = _from_graph_alone(spec, graph, {"source": str(path)}, domain)
+        corpus = _from_graph_alone(extractor(graph), {"source": str(path)}, domain)
     else:
-        corpus = _from_table(spec, *open_table(spec, domain), domain)
+        corpus = _from_table(spec, *open_table(spec, domain), domain, extractor)
     problems = tuple(in_domain(problem, corpus.domain) for problem in corpus.problems)
     return replace(corpus, problems=problems)
 
@@ -95,14 +106,17 @@ def holds_facts(table: Table) -> bool:
     return table.find(TRIPLES) is not None or layout_of(table) is not None
 
 
-def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Domain) -> Corpus:
+def _from_table(
+    spec: DataSpec, table: Table, origin: dict[str, str], domain: Domain, extractor: _ExtractorOf
+) -> Corpus:
+    table, golds = read_gold(table)
     notes = list(table.notes)
     if shapes.field_columns(table, domain) or not holds_facts(table):
         domain = domain if spec.domain else load_domain("battery")
         notes += shapes.check_fields(table, domain)
         numbered = shapes.from_fields(table, domain)
     elif layout_of(table) and table.find([*domain.question_columns, "problem_id"]) is None:
-        return _from_graph_alone(spec, graph_of(table), origin, domain)
+        return _from_graph_alone(extractor(graph_of(table)), origin, domain)
     elif edge_lists.has_edges(table) and (
         table.find(TRIPLES) is None or edge_lists.relation_column(table) is not None
     ):
@@ -114,12 +128,12 @@ def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Do
         elif written and not spec.domain:
             notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
         numbered = shapes.carrying_triples(table, domain)
-    if spec.hops or spec.max_facts:
+    if spec.hops or spec.max_facts or spec.extract:
         raise InputError(
-            f"`hops` and `max_facts` limit what is extracted from a `graph`, but {table.source} "
-            "gives each problem its own facts. Leave them out."
+            "`extract`, `hops` and `max_facts` limit what is extracted from a `graph`, but "
+            f"{table.source} gives each problem its own facts. Leave them out."
         )
-    problems, repeats = shapes.identified(table, numbered)
+    problems, repeats = shapes.identified(table, with_gold(numbered, golds))
     if not spec.domain and not domain.relations:
         domain = domain_of(fact for problem in problems for fact in problem.facts)
     if bare := [problem.id for problem in problems if not problem.facts]:
@@ -127,12 +141,15 @@ def _from_table(spec: DataSpec, table: Table, origin: dict[str, str], domain: Do
     return Corpus(tuple(problems), domain, origin, (*notes, *repeats))
 
 
-def _from_questions(spec: DataSpec, path: Path, domain: Domain) -> Corpus:
+def _from_questions(spec: DataSpec, path: Path, domain: Domain, extractor: _ExtractorOf) -> Corpus:
     table, origin = open_table(spec, domain)
+    table, golds = read_gold(table)
     read = shapes.row_reader(table, domain)
-    questions, repeats = shapes.identified(table, ((n, read(n, row)) for n, row in table.rows))
+    numbered = ((number, read(number, row)) for number, row in table.rows)
+    questions, repeats = shapes.identified(table, with_gold(numbered, golds))
     graph = read_graph(path, spec.encoding)
-    problems = tuple(map(_extractor(spec, graph).extract, questions))
+    extraction = extractor(graph)
+    problems = tuple(map(extraction.extract, questions))
     notes = [*table.notes, *repeats, *graph.found.notes]
     missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
     if len(missed) == len(problems):
@@ -146,13 +163,18 @@ def _from_questions(spec: DataSpec, path: Path, domain: Domain) -> Corpus:
             f"{len(missed)} of {len(problems)} questions matched nothing in {path.name} and have "
             f"no facts: {shapes.some(missed)}. Name their nodes in a column called entities."
         )
-    return Corpus(problems, domain, origin | {"graph": str(path)}, tuple(notes))
+    if extraction.cut:
+        notes.append(
+            f"{extraction.cut} of {len(problems)} neighbourhoods were cut to "
+            f"{extraction.max_facts} facts by a blind walk, which may have lost their evidence. "
+            "With --extract paths, the question steers it."
+        )
+    steered = {"extract": spec.extract} if spec.extract else {}
+    return Corpus(problems, domain, origin | {"graph": str(path)} | steered, tuple(notes))
 
 
-def _from_graph_alone(
-    spec: DataSpec, graph: KnowledgeGraph, origin: dict[str, str], domain: Domain
-) -> Corpus:
-    problems = tuple(_extractor(spec, graph).samples())
+def _from_graph_alone(extractor: Extractor, origin: dict[str, str], domain: Domain) -> Corpus:
+    graph, problems = extractor.graph, tuple(extractor.samples())
     note = (
         f"{origin['source']} is a graph of {len(graph):,} facts without questions, so these "
         f"{len(problems)} ask about its best-connected entities. Give your own with "
@@ -161,8 +183,19 @@ def _from_graph_alone(
     return Corpus(problems, domain, origin | {"questions": "generated"}, (*graph.found.notes, note))
 
 
-def _extractor(spec: DataSpec, graph: KnowledgeGraph) -> Extractor:
-    return Extractor(graph, spec.hops or DEFAULT_HOPS, spec.max_facts or DEFAULT_MAX_FACTS)
+def _extractor(
+    spec: DataSpec, domain: Domain, select: Select | None, graph: KnowledgeGraph
+) -> Extractor:
+    hops, budget = spec.hops or DEFAULT_HOPS, Budget(spec.max_facts or DEFAULT_MAX_FACTS)
+    if not (selector := spec.extract):
+        return Extractor(graph, hops, budget.size)
+    if select is None:
+        raise InputError("`extract` has no meaning for this command. Leave it out.")
+
+    def choose(problem: Problem) -> list[int]:
+        return select(in_domain(problem, domain), selector, budget, domain)
+
+    return Extractor(graph, hops, budget.size, choose)
 
 
 def _label(question: Problem) -> str:

@@ -7,9 +7,9 @@ from whichfacts.core.cells import phrase
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
-from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple
+from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple, with_facts
 from whichfacts.data.formats.edge_lists import relation_column
-from whichfacts.data.rows import Numbered, row_reader, with_facts
+from whichfacts.data.rows import Numbered, row_reader
 from whichfacts.data.table import Table
 
 _PROBLEM = ("problem_id", "question_id", "qid", "problem")

@@ -21,7 +21,8 @@ def problem_line(problem: Problem, domain: Domain) -> str:
         "anchors": list(problem.anchors),
         "domain": domain.name,
     }
-    return json.dumps(record) + "\n"
+    gold = {"gold": [_triple(fact) for fact in problem.gold]} if problem.gold else {}
+    return json.dumps(record | gold) + "\n"
 
 
 def _triple(fact: Fact) -> Any:

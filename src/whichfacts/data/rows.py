@@ -7,10 +7,10 @@ from typing import Any
 from whichfacts.core.cells import items, phrase, text
 from whichfacts.core.domain import ROOT, Domain, Relation
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.text import is_short
-from whichfacts.core.triples import TRIPLES, parse_triples
+from whichfacts.core.triples import TRIPLES, parse_triples, with_facts
 from whichfacts.data.fields import facts_from_fields
 from whichfacts.data.table import Table, cell
 
@@ -61,12 +61,6 @@ def with_triples(problem: Problem, triples: Any, table: Table, number: int) -> P
         return with_facts(problem, parse_triples(triples))
     except InputError as error:
         raise table.error(number, str(error)) from None
-
-
-def with_facts(problem: Problem, facts: tuple[Fact, ...]) -> Problem:
-    """`problem` with `facts`, which may be table fields that an earlier command wrote out."""
-    of_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
-    return replace(problem, facts=facts, anchors=(ROOT,) if of_fields else problem.anchors)
 
 
 def field_columns(table: Table, domain: Domain) -> dict[Relation, int]:

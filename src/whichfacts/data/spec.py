@@ -19,6 +19,7 @@ class DataSpec:
         domain: A domain file, or the name of a built-in one. Chosen from the data if not given.
         hops: How far a neighbourhood reaches from the question's entities.
         max_facts: How many facts a neighbourhood may have.
+        extract: The selector that chooses a neighbourhood's facts, in place of a blind walk.
         split: The split of a hub dataset, or the sheet of a workbook.
         revision: The branch, tag or commit of a hub dataset.
         encoding: That of every text file among these. By default it is told from each file.
@@ -32,6 +33,7 @@ class DataSpec:
     split: str | None = None
     revision: str | None = None
     encoding: str | None = None
+    extract: str | None = None
 
     def __post_init__(self) -> None:
         # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.

@@ -20,7 +20,7 @@ from whichfacts.experiments.harness import (
     explains_bad_input,
     step,
 )
-from whichfacts.selectors.ranking import SELECTORS, select
+from whichfacts.selectors.ranking import SELECTORS, checked_selector, select
 
 KS = (1, 2, 4, 8)
 TOKEN_BUDGETS = [Budget(size, in_tokens=True) for size in (32, 64, 128)]
@@ -71,5 +71,5 @@ def topk(
     """Keep (sufficiency) or remove (comprehensiveness) the facts that a selector ranks first."""
     action = one_of("mode", mode, ["keep", "remove"])
     budget = Budget.of(4 if k is None and tokens is None else k, tokens)
-    chosen = Condition.of(action, SELECTORS.known(selector), budget)
+    chosen = Condition.of(action, checked_selector(selector), budget)
     return condition_task(EXPERIMENT.name, chosen, data, options)

@@ -16,13 +16,15 @@ from whichfacts.selectors.signs import WEIGHTS, Reading
 
 _BEST_ROUTES = 32
 _SPREAD = 0.25  # a route of n facts gives each of them its probability over n to this power
-_TEXT = 0.02
-_TEXT_DESCRIBED = 1.0
-_TEXT_POWER = 2
+_WORDS, _DESCRIBED_WORDS = 0.02, 0.15  # the most that shared words are worth, beside a sure route
+_WORDS_POWER = 3
 
 
 def paths(candidates: Candidates, model: str = DEFAULT_ENCODER) -> Iterator[int]:
-    """Whole chains of facts from the question's entities, the likeliest to answer it first."""
+    """Whole chains of facts from the question's entities, the likeliest to answer it first.
+
+    Where the question names no node, there is no chain, and the baselines decide together.
+    """
     reading = Reading(candidates.question, candidates.facts, candidates.entities, Encoder(model))
     if not reading.mentions:
         return iter(combined(candidates, model))
@@ -37,12 +39,14 @@ def along_routes(
     routes, scores = reading.network.search(score)
     best = np.argsort(-scores.round(6), kind="stable")[:_BEST_ROUTES]
     chances = np.exp(scores[best] - scores.max(initial=-np.inf))
-    worth = _shared_words(candidates)
+    worth = _shared_words(candidates, reading.doubt)
     for number, chance in zip(best, chances / chances.sum(), strict=True):
         facts = routes[number].facts
         for index in facts:
             worth[index] += chance / len(facts) ** _SPREAD
     chains = [chain for number in best for _, chain in routes[number].chains]
+    if reading.doubt:  # the question may be about something else, so any fact can stand alone
+        chains += [(index,) for index in range(len(worth))]
     return _connected(candidates, reading, worth, chains)
 
 
@@ -82,10 +86,11 @@ def _connected(
     yield from by_score(worth)
 
 
-def _shared_words(candidates: Candidates) -> list[float]:
+def _shared_words(candidates: Candidates, doubt: float) -> list[float]:
     """What each fact is worth for the rare words that it shares with the question.
 
-    Between relations this only breaks ties. A description can hold the answer by itself.
+    Between relations this only breaks ties, unless the entities are in `doubt`. A description can
+    hold the answer by itself.
     """
     asked, facts = terms(candidates.question), candidates.facts
     shared = [asked & terms(statement(fact)) for fact in facts]
@@ -94,6 +99,7 @@ def _shared_words(candidates: Candidates) -> list[float]:
     sums = [sum(rarity[term] for term in sorted(own)) for own in shared]
     most = max(sums) or 1
     return [
-        (total / most) ** _TEXT_POWER * (_TEXT_DESCRIBED if fact.description else _TEXT)
+        (total / most) ** _WORDS_POWER
+        * (doubt + (_DESCRIBED_WORDS if fact.description else _WORDS))
         for fact, total in zip(facts, sums, strict=True)
     ]

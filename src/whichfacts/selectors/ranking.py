@@ -86,7 +86,9 @@ def select(
     costs = [context_tokens([fact], style) if budget.in_tokens else 1 for fact in facts]
     boosts = [domain.roles.get(fact.role, Role()).boost for fact in facts]
     rng = rng_for(problem.question if seed is None else seed, "select")
-    candidates = Candidates(problem.question, facts, budget.size, costs, boosts, rng, problem.anchors)
+    candidates = Candidates(
+        problem.question, facts, budget.size, costs, boosts, rng, problem.anchors
+    )
     kept: set[int] = set()
     left = budget.size
     for index in rank(candidates) if facts else ():

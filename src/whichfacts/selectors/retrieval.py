@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+import numpy as np
+
 from whichfacts.core.encoders import DEFAULT_ENCODER, DEFAULT_RERANKER, Encoder, relevance
 from whichfacts.core.facts import Fact
 from whichfacts.core.text import STOP_WORDS, stem, words
@@ -55,7 +57,7 @@ def dense(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[int]:
     return by_score(dense_scores(candidates, model))
 
 
-def dense_scores(candidates: Candidates, model: str) -> list[float]:
+def dense_scores(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[float]:
     """Each fact's cosine with the question."""
     texts = [candidates.question.replace("_", " "), *map(statement, candidates.facts)]
     vectors = Encoder(model).remembered(texts)
@@ -64,10 +66,16 @@ def dense_scores(candidates: Candidates, model: str) -> list[float]:
 
 def rerank(candidates: Candidates, model: str = DEFAULT_RERANKER) -> list[int]:
     """Relevance to the question, for a cross-encoder."""
-    texts = [statement(fact) for fact in candidates.facts]
-    return by_score(relevance(candidates.question.replace("_", " "), texts, model))
+    return by_score(rerank_scores(candidates, model))
 
 
-def combined(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[int]:
-    """The three rankers' scores, standardised and summed."""
-    return rerank(candidates)
+def rerank_scores(candidates: Candidates, model: str = DEFAULT_RERANKER) -> list[float]:
+    """Each fact's score as an answer to the question."""
+    texts = tuple(map(statement, candidates.facts))
+    return relevance(candidates.question.replace("_", " "), texts, model)
+
+
+def combined(candidates: Candidates, encoder: str = DEFAULT_ENCODER) -> list[int]:
+    """By the sum of the standardised scores of `bm25`, `dense` and `rerank`."""
+    scores = [bm25_scores(candidates), dense_scores(candidates, encoder), rerank_scores(candidates)]
+    return by_score(np.sum([own / (own.std() or 1) for own in np.array(scores)], axis=0).tolist())

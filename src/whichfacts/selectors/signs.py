@@ -42,7 +42,12 @@ _FEW_CHAINS = 4
 
 
 class Reading:
-    """A question, read against a problem's facts."""
+    """A question, read against a problem's facts.
+
+    Attributes:
+        doubt: That of the surest mention: 0 if an entity is stated, or named in full.
+        outward: For each mention, two orders in which to read the places of the words.
+    """
 
     def __init__(
         self, question: str, facts: Sequence[Fact], stated: Sequence[str], encoder: Encoder | None
@@ -60,6 +65,7 @@ class Reading:
         self._alike = np.vstack([alike.repeat(2, axis=0), np.zeros(len(places))])
         self._names = np.array([[i in m.places for i in places] for m in self.mentions])
         self._doubts = np.array([1 - mention.sureness for mention in self.mentions])
+        self.doubt = float(self._doubts.min(initial=1))
         self.outward = [_outward(m.places, len(places)) for m in self.mentions]
 
     def signs(self, routes: Sequence[Route]) -> Scores:

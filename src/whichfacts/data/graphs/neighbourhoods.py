@@ -4,16 +4,19 @@ All facts within `hops` are taken if they fit. Otherwise the likeliest steps of 
 entities come first: a node shares its weight among its relations, and a relation among its edges.
 So a person's one spouse outranks the thousands who share her nationality, and a hub costs no more
 time than any other node.
+
+With a selector, the walk only gathers candidates. It sets out again from the facts that the
+selector prefers, so the last hop is sought where the first ones were promising.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import combinations, islice
 
 import numpy as np
 
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import Problem
 from whichfacts.core.text import terms
 from whichfacts.data.graphs.linking import Linker
 from whichfacts.data.graphs.store import KnowledgeGraph
@@ -23,15 +26,29 @@ _ASKED_BOOST = 4.0  # for a relation or description that shares a term with the 
 _MAX_DESCRIPTIONS = 2000  # read per node
 _HUB_EXAMPLES = 4  # of a relation that a node on the way has too often to list
 _MAX_JOINED = 6  # entities between which paths are sought
+_SHARED = 2  # neighbours through which the blind walk joins two entities
 _SAMPLE_QUESTIONS = 20
+_GATHERED = 400  # new candidates for a selector, each time that the walk sets out
 
 
 class Extractor:
-    """Gives problems their facts from one graph."""
+    """Gives problems their facts from one graph.
 
-    def __init__(self, graph: KnowledgeGraph, hops: int, max_facts: int) -> None:
-        self.graph, self.hops, self.max_facts = graph, hops, max_facts
+    Attributes:
+        choose: Gives the indices of the `max_facts` to keep of a problem's facts.
+        cut: How many neighbourhoods the blind walk has had to cut.
+    """
+
+    def __init__(
+        self,
+        graph: KnowledgeGraph,
+        hops: int,
+        max_facts: int,
+        choose: Callable[[Problem], list[int]] | None = None,
+    ) -> None:
+        self.graph, self.hops, self.max_facts, self.choose = graph, hops, max_facts, choose
         self.linker = Linker(graph)
+        self.cut = 0
 
     def extract(self, problem: Problem) -> Problem:
         """`problem` with the facts around its stated entities, or those that its question names."""
@@ -53,20 +70,48 @@ class Extractor:
         ]
 
     def _around(self, problem: Problem, nodes: list[int]) -> Problem:
-        facts = self._facts(nodes, terms(problem.question))
-        return replace(problem, facts=facts, anchors=tuple(self.graph.names[n] for n in nodes))
-
-    def _facts(self, anchors: Sequence[int], asked: frozenset[str]) -> tuple[Fact, ...]:
         """Nearest first and then alphabetically, so that a fact's place does not tell its rank."""
-        hop_of = dict.fromkeys(islice(self._joining(anchors), self.max_facts // 2), 1)
-        for edge, hop in self._walk(anchors, asked):
-            if edge not in hop_of and len(hop_of) == self.max_facts:
-                break
-            hop_of[edge] = min(hop, hop_of.get(edge, hop))
-        edges = sorted(hop_of, key=lambda edge: (hop_of[edge], edge))
-        return tuple(self.graph.fact(edge, slot) for slot, edge in enumerate(edges))
+        problem = replace(problem, anchors=tuple(self.graph.names[node] for node in nodes))
+        if self.choose:
+            hop_of = self._steered(problem, nodes, self.choose)
+        else:
+            hop_of = self._blind(nodes, terms(problem.question))
+        return self._with_edges(problem, sorted(hop_of, key=lambda edge: (hop_of[edge], edge)))
 
-    def _joining(self, anchors: Sequence[int]) -> Iterator[int]:
+    def _with_edges(self, problem: Problem, edges: Sequence[int]) -> Problem:
+        return replace(problem, facts=tuple(map(self.graph.fact, edges, range(len(edges)))))
+
+    def _blind(self, anchors: Sequence[int], asked: frozenset[str]) -> dict[int, int]:
+        """The edges that the walk meets first, and the hop of each."""
+        hop_of = dict.fromkeys(islice(self._joining(anchors, _SHARED), self.max_facts // 2), 1)
+        walk = self._walk(dict.fromkeys(anchors, 0), asked)
+        self.cut += _gather(walk, hop_of, self.max_facts)
+        return hop_of
+
+    def _steered(
+        self, problem: Problem, anchors: Sequence[int], choose: Callable[[Problem], list[int]]
+    ) -> dict[int, int]:
+        """The edges that the selector keeps of all that were gathered, and the hop of each."""
+        graph, asked = self.graph, terms(problem.question)
+        hop_of = dict.fromkeys(self._joining(anchors, self.max_facts), 1)
+        starts = dict.fromkeys(anchors, 0)
+        kept: list[int] = []
+        for _ in range(self.hops):
+            before = len(hop_of)
+            _gather(self._walk(starts, asked), hop_of, before + max(_GATHERED, 2 * self.max_facts))
+            if kept and len(hop_of) == before:
+                break
+            edges = list(hop_of)
+            kept = [edges[index] for index in choose(self._with_edges(problem, edges))]
+            hops = dict.fromkeys(anchors, 0)
+            for edge in sorted(hop_of, key=hop_of.__getitem__):
+                for node in graph.ends(edge):
+                    hops.setdefault(node, hop_of[edge])
+            ends = (node for edge in kept for node in graph.ends(edge) if not graph.is_value(node))
+            starts = {node: hops[node] for node in ends if 0 < hops[node] < self.hops}
+        return {edge: hop_of[edge] for edge in kept}
+
+    def _joining(self, anchors: Sequence[int], most: int) -> Iterator[int]:
         """The edges between two of the entities, then those through a neighbour that they share."""
         graph = self.graph
         rarest = sorted(anchors, key=graph.degrees.__getitem__)[:_MAX_JOINED]
@@ -77,22 +122,26 @@ class Extractor:
             spans = span, graph.span(other)
             own, others = (graph.neighbours[each] for each in spans)
             shared = np.unique(others[np.isin(others, own)])
-            for middle in shared[np.argsort(graph.degrees[shared], kind="stable")[:2]].tolist():
+            for middle in shared[np.argsort(graph.degrees[shared], kind="stable")[:most]].tolist():
                 for each in spans:
                     yield from graph.edges[each][graph.neighbours[each] == middle][:1].tolist()
 
-    def _walk(self, anchors: Sequence[int], asked: frozenset[str]) -> Iterator[tuple[int, int]]:
-        """Each edge within reach and its hop, from the heaviest down."""
+    def _walk(self, starts: Mapping[int, int], asked: frozenset[str]) -> Iterator[tuple[int, int]]:
+        """Each edge within reach and its hop, from the heaviest down.
+
+        Args:
+            starts: Nodes, and how many hops from the entities each is.
+        """
         graph = self.graph
         queue: list[tuple[float, int, int, int]] = []  # minus the weight, hop, start and stop
-        reached = dict.fromkeys(anchors, 0)
+        reached = dict(starts)
 
         def leave(node: int, weight: float, hop: int) -> None:
             for share, start, stop in self._shares(node, asked, hop):
                 heappush(queue, (-weight * share, hop, start, stop))
 
-        for node in anchors:
-            leave(node, 1.0, 1)
+        for node, hop in starts.items():
+            leave(node, 1.0, hop + 1)
         while queue:
             minus_weight, hop, start, stop = heappop(queue)
             if start + 1 < stop:
@@ -123,3 +172,12 @@ class Extractor:
                 yield 1.0 if defines and hop == 1 else share * boost, at, at + 1
             if read < stop:
                 yield share, read, stop
+
+
+def _gather(walk: Iterator[tuple[int, int]], hop_of: dict[int, int], most: int) -> bool:
+    """Add the walk's edges to `hop_of`, up to `most` in all. True if that left some out."""
+    for edge, hop in walk:
+        if edge not in hop_of and len(hop_of) == most:
+            return True
+        hop_of[edge] = min(hop, hop_of.get(edge, hop))
+    return False

@@ -67,6 +67,10 @@ class KnowledgeGraph:
         triple = self.names[start], self.relations[relation], self.names[end]
         return Fact(*triple, description=self.descriptions[description], slot=slot)
 
+    def ends(self, edge: int) -> tuple[int, int]:
+        """The nodes that an edge joins."""
+        return self._rows.item(edge, 0), self._rows.item(edge, 2)
+
     def span(self, node: int) -> slice:
         """The positions of all edges of a node."""
         return slice(*self._offsets[node : node + 2].tolist())

@@ -1,0 +1,120 @@
+"""Learning a selector from the user's problems, and judging it on those that it did not see."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from whichfacts.core.conditions import Budget
+from whichfacts.core.corpus import Corpus
+from whichfacts.core.encoders import Encoder
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Problem
+from whichfacts.core.files import write_atomic
+from whichfacts.core.sources import user_path
+from whichfacts.core.stats import Estimate, mean_interval, sign_flip_p
+from whichfacts.data import DataSpec, load_corpus
+from whichfacts.selectors.evidence import Kept, Row, kept_by
+from whichfacts.selectors.learned import KIND, question_digest, read_learned
+from whichfacts.selectors.learning import fit
+from whichfacts.selectors.lessons import Lesson, lesson_of
+from whichfacts.selectors.ranking import checked_selector, is_learned, select
+
+FOLDS = 5
+_ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Learning:
+    """What `learn` did, and how the result does on problems that it did not train on.
+
+    Attributes:
+        labels: How many problems taught it by `evidence`, and how many by `answers`.
+        rows: The learned selector's, then that of `paths`.
+        gain: In `measure`, of the first over the second.
+        helped: Whether that gain is positive, and more than chance would give.
+    """
+
+    labels: Counter[str]
+    rows: tuple[Row, Row]
+    measure: str
+    gain: Estimate
+    helped: bool
+
+
+def load_problems(spec: DataSpec, limit: int | None = None) -> Corpus:
+    """The first `limit` problems. A folder that `explain` wrote stands for its explanations."""
+    if spec.extract:
+        checked_selector(spec.extract)
+    if (explained := user_path(spec.data) / "explanations.jsonl").is_file():
+        spec = replace(spec, data=str(explained))
+    corpus = load_corpus(spec, select)
+    return replace(corpus, problems=corpus.problems[:limit])
+
+
+def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) -> Learning:
+    """Write the selector that all of `corpus` teaches, and cross-validate it within `budget`."""
+    model = Encoder(encoder) if encoder else None
+    labelled = [problem for problem in corpus.problems if problem.gold or problem.answers]
+    lessons = [lesson_of(problem, model) for problem in labelled]
+    taught = [lesson for lesson in lessons if lesson]
+    if (questions := len({question_digest(lesson.question) for lesson in taught})) < FOLDS:
+        raise InputError(
+            f"Learning needs {FOLDS} questions or more, and does best with 100. Of these "
+            f"{len(corpus.problems)} problems, {len(labelled)} have `gold` evidence, an answer or "
+            f"a verified explanation, and in {questions} a path leads there from an entity of the "
+            "question. Add labels, or name the entities in a column called entities."
+        )
+    name = model.name if model else None
+    write_atomic(user_path(out), json.dumps(fit(taught, name).to_json()) + "\n")
+    fold_of = _folds(labelled, taught)
+    others = [
+        fit([lesson for lesson in taught if fold_of(lesson.question) != fold], name)
+        for fold in range(FOLDS)
+    ]
+    learned = [kept_by(p, others[fold_of(p.question)], budget, corpus.domain) for p in labelled]
+    paths = f"paths={encoder}" if encoder else "paths"
+    untaught = [kept_by(problem, paths, budget, corpus.domain) for problem in labelled]
+    measure, gains = _gains(learned, untaught)
+    gain = mean_interval(gains)
+    return Learning(
+        Counter(lesson.label for lesson in taught),
+        (Row.of(out, budget, learned), Row.of(paths, budget, untaught)),
+        measure,
+        gain,
+        gain.value > 0 and sign_flip_p(gains) < _ALPHA,
+    )
+
+
+def check_destination(out: str) -> None:
+    """Refuse a name that would not be taken for a selector, or a file that is something else."""
+    if not is_learned(out):
+        raise InputError(f"A learned selector's name must end in .json; got {out!r}.")
+    path = user_path(out)
+    if path.exists() and KIND.encode() not in path.read_bytes():
+        raise InputError(f"{out} exists and is not a selector. Give --out another name.")
+
+
+def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:
+    """The problems that a selector learned from. What it keeps of them proves nothing."""
+    if not is_learned(selector):
+        return []
+    learned = read_learned(selector)
+    return [problem for problem in problems if learned.saw(problem.question)]
+
+
+def _folds(problems: Sequence[Problem], taught: Sequence[Lesson]) -> Callable[[str], int]:
+    """The fold of a question. Its repeats share it, and lessons are dealt evenly."""
+    digests = [
+        sorted({question_digest(one.question) for one in some}) for some in (taught, problems)
+    ]
+    places = {digest: n for n, digest in enumerate(dict.fromkeys(digests[0] + digests[1]))}
+    return lambda question: places[question_digest(question)] % FOLDS
+
+
+def _gains(learned: Sequence[Kept], untaught: Sequence[Kept]) -> tuple[str, list[float]]:
+    """The measure that most problems have a label for, and the gain in it for each of them."""
+    with_gold = sum(kept.evidence is not None for kept in learned)
+    measure = "evidence" if 2 * with_gold >= len(learned) else "answer_present"
+    values = ([getattr(kept, measure) for kept in some] for some in (learned, untaught))
+    return measure, [one - other for one, other in zip(*values, strict=True) if one is not None]

@@ -1,0 +1,84 @@
+"""A table's gold evidence: for each row, the facts that its answer rests on.
+
+Only selectors use it. So a cell that cannot be read gives a note and stops nothing, since a column
+of this name may well hold something else.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from whichfacts.core.cells import name_key, structure, text
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact
+from whichfacts.core.triples import TRIPLES, listed_triples, parse_triple
+from whichfacts.data.rows import Numbered
+from whichfacts.data.table import Table, cell
+
+GOLD = ("gold", "gold_triples", "gold_facts")
+_INDICES = re.compile(r"[0-9]+(?:\s*[,;|\s]\s*[0-9]+)*")
+
+Golds = dict[int, tuple[Fact, ...]]
+"""By the number of the row."""
+
+
+def read_gold(table: Table) -> tuple[Table, Golds]:
+    """`table`, still unread and perhaps with a note, and its evidence.
+
+    In the `explanations.jsonl` of `explain`, the evidence is what a verified explanation kept.
+    """
+    columns = {name_key(name): position for position, name in enumerate(table.columns)}
+
+    def find(names: Iterable[str]) -> int | None:
+        return next((columns[key] for key in map(name_key, names) if key in columns), None)
+
+    explained = {"kept", "verdict", "signal"} <= columns.keys()
+    if (gold := find(["kept"] if explained else GOLD)) is None:
+        return table, {}
+    rows, triples = list(table.rows), find(TRIPLES)
+    golds, faults = {}, []
+    for number, values in rows:
+        try:
+            if not explained or values[columns["verdict"]] == "verified":
+                golds[number] = _facts(values[gold], cell(values, triples))
+        except InputError as error:
+            faults.append(table.error(number, str(error)))
+    notes = [
+        f"The column {table.columns[gold]} is no evidence in {len(faults)} of {len(rows)} rows, "
+        f"and is ignored there. {fault}"
+        for fault in faults[:1]
+    ]
+    return replace(table, rows=iter(rows), notes=(*table.notes, *notes)), golds
+
+
+def with_gold(numbered: Iterable[Numbered], golds: Golds) -> Iterator[Numbered]:
+    """Each problem with the evidence of its row."""
+    for number, problem in numbered:
+        yield number, replace(problem, gold=golds[number]) if number in golds else problem
+
+
+def _facts(value: Any, triples: Any) -> tuple[Fact, ...]:
+    entries: Sequence[Any]
+    if not (written := text(structure(value))):
+        return ()
+    if _INDICES.fullmatch(written) and not _is_nested(value):
+        entries = [_indexed(int(index), triples) for index in re.findall(r"[0-9]{1,18}", written)]
+    else:
+        entries = listed_triples(value)
+    return tuple(dict.fromkeys(parse_triple(entry, n) for n, entry in enumerate(entries, 1)))
+
+
+def _is_nested(value: Any) -> bool:
+    """Triples of numbered nodes are not indices."""
+    value = structure(value)
+    return isinstance(value, list | tuple) and isinstance(value[0], list | tuple)
+
+
+def _indexed(index: int, triples: Any) -> Any:
+    """Indices count the triples as they are written, repeats included."""
+    if triples is None:
+        raise InputError("an index needs the row's own triples. Write the gold as triples.")
+    if index >= len(own := listed_triples(triples)):
+        raise InputError(f"index {index} is beyond the {len(own)} triples. The first is 0.")
+    return own[index]
