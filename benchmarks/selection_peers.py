@@ -86,7 +86,7 @@ def peers(folder: Path) -> dict[str, Selector]:
         return [*max(fitting, key=len, default=[]), *by_score(cosines(candidates))]
 
     return {
-        "stored-dense": lambda candidates: by_score(cosines(candidates)),
-        "stored-rerank": lambda candidates: by_score(relevances(candidates)),
+        "dense": lambda candidates: by_score(cosines(candidates)),
+        "rerank": lambda candidates: by_score(relevances(candidates)),
         "steiner": steiner,
     }

@@ -1,11 +1,9 @@
-"""The problem sets of `selection.py`: those of a folder, and harder ones derived from them.
+"""The problems of the `selection*.py` benchmarks: those of files, and harder ones made of them.
 
 A set is JSON Lines with `question`, `entities`, `answers`, `triples` and `gold`. The derived
 questions and descriptions come from the model-written templates below.
 """
 
-import gzip
-import json
 import random
 from collections import defaultdict
 from dataclasses import replace
@@ -13,9 +11,13 @@ from itertools import combinations
 from pathlib import Path
 
 from whichfacts.core.facts import Fact, Problem
+from whichfacts.data import DataSpec, load_corpus
 from whichfacts.selectors.retrieval import spelled_out
 
 CANDIDATES = 64
+TRAIN = 100
+"""The first problems of each set, on which all tuning and learning is done."""
+
 BOTH = (
     "which one has {0} {1} and {2} {3}?",
     "name something whose {0} is {1} and whose {2} is {3}",
@@ -31,19 +33,12 @@ SENTENCES = (
 
 def read(path: Path) -> list[Problem]:
     """The problems of one file."""
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-        rows = [json.loads(line) for line in file]
-    return [
-        Problem(
-            row["id"],
-            row["question"],
-            tuple(Fact(*triple) for triple in row.get("triples", ())),
-            tuple(row["answers"]),
-            tuple(row["entities"]),
-            tuple(Fact(*triple) for triple in row["gold"]),
-        )
-        for row in rows
-    ]
+    return list(load_corpus(DataSpec(str(path))).problems)
+
+
+def name_of(path: Path) -> str:
+    """A file's name without its extensions."""
+    return path.name.partition(".")[0]
 
 
 def unlinked(problem: Problem) -> Problem:

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from whichfacts.cli import main
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.graph import within_hops
@@ -105,3 +106,27 @@ def test_a_list_of_questions_keeps_its_commas(load, write, name, header):
     questions = ["Who is ada, really?", "And bo, then?"]
     corpus = load(name, header + "\n".join(questions), graph=write("kb.tsv", "ada\tknows\tbo\n"))
     assert [problem.question for problem in corpus.problems] == questions
+
+
+def test_a_selector_steers_the_walk_to_a_far_fact_among_thousands(write, capsys):
+    relations = [f"link{letter}" for letter in "abcdefghijklmnopqrs"]
+
+    def fan(node, wanted):
+        return [(node, relation, f"{node}x{n}") for n, relation in enumerate([*relations, wanted])]
+
+    first = fan("Ada", "spouse")
+    second = [edge for _, _, node in first for edge in fan(node, "teacher")]
+    third = [edge for _, _, node in second for edge in fan(node, "town")]
+    graph = write("kb.tsv", "".join("\t".join(edge) + "\n" for edge in first + second + third))
+    question = "Where is the city of the tutor of Ada's husband?"
+    record = {"question": question, "gold": [first[-1], second[-1], third[-1]]}
+    data = write("questions.jsonl", json.dumps(record))
+
+    def all_evidence(*flags):
+        source = "--graph", graph, "--data", data, "--hops", "3", "--max-facts", "8"
+        assert main(["selectors", *source, "--selector", "order", "-k", "8", "--json", *flags]) == 0
+        out, err = capsys.readouterr()
+        return json.loads(out)["all_evidence"], "--extract paths" in err
+
+    assert all_evidence() == (0, True)
+    assert all_evidence("--extract", "paths") == (1, False)

@@ -65,7 +65,7 @@ def test_prune_refuses_bad_settings_even_without_triples(settings, message):
         whichfacts.prune("Why?", [], **settings)
 
 
-@pytest.mark.parametrize("selector", ["semantic", "novelty", "pagerank", "random"])
+@pytest.mark.parametrize("selector", ["semantic", "novelty", "pagerank", "random", "paths", "bm25"])
 def test_the_function_the_command_and_the_study_choose_alike(selector, capsys, write):
     demo = load_corpus(DataSpec("demo"))
     assert main(["prune", "--data", "demo", "--selector", selector, "-k", "3"]) == 0

@@ -41,7 +41,8 @@ def user_path(text: str | Path) -> Path:
     origins = [Path(os.environ.get("PWD", here)), here.parent]
     # A script's own folder and PYTHONPATH stand before the standard library.
     appended = filter(None, dropwhile(str(Path(os.__file__).parent).__ne__, sys.path))
-    moved = any((origin / entry).resolve() == here for entry in appended for origin in origins)
+    places = {os.path.join(origin, entry) for entry in appended for origin in origins}  # noqa: PTH118
+    moved = any(os.path.isdir(place) and here.samefile(place) for place in places)  # noqa: PTH112
     folders = [*origins, here] if moved else [here]
     found = (folder / path for folder in folders if os.path.exists(folder / path))  # noqa: PTH110
     return next(found, folders[0] / path).resolve()

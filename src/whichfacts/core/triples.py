@@ -31,6 +31,7 @@ _PARTS = {
     **{"subject": SUBJECT, "relation": RELATION, "object": OBJECT, "description": DESCRIPTION},
     **{"role": ("role",), "kind": ("kind",)},
 }
+_NESTED = (list, tuple, Mapping)
 _KEYS = {part: [name_key(name) for name in names] for part, names in _PARTS.items()}
 
 
@@ -61,11 +62,11 @@ def parse_triple(triple: Any, number: int) -> Fact:
             part: phrase(next((keyed[key] for key in keys if key in keyed), None))
             for part, keys in _KEYS.items()
         }
-        fact = Fact(**named)
+        fact = Fact(**named, slot=number - 1)
     elif isinstance(parts, list | tuple) and len(parts) == 3:
-        if any(isinstance(part, list | tuple | Mapping) for part in parts):
+        if any(isinstance(part, _NESTED) for part in parts if type(part) is not str):
             raise InputError(f"triple {number} has a list or object inside. Use three texts.")
-        fact = Fact(phrase(parts[0]), phrase(parts[1]), phrase(parts[2]))
+        fact = Fact(phrase(parts[0]), phrase(parts[1]), phrase(parts[2]), slot=number - 1)
     else:
         raise InputError(
             f"triple {number} is {str(triple)[:80]}. Write it as [subject, relation, object]."

@@ -17,7 +17,7 @@ from whichfacts.data.rows import Numbered
 from whichfacts.data.table import Table, cell
 
 GOLD = ("gold", "gold_triples", "gold_facts")
-_INDICES = re.compile(r"[0-9]+(?:\s*[,;|\s]\s*[0-9]+)*")
+_INDICES = re.compile(r"[0-9]+(?:[,;\s]+[0-9]+)*")
 
 Golds = dict[int, tuple[Fact, ...]]
 """By the number of the row."""

@@ -44,7 +44,7 @@ def fit(lessons: Sequence[Lesson], encoder: str | None = None) -> Learned:
     weights: dict[str, dict[str, float]] = defaultdict(dict)
     for (cue, trait), weight in sorted(zip(pairs, change[len(prior) :].tolist(), strict=True)):
         if abs(weight) >= _NEGLIGIBLE:
-            weights[cue][trait] = round(weight, 3)
+            weights[trait][cue] = round(weight, 3)
     return Learned(
         dict(zip(WEIGHTS, (prior + change[: len(prior)]).round(3).tolist(), strict=True)),
         dict(weights),

@@ -8,12 +8,12 @@ import numpy as np
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, words
+from whichfacts.selectors.cues import cues, parts, traits
 from whichfacts.selectors.evidence import gold_among
-from whichfacts.selectors.learned import cues, traits
-from whichfacts.selectors.likeness import wording
-from whichfacts.selectors.routes import BEAM, Route, Scores
+from whichfacts.selectors.routes import Scores
 from whichfacts.selectors.signs import WEIGHTS, Reading
 
+_BEAM = 80  # wide, since the scores that should guide the search are yet to be learned
 _SHARPNESS = 12  # a route whose F1 is 10% short of the best is about a quarter as right
 
 
@@ -42,22 +42,22 @@ def lesson_of(problem: Problem, encoder: Encoder | None) -> Lesson | None:
         return None
     reading = Reading(problem.question, problem.facts, problem.anchors, encoder)
     weights = np.array(list(WEIGHTS.values()))
-    routes, _ = reading.network.search(lambda some: reading.signs(some) @ weights, 2 * BEAM)
+    routes, _ = reading.network.search(lambda some: reading.signs(some) @ weights, _BEAM)
     if gold := set().union(*gold_among(problem.gold, problem.facts)):
         fits = np.array([_f1(route.facts, gold) for route in routes])
     else:
         answers = _answer_nodes(problem, reading)
-        fits = np.array([_f1(_ends(route), answers) for route in routes])
+        fits = np.array([_f1(route.ends, answers) for route in routes])
     if not fits.any():
         return None
     return Lesson(
         problem.question,
         "evidence" if gold else "answers",
-        frozenset(word for step in reading.network.steps for word in wording(step)),
+        frozenset(reading.vocabulary),
         [cues(reading, entity) for entity in range(len(reading.mentions))],
         [route.entities[0] for route in routes],
         reading.signs(routes),
-        [traits(reading, route) for route in routes],
+        [[trait for part in parts(route) for trait in traits(reading, part)] for route in routes],
         (fits / fits.max()) ** _SHARPNESS,
     )
 
@@ -71,10 +71,6 @@ def _answer_nodes(problem: Problem, reading: Reading) -> set[str]:
         if any(contains(answer, node) for answer in problem.answers)
         and not contains(problem.question, node)
     }
-
-
-def _ends(route: Route) -> set[str]:
-    return {end for end, _ in route.chains}
 
 
 def _f1(found: set[int] | set[str], wanted: set[int] | set[str]) -> float:

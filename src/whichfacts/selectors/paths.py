@@ -8,9 +8,8 @@ from math import log
 import numpy as np
 
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
-from whichfacts.core.text import terms
 from whichfacts.selectors.candidates import Candidates, by_score
-from whichfacts.selectors.retrieval import combined, statement
+from whichfacts.selectors.retrieval import combined, spelled_out
 from whichfacts.selectors.routes import Route, Scores
 from whichfacts.selectors.signs import WEIGHTS, Reading
 
@@ -37,17 +36,17 @@ def along_routes(
 ) -> Iterator[int]:
     """The chains of the best routes that fit whole, then what adjoins them, then the rest."""
     routes, scores = reading.network.search(score)
-    best = np.argsort(-scores.round(6), kind="stable")[:_BEST_ROUTES]
+    best = np.argsort(-scores, kind="stable")[:_BEST_ROUTES].tolist()
     chances = np.exp(scores[best] - scores.max(initial=-np.inf))
-    worth = _shared_words(candidates, reading.doubt)
-    for number, chance in zip(best, chances / chances.sum(), strict=True):
+    worth = _shared_words(candidates, reading)
+    for number, chance in zip(best, (chances / chances.sum()).tolist(), strict=True):
         facts = routes[number].facts
         for index in facts:
             worth[index] += chance / len(facts) ** _SPREAD
     chains = [chain for number in best for _, chain in routes[number].chains]
     if reading.doubt:  # the question may be about something else, so any fact can stand alone
         chains += [(index,) for index in range(len(worth))]
-    return _connected(candidates, reading, worth, chains)
+    return _connected(candidates, reading, np.round(worth, 6).tolist(), chains)
 
 
 def _connected(
@@ -61,7 +60,7 @@ def _connected(
 
     def offer(chain: tuple[int, ...]) -> None:
         # Of chains that are worth the same, the longer goes first: half of one answers nothing.
-        heappush(queue, (-round(min(worth[index] for index in chain), 6), -len(chain), chain))
+        heappush(queue, (-min([worth[index] for index in chain]), -len(chain), chain))
 
     def reach(node: str) -> None:
         if node not in reached:
@@ -82,24 +81,32 @@ def _connected(
                 yield index
                 reach(candidates.facts[index].subject)
                 reach(candidates.facts[index].node)
-    # What is apart from the entities comes only once all that adjoins them is kept or too long.
-    yield from by_score(worth)
+    # What lies apart from the entities comes only if all that adjoins them is kept, or none fits.
+    exits = (index for node in reached for _, index, _ in reading.network.exits[node])
+    if not kept or kept.issuperset(exits):
+        yield from by_score(worth)
 
 
-def _shared_words(candidates: Candidates, doubt: float) -> list[float]:
+def _shared_words(candidates: Candidates, reading: Reading) -> list[float]:
     """What each fact is worth for the rare words that it shares with the question.
 
-    Between relations this only breaks ties, unless the entities are in `doubt`. A description can
+    Between relations this only breaks ties, unless the entities are in doubt. A description can
     hold the answer by itself.
     """
-    asked, facts = terms(candidates.question), candidates.facts
-    shared = [asked & terms(statement(fact)) for fact in facts]
-    holders = Counter(term for own in shared for term in own)
-    rarity = {term: log(1 + len(facts) / count) for term, count in holders.items()}
-    sums = [sum(rarity[term] for term in sorted(own)) for own in shared]
+    facts, echoes = candidates.facts, reading.echoes
+    shared = [
+        echoes[f.subject]
+        | echoes[spelled_out(f.relation)]
+        | echoes[f.object]
+        | echoes[f.description]
+        for f in facts
+    ]
+    holders = Counter(place for own in shared for place in own)
+    rarity = {place: log(1 + len(facts) / count) for place, count in holders.items()}
+    sums = [sum(rarity[place] for place in own) for own in shared]
     most = max(sums) or 1
     return [
         (total / most) ** _WORDS_POWER
-        * (doubt + (_DESCRIBED_WORDS if fact.description else _WORDS))
+        * (reading.doubt + (_DESCRIBED_WORDS if fact.description else _WORDS))
         for fact, total in zip(facts, sums, strict=True)
     ]

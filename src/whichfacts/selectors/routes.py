@@ -19,7 +19,7 @@ MAX_HOPS = 3
 MAX_STEPS = 4
 """A hop is one step, or two where the node between them has no name."""
 
-BEAM = 40
+BEAM = 24
 _MOST_CHAINS = 64
 
 # Freebase's machine ids, RDF's blank nodes, and UUIDs.
@@ -54,6 +54,11 @@ class Route:
     hops: int
     chains: list[Chain]
     size: int = 1
+
+    @property
+    def ends(self) -> set[str]:
+        """The nodes where its chains end."""
+        return {end for end, _ in self.chains}
 
     @property
     def facts(self) -> set[int]:
@@ -99,8 +104,8 @@ class Network:
             if not longer:
                 break
             routes += longer
-            scores.append(score(longer))
-            best = [longer[i] for i in np.argsort(-scores[-1].round(6), kind="stable")[:beam]]
+            scores.append(score(longer).round(6))
+            best = [longer[index] for index in np.argsort(-scores[-1], kind="stable")[:beam]]
         return routes, np.concatenate(scores)
 
     def _onward(self, route: Route, hops: int, *, passing: bool = True) -> Iterator[Route]:
@@ -117,8 +122,7 @@ class Network:
             longer = Route(route.entities, (*route.steps, step), route.meetings, hops, chains)
             for new in self._with_meetings(longer):
                 yield new
-                if passing and not self.unnamed.isdisjoint(end for end, _ in new.chains):
-                    inner = [chain for chain in new.chains if chain[0] in self.unnamed]
+                if passing and (inner := [c for c in new.chains if c[0] in self.unnamed]):
                     middle = Route(new.entities, new.steps, new.meetings, hops, inner)
                     yield from self._onward(middle, hops, passing=False)
 

@@ -1,16 +1,17 @@
 """The signs that a route is the one that a question asks for. None is tied to any one graph."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Fact
-from whichfacts.core.text import STOP_WORDS, stems, terms, words
-from whichfacts.selectors.likeness import likeness
-from whichfacts.selectors.mentions import mentions
-from whichfacts.selectors.routes import MAX_STEPS, Network, Route, Scores
+from whichfacts.core.text import STOP_WORDS, stems, words
+from whichfacts.selectors.likeness import likeness, wording
+from whichfacts.selectors.mentions import Echoes, mentions
+from whichfacts.selectors.routes import Network, Route, Scores
 
 WEIGHTS: Mapping[str, float] = {
     # The question's words, apart from the names of the route's entities.
@@ -37,7 +38,7 @@ WEIGHTS: Mapping[str, float] = {
 
 _TELLING = frozenset({"who", "whom", "when", "where"})  # function words that say what is sought
 _USUAL_WORDS, _MOST_WORDS = 7, 14
-_LONGEST_NAME = 4
+_LONGEST_NAME = 3
 _FEW_CHAINS = 4
 
 
@@ -53,38 +54,46 @@ class Reading:
         self, question: str, facts: Sequence[Fact], stated: Sequence[str], encoder: Encoder | None
     ) -> None:
         nodes = dict.fromkeys(node for fact in facts for node in (fact.subject, fact.node))
-        self.mentions = mentions(question, nodes, stated)
+        self.echoes = Echoes(question)
+        self.mentions = mentions(question, nodes, stated, self.echoes)
+        self._echoing = {node for node in nodes if self.echoes[node]}
         self.stated = bool(stated)
         self.network = Network(facts, [mention.node for mention in self.mentions])
         self.words, self.stems = words(question) or ("",), stems(question) or ("",)
         places = range(len(self.words))
-        self._content = np.array([word not in STOP_WORDS for word in self.words])
-        telling = self._content | [word in _TELLING for word in self.words]
+        telling = [word in _TELLING or word not in STOP_WORDS for word in self.words]
         alike = likeness(self.network.steps[::2], self.words, encoder) * telling
         # Both directions of a step read alike. The last row, of zeros, stands for no step.
         self._alike = np.vstack([alike.repeat(2, axis=0), np.zeros(len(places))])
         self._names = np.array([[i in m.places for i in places] for m in self.mentions])
+        self._name_lengths = np.array([min(len(m.places), _LONGEST_NAME) for m in self.mentions])
         self._doubts = np.array([1 - mention.sureness for mention in self.mentions])
         self.doubt = float(self._doubts.min(initial=1))
-        self.outward = [_outward(m.places, len(places)) for m in self.mentions]
+        self.outward = np.array([_outward(m.places, len(places)) for m in self.mentions])
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The words of the relations and descriptions, once for each that has them."""
+        return [word for step in self.network.steps[::2] for word in wording(step)]
 
     def signs(self, routes: Sequence[Route]) -> Scores:
         """A row per route, and a column for each of `WEIGHTS`."""
-        used = np.array([[n in r.entities for n in range(len(self.mentions))] for r in routes])
+        entities = _padded([route.entities for route in routes])
+        used = (entities[:, :, None] == np.arange(len(self.mentions))).any(axis=1)
         free = ~(used @ self._names)
-        steps = _padded([route.steps for route in routes], MAX_STEPS)
-        meetings = _padded([route.meetings for route in routes], len(self.mentions) - 1)
+        steps = _padded([route.steps for route in routes])
+        meetings = _padded([route.meetings for route in routes])
         every = np.hstack([steps, meetings])
         alike = self._alike[every] * free[:, None]  # by route, step and word
         hops = np.array([route.hops for route in routes])
         length = free.sum(axis=1).clip(2, _MOST_WORDS)
-        unnamed, entities = self.network.unnamed, self.network.entities
+        ends = [route.ends for route in routes]
         signs = {
             "covered": alike.max(axis=1).sum(axis=1),
-            "in_order": self._in_order(routes, alike[:, :MAX_STEPS]),
+            "in_order": self._in_order(entities[:, 0], alike[:, : steps.shape[1]]),
             "weakest": np.where(every >= 0, alike.max(axis=2), 1).min(axis=1),
-            "in_ends": (self._in_ends(routes) & free) @ self._content.astype(float),
-            "named": (~free & self._content).sum(axis=1).clip(max=_LONGEST_NAME),
+            "in_ends": (self._echoed(ends) & free).sum(axis=1),
+            "named": used @ self._name_lengths,
             "doubt": used @ self._doubts,
             "met": used.sum(axis=1) - 1,
             "two_hops": hops == 2,
@@ -93,25 +102,28 @@ class Reading:
             "backward": ((steps > 0) & (steps % 2 == 1)).sum(axis=1),
             "reversed": np.append(self.network.ambiguous, False)[steps].sum(axis=1),
             "turns": (steps[:, 1:] == steps[:, :-1] ^ 1).sum(axis=1),
-            "crowded": np.log([route.size / _FEW_CHAINS for route in routes]).clip(min=0),
-            "to_unnamed": [route.chains[0][0] in unnamed for route in routes],
-            "to_entity": [all(end in entities for end, _ in route.chains) for route in routes],
+            "crowded": np.log(np.array([route.size for route in routes]) / _FEW_CHAINS).clip(min=0),
+            "to_unnamed": list(map(self.network.unnamed.issuperset, ends)),
+            "to_entity": list(map(set(self.network.entities).issuperset, ends)),
         }
         return np.array([signs[name] for name in WEIGHTS], dtype=np.float64).T
 
-    def _in_order(self, routes: Sequence[Route], alike: Scores) -> Scores:
+    def _in_order(self, starts: NDArray[np.int64], alike: Scores) -> Scores:
         """The best sum of likenesses when each step takes a word further out than the last did."""
-        orders = np.array(self.outward)[[route.entities[0] for route in routes]]
-        read = np.take_along_axis(alike[:, :, None], orders[:, None], axis=3)
-        best = np.zeros((len(routes), 2, len(self.words) + 1))
-        for step in range(MAX_STEPS):
-            taken = np.maximum(best[..., 1:], best[..., :-1] + read[:, step])
+        rows, orders = np.arange(len(starts))[:, None, None], self.outward[starts]
+        best = np.zeros((len(starts), 2, len(self.words) + 1))
+        for step in range(alike.shape[1]):
+            taken = np.maximum(best[..., 1:], best[..., :-1] + alike[rows, step, orders])
             best[..., 1:] = np.maximum.accumulate(taken, axis=2)
         return np.asarray(best[..., -1].max(axis=1))
 
-    def _in_ends(self, routes: Sequence[Route]) -> NDArray[np.bool]:
-        ends = ({t for end, _ in r.chains[:_FEW_CHAINS] for t in terms(end)} for r in routes)
-        return np.array([[stem in own for stem in self.stems] for own in ends])
+    def _echoed(self, ends: Sequence[set[str]]) -> NDArray[np.bool]:
+        """For each route and word, whether the name of one of its ends has it."""
+        echoed = np.zeros((len(ends), len(self.words)), dtype=bool)
+        for row, own in enumerate(ends):
+            for node in own & self._echoing:
+                echoed[row, list(self.echoes[node])] = True
+        return echoed
 
 
 def _outward(name: frozenset[int], words: int) -> tuple[list[int], list[int]]:
@@ -121,5 +133,7 @@ def _outward(name: frozenset[int], words: int) -> tuple[list[int], list[int]]:
     return left + right, right + left
 
 
-def _padded(rows: Sequence[tuple[int, ...]], width: int) -> NDArray[np.int64]:
-    return np.array([row + (-1,) * (width - len(row)) for row in rows], dtype=np.int64)
+def _padded(rows: Sequence[tuple[int, ...]]) -> NDArray[np.int64]:
+    """`rows` as an array, the shorter ones filled up with -1."""
+    columns = list(zip_longest(*rows, fillvalue=-1))
+    return np.array(columns, dtype=np.int64).reshape(len(columns), len(rows)).T

@@ -1,0 +1,75 @@
+"""Fits the weights of `paths`, and checks them on each graph with that graph left out.
+
+    python benchmarks/selection_weights.py --graph SET.jsonl... --graph SET.jsonl...
+
+Each `--graph` lists the sets of one graph, and the graphs count equally. Only a set's first 100
+problems are read: as they are, with their entities left to find, and with descriptions.
+"""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from scipy.optimize import minimize
+from selection_sets import TRAIN, described, name_of, read, two_constraints, unlinked
+
+from whichfacts.core.conditions import Budget
+from whichfacts.core.domain_files import load_domain
+from whichfacts.core.encoders import Encoder
+from whichfacts.core.facts import Problem
+from whichfacts.selectors.evidence import kept_by
+from whichfacts.selectors.learning import surprise
+from whichfacts.selectors.lessons import Lesson, lesson_of
+from whichfacts.selectors.paths import along_routes
+from whichfacts.selectors.signs import WEIGHTS, Reading
+
+PER_GRAPH = 200
+PENALTY = 2.0
+BOUNDS = {"backward": (-1.0, 0.0)}
+"""Public sets nearly always mark the forward edge as gold. Which way an edge runs is arbitrary."""
+
+
+def lessons_of(sets: list[list[Problem]]) -> list[Lesson]:
+    problems = [problem for own in sets for problem in own[: PER_GRAPH // len(sets)]]
+    both = two_constraints(sets[0], PER_GRAPH // 8)
+    varied = [*problems, *both, *map(unlinked, problems[::4]), *map(described, problems[1::8])]
+    return [lesson for problem in varied if (lesson := lesson_of(problem, Encoder()))]
+
+
+def fitted(lessons: list[Lesson]) -> np.ndarray:
+    signs = np.vstack([lesson.signs for lesson in lessons])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = surprise(signs @ weights, lessons)
+        return value + PENALTY * weights @ weights / 2, slope @ signs + PENALTY * weights
+
+    bounds = [BOUNDS.get(name, (None, None)) for name in WEIGHTS]
+    return minimize(loss, np.zeros(len(WEIGHTS)), jac=True, bounds=bounds).x.round(1)
+
+
+def share_kept(problems: list[Problem], weights: np.ndarray) -> float:
+    def selector(candidates):
+        reading = Reading(candidates.question, candidates.facts, candidates.entities, Encoder())
+        return along_routes(candidates, reading, lambda routes: reading.signs(routes) @ weights)
+
+    domain = load_domain("general")
+    return fmean(kept_by(problem, selector, Budget(8), domain).evidence for problem in problems)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graph", type=Path, nargs="+", action="append", required=True)
+    graphs = [{name_of(p): read(p)[:TRAIN] for p in paths} for paths in parser.parse_args().graph]
+    lessons = [lessons_of(list(sets.values())) for sets in graphs]
+    weights = fitted([lesson for own in lessons for lesson in own])
+    print(dict(zip(WEIGHTS, weights.tolist(), strict=True)))
+    for held, sets in enumerate(graphs):
+        without = fitted([lesson for n, own in enumerate(lessons) if n != held for lesson in own])
+        for name, problems in sets.items():
+            seen, unseen = (share_kept(problems, each) for each in (weights, without))
+            print(f"{name}: {seen:.2f} of the evidence in 8; {unseen:.2f} with its graph left out")
+
+
+if __name__ == "__main__":
+    main()
