@@ -18,7 +18,8 @@ from whichfacts.selectors.evidence import Kept, Row, kept_by
 from whichfacts.selectors.learned import KIND, question_digest, read_learned
 from whichfacts.selectors.learning import fit
 from whichfacts.selectors.lessons import Lesson, lesson_of
-from whichfacts.selectors.ranking import checked_selector, is_learned, select
+from whichfacts.selectors.names import is_learned, model_in
+from whichfacts.selectors.ranking import checked_selector, select
 
 FOLDS = 5
 _ALPHA = 0.05
@@ -54,7 +55,8 @@ def load_problems(spec: DataSpec, limit: int | None = None) -> Corpus:
 
 def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) -> Learning:
     """Write the selector that all of `corpus` teaches, and cross-validate it within `budget`."""
-    model = Encoder(encoder) if encoder else None
+    paths = f"paths={encoder}" if encoder else "paths"
+    model = Encoder(name) if (name := model_in(paths)) else None
     labelled = [problem for problem in corpus.problems if problem.gold or problem.answers]
     lessons = [lesson_of(problem, model) for problem in labelled]
     taught = [lesson for lesson in lessons if lesson]
@@ -65,7 +67,6 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
             f"a verified explanation, and in {questions} a path leads there from an entity of the "
             "question. Add labels, or name the entities in a column called entities."
         )
-    name = model.name if model else None
     write_atomic(user_path(out), json.dumps(fit(taught, name).to_json()) + "\n")
     fold_of = _folds(labelled, taught)
     others = [
@@ -73,7 +74,6 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
         for fold in range(FOLDS)
     ]
     learned = [kept_by(p, others[fold_of(p.question)], budget, corpus.domain) for p in labelled]
-    paths = f"paths={encoder}" if encoder else "paths"
     untaught = [kept_by(problem, paths, budget, corpus.domain) for problem in labelled]
     measure, gains = _gains(learned, untaught)
     gain = mean_interval(gains)

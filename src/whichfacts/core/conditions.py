@@ -13,6 +13,9 @@ from whichfacts.core.errors import InputError, whole_number
 ANY = "*"
 """As an argument of a pattern, it stands for any value."""
 
+# A selector's name may be a path, with a `:` or `+` of its own. It runs up to its budget.
+_STEP = re.compile(r"\s*(keep|remove)\s*:(.+?):\s*([0-9]+t?|\*)\s*\+|([^+]*)\+")
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -77,7 +80,9 @@ class Condition:
     @classmethod
     def parse(cls, name: str) -> Self:
         """The condition that prints as `name`. Whether its steps exist is not checked here."""
-        steps = (cls.of(*map(str.strip, step.split(":"))) for step in name.split("+"))
+        found = _STEP.finditer(f"{name}+")
+        parts = (m.groups()[:3] if m[1] else m[4].split(":") for m in found)
+        steps = (cls.of(*map(str.strip, own)) for own in parts)
         return cls(tuple(step.steps[0] for step in steps))
 
     def __str__(self) -> str:
@@ -108,6 +113,11 @@ class Condition:
     def decoded_as(self, other: Self) -> Self:
         """This condition, sampled if `other` is."""
         return self + type(self)(SAMPLED.steps) if other.is_sampled else self
+
+    @property
+    def selectors(self) -> list[str]:
+        """The name of each selector that it applies."""
+        return [str(s.args[0]) for s in self.steps if s.kind in ("keep", "remove") and s.args]
 
     @property
     def selection(self) -> Selection | None:

@@ -13,6 +13,7 @@ from whichfacts.core.prompts import context_tokens
 from whichfacts.selectors import novelty, paths, retrieval, semantic, structural
 from whichfacts.selectors.candidates import Candidates, Selector
 from whichfacts.selectors.learned import read_learned
+from whichfacts.selectors.names import is_learned, model_in
 
 SELECTORS = Registry[Selector](
     "selector",
@@ -30,8 +31,6 @@ SELECTORS = Registry[Selector](
         "novelty": novelty.novelty,
     },
 )
-WITH_MODEL = ("paths", "dense", "rerank")
-"""The selectors whose model can be named, as in `dense=mpnet`."""
 
 
 def register_selector(name: str) -> Callable[[Selector], Selector]:
@@ -43,21 +42,8 @@ def selector_named(name: str) -> Selector:
     """The selector that `name` stands for: a registered name, `NAME=MODEL`, or a `.json` file."""
     if is_learned(name):
         return read_learned(name)
-    kind, has_model, model = name.partition("=")
-    selector: Callable[..., Iterable[int]] = SELECTORS[kind]
-    if not has_model:
-        return selector
-    if kind not in WITH_MODEL or not model:
-        raise InputError(
-            f"{name!r} is not a selector. Those that take a model, as in dense=mpnet, are "
-            f"{', '.join(WITH_MODEL)}."
-        )
-    return partial(selector, model=model)
-
-
-def is_learned(name: str) -> bool:
-    """Whether `name` is that of a learned selector's file."""
-    return name.lower().endswith(".json")
+    selector: Callable[..., Iterable[int]] = SELECTORS[name.partition("=")[0]]
+    return partial(selector, model=model) if (model := model_in(name)) else selector
 
 
 def checked_selector(name: object) -> str:

@@ -154,9 +154,17 @@ def _with_distances(table: pd.DataFrame, embeddings: Mapping[str, Any]) -> pd.Da
 
 def _check_comparable(runs: Sequence[Run]) -> None:
     first_of_model: dict[str, Run] = {}
+    first_of_selector: dict[str, Run] = {}
     for run in runs:
         peer = first_of_model.setdefault(run.model, run)
+        namesakes = [
+            (first, [f"the content of the selector {name}"])
+            for name, content in run.record.get("selectors", {}).items()
+            if (first := first_of_selector.setdefault(name, run)).record["selectors"][name]
+            != content
+        ]
         for other, differing in (
+            *namesakes,
             (runs[0], differences(runs[0].signature, run.signature)),
             (peer, differences(peer.decoding, run.decoding)),
         ):

@@ -8,6 +8,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.core.signature import differences
 from whichfacts.experiments.harness.build import Job
+from whichfacts.selectors.names import fingerprints
 from whichfacts.study.logged import Run
 from whichfacts.study.logs import Survey
 from whichfacts.study.plan import Plan, Work, distinct_requests
@@ -94,9 +95,14 @@ def _is_made_again(run: Run, plan: Plan) -> bool:
 
 
 def _is_stale(run: Run, plan: Plan) -> bool:
-    """Whether a trial's prompt is not the one that would be sent now, as after a plugin's edit."""
+    """Whether a trial's prompt is not the one that would be sent now, as after a plugin's edit.
+
+    So is a log of a selector whose file has changed: one name must stand for one selector.
+    """
     setup, condition = plan.setup, Condition.parse(run.condition)
     try:
+        if run.record.get("selectors", {}) != fingerprints(condition.selectors):
+            return True
         trials, _ = setup.trials(condition, [setup.problems[id_] for id_ in run.problems])
     except InputError:  # its plugin or file is not here, so there is nothing to compare it with
         return False

@@ -22,6 +22,7 @@ from whichfacts.experiments.harness.scorers import graph_use, semantic_distance
 from whichfacts.experiments.harness.setup import Options, Setup
 from whichfacts.experiments.harness.solvers import answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.harness.steps import checked
+from whichfacts.selectors.names import fingerprints
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.private import PrerequisiteError
 
@@ -114,6 +115,7 @@ def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any)
         "experiment": job.experiment,
         "condition": str(job.condition),
         "signature": setup.signature,
+        "selectors": fingerprints(job.condition.selectors),
         "origin": dict(corpus.origin),
         "flags": list(setup.flags),
         "left_out": dict(job.left_out),

@@ -23,6 +23,7 @@ from whichfacts.experiments.harness.extensions import fingerprint, solver_signat
 from whichfacts.experiments.harness.samples import Trial
 from whichfacts.experiments.harness.steps import apply
 from whichfacts.metrics.lexical import METRICS_VERSION, Rubric
+from whichfacts.selectors.ranking import select
 
 
 class Options(TypedDict, total=False):
@@ -33,6 +34,7 @@ class Options(TypedDict, total=False):
         domain: `battery`, `general` or a domain file; by default, whichever fits the data.
         hops: How far from a question's entities to extract.
         max_facts: The most facts to extract for a question.
+        extract: The selector that chooses them, such as `paths`; by default a blind walk.
         split: The split of a hub dataset.
         revision: The revision of a hub dataset.
         encoding: Of the text files, where it is not found by itself.
@@ -47,6 +49,7 @@ class Options(TypedDict, total=False):
     domain: str | None
     hops: int | None
     max_facts: int | None
+    extract: str | None
     split: str | None
     revision: str | None
     encoding: str | None
@@ -90,7 +93,7 @@ class Setup:
         encoder = given.get("encoder", DEFAULT_ENCODER) or "none"
         template = prompts.read_template(given["prompt"]) if given.get("prompt") else None
         source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
-        corpus = load_corpus(DataSpec(**source))
+        corpus = load_corpus(DataSpec(**source), select)
         named = {name: value for name, value in given.items() if value and name != "cache"}
         return cls(
             corpus,
