@@ -93,7 +93,7 @@ def two_constraints(problems: list[Problem], n: int) -> list[Problem]:
         near = [Fact(s, *c) for c in pair for s in rng.sample(holders[c], len(holders[c]))[:12]]
         around = [fact for other in (*gold, *near) for fact in own[other.subject]]
         pool = list(dict.fromkeys([*gold, *near, *rng.sample(around, len(around))]))[:CANDIDATES]
-        question = rng.choice(BOTH).format(*(spelled_out(part) for c in pair for part in c))
+        question = rng.choice(BOTH).format(*(part for r, o in pair for part in (spelled_out(r), o)))
         shuffled, entities = tuple(rng.sample(pool, len(pool))), (pair[0][1], pair[1][1])
         made.append(Problem(question, question, shuffled, tuple(answers), entities, tuple(gold)))
         if len(made) == n:

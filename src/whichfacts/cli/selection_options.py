@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from whichfacts.api.selection import load_problems
 from whichfacts.cli.options import add_data_options, data_spec, print_notes
-from whichfacts.cli.printing import printable
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.errors import whole_number
+from whichfacts.core.printing import printable
 from whichfacts.selectors.evidence import Row
 
 _SHARES = {"evidence": "evidence", "all_evidence": "all of it", "answer_present": "answer present"}

@@ -8,7 +8,6 @@ from dataclasses import asdict
 
 from whichfacts.api.selection import seen_by
 from whichfacts.cli.options import print_notes
-from whichfacts.cli.progress import progress_bar
 from whichfacts.cli.selection_options import add_problem_options, print_table, problems_of
 from whichfacts.core.conditions import Budget
 from whichfacts.core.facts import Problem
@@ -16,6 +15,7 @@ from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data import DEFAULT_DATA
 from whichfacts.selectors.evidence import selector_table
 from whichfacts.selectors.ranking import SELECTORS, checked_selector
+from whichfacts.study.progress import progress_bar
 
 KS = (2, 4, 8, 16)
 

@@ -14,7 +14,8 @@ ANY = "*"
 """As an argument of a pattern, it stands for any value."""
 
 # A selector's name may be a path, with a `:` or `+` of its own. It runs up to its budget.
-_STEP = re.compile(r"\s*(keep|remove)\s*:(.+?):\s*([0-9]+t?|\*)\s*\+|([^+]*)\+")
+_SELECTION = r"\s*(keep|remove)\s*:(.+?):\s*([0-9]+t?|\*)\s*\+(?=[\w\s-]+[:+]|$)"
+_STEP = re.compile(rf"{_SELECTION}|([^+]*)\+")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from whichfacts.core.facts import Fact
 from whichfacts.core.text import STOP_WORDS, stem, words
 from whichfacts.selectors.candidates import Candidates, by_score
 
-_JOINTS = re.compile(r"[_/]|(?<=[a-z]{2})\.(?=[a-z])|(?<=[a-z]{2})(?=[A-Z][a-z])")
+_JOINTS = re.compile(r"[_/]|(?<=[a-z]{2})\.(?=[a-z])|(?<=[a-z])(?=[A-Z][a-z])")
 
 
 @lru_cache(maxsize=16_384)
