@@ -1,5 +1,6 @@
 """How much each relation or description has of each word of a question, from 0 to 1."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -26,7 +27,10 @@ def wording(step: Step) -> dict[str, float]:
 
 
 def likeness(steps: Sequence[Step], asked: Sequence[str], encoder: Encoder | None) -> Scores:
-    """A row per step and a column per word. Without an encoder, only spelling counts."""
+    """A row per step and a column per word. Without an encoder, only spelling counts.
+
+    Within a step, a word counts the less the more steps have it, as "has" or "film" may.
+    """
     wordings = [wording(step) for step in steps]
     numbers: dict[str, int] = {}
     rows = [numbers.setdefault(word, len(numbers)) for own in wordings for word in own]
@@ -34,8 +38,11 @@ def likeness(steps: Sequence[Step], asked: Sequence[str], encoder: Encoder | Non
     if encoder:
         cosines = encoder.word_vectors(list(numbers)) @ encoder.word_vectors(asked).T
         alike = np.maximum(alike, np.clip((cosines - _UNRELATED) / (_SYNONYMS - _UNRELATED), 0, 1))
-    weights = np.array([weight for own in wordings for weight in own.values()])
-    starts = np.cumsum([0, *map(len, wordings[:-1])])
+    holders = Counter([word for own in wordings for word in own if own[word] == 1])
+    weights = np.array([own[word] / max(holders[word], 1) for own in wordings for word in own])
+    sizes = list(map(len, wordings))
+    starts = np.cumsum([0, *sizes[:-1]])
+    weights /= np.maximum.reduceat(weights, starts).repeat(sizes)
     return np.maximum.reduceat(alike[rows] * weights[:, None], starts)
 
 
