@@ -15,7 +15,7 @@ from whichfacts.selectors.ranking import checked_selector, select
 def add_arguments(parser: ArgumentParser) -> None:
     """The flags of `prune`."""
     add = parser.add_argument
-    add("--selector", required=True, metavar="NAME", help="paths, bm25, FILE.json, ...")
+    add("--selector", default="paths", metavar="NAME", help="as bm25 or mine.json (default: paths)")
     add("-k", "--k", metavar="N", help="the budget in facts")
     add("--tokens", metavar="N", help="the budget in tokens")
     add("--verbalizer", default="plain", metavar="NAME", help="whose lines the tokens count")

@@ -20,7 +20,7 @@ def prune(
     question: str,
     triples: Iterable[T],
     *,
-    selector: str | Path,
+    selector: str | Path = "paths",
     k: int | None = None,
     tokens: int | None = None,
     domain: str | Path | None = None,

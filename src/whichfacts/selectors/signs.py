@@ -15,24 +15,24 @@ from whichfacts.selectors.routes import Network, Route, Scores
 
 WEIGHTS: Mapping[str, float] = {
     # The question's words, apart from the names of the route's entities.
-    "covered": 2.9,  # that some step is like
-    "in_order": 2.3,  # that the steps are like in turn, reading outward from the entity
-    "weakest": 1.1,  # the likeness of the step that has least to do with any of them
-    "in_ends": 1.6,  # that are in the names where it ends
+    "covered": 1.8,  # that some step is like
+    "in_order": 3.0,  # that the steps are like in turn, reading outward from the entity
+    "weakest": 1.0,  # the likeness of the step that has least to do with any of them
+    "in_ends": 1.7,  # that are in the names where it ends
     # Its entities.
-    "named": 1.8,  # the words that name them
-    "doubt": -0.5,  # that these words mean them
-    "met": 1.5,  # how many it meets
+    "named": 1.5,  # the words that name them
+    "doubt": -0.7,  # that these words mean them
+    "met": 1.6,  # how many it meets
     # Its shape.
-    "two_hops": -3.4,
+    "two_hops": -3.3,
     "three_hops": -4.1,
-    "hops_by_words": 2.7,  # a long question asks for a long route
+    "hops_by_words": 2.6,  # a long question asks for a long route
     "backward": -1.0,  # steps from object to subject
     "reversed": -1.6,  # those of them whose relation could have been taken forward
-    "turns": 0.4,  # along a relation and back, to find what shares something
-    "crowded": -1.4,  # the logarithm of its chains, beyond a few
+    "turns": 0.3,  # along a relation and back, to find what shares something
+    "crowded": -1.6,  # the logarithm of its chains, beyond a few
     "to_unnamed": -1.9,  # it ends at a node without a name
-    "to_entity": -0.7,  # it ends at an entity of the question
+    "to_entity": -0.8,  # it ends at an entity of the question
 }
 """What each sign adds to a route's log-odds, as `benchmarks/selection_weights.py` fitted it."""
 
