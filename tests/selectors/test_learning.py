@@ -10,7 +10,11 @@ import pytest
 
 from whichfacts import InputError, prune
 from whichfacts.cli import main
+from whichfacts.core.conditions import Budget
+from whichfacts.core.domain_files import load_domain
 from whichfacts.core.explanation import Explanation, Finding
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.selectors.evidence import kept_by
 from whichfacts.selectors.learned import read_learned
 from whichfacts.selectors.learning import fit
 from whichfacts.selectors.lessons import lesson_of
@@ -148,6 +152,20 @@ def test_the_table_is_the_arithmetic_of_what_is_kept(write, capsys, dropped):
         shared | {"size": 2, "unit": "facts", "answer_present": 0.5, "tokens": 12},  # 6 a line
         shared | {"size": 6, "unit": "tokens", "answer_present": 0, "tokens": 6},
     ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "present"),
+    [
+        ("Leeds", True),
+        ("Leeds United", False),
+        ("Ada was born in the city of Leeds.", True),
+        ("Ada was born on a farm near Cork.", False),
+    ],
+)
+def test_a_name_is_present_whole_and_a_sentence_by_what_it_adds(answer, present):
+    problem = Problem("", "Where was Ada born?", (Fact("Ada", "birthplace", "Leeds"),), (answer,))
+    assert kept_by(problem, "order", Budget(1), load_domain("general")).answer_present is present
 
 
 def test_the_table_warns_of_problems_that_a_selector_learned_from(write, capsys):

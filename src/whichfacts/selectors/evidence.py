@@ -13,6 +13,8 @@ from whichfacts.core.text import contains, is_short, terms
 from whichfacts.selectors.candidates import Selector
 from whichfacts.selectors.ranking import select
 
+_SENTENCE_WORDS = 5
+
 
 class Kept(NamedTuple):
     """What one choice of facts holds. A measure is None where the problem lacks its label."""
@@ -107,9 +109,11 @@ def _triple(fact: Fact) -> tuple[str, str, str]:
 
 
 def _states(facts: Sequence[Fact], answer: str, question: str) -> bool:
-    """A short answer must stand in one fact. Of a long one, half of what is news must be there."""
+    """A name must stand in one fact. Of a sentence, half of what is news must be there."""
     texts = [text for fact in facts for text in (fact.subject, fact.object, fact.description)]
-    if is_short(answer):
-        return any(contains(text, answer, inflected=False) for text in texts)
+    if any(contains(text, answer, inflected=False) for text in texts):
+        return True
+    if is_short(answer) and not (answer.endswith(".") and len(answer.split()) >= _SENTENCE_WORDS):
+        return False
     news = terms(answer) - terms(question)
     return 2 * len(news & frozenset().union(*map(terms, texts))) >= len(news) > 0

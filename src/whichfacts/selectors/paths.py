@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
 from math import log
+from statistics import median
 
 import numpy as np
 
@@ -46,7 +47,9 @@ def along_routes(
     chains = [chain for number in best for _, chain in routes[number].chains]
     if reading.doubt:  # the question may be about something else, so any fact can stand alone
         chains += [(index,) for index in range(len(worth))]
-    return _connected(candidates, reading, np.round(worth, 6).tolist(), chains)
+    # Under a token budget, a fact twice as long as most must be worth twice as much.
+    dearness = np.maximum(np.array(candidates.costs) / median(candidates.costs), 1)
+    return _connected(candidates, reading, (worth / dearness).round(6).tolist(), chains)
 
 
 def _connected(
