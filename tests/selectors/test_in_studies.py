@@ -27,7 +27,7 @@ def test_a_conditions_name_keeps_its_selector_whole(selector):
 
 def test_a_study_follows_its_file_and_a_report_never_pools_two(study, server, write, tmp_path):
     mine = Path(write("v1:a+b/mine.json", STORED.read_text()))
-    problem = films.chains(1)[0]
+    problem = next(p for p in films.chains(40) if len(p.gold) == 2 and "house" not in p.question)
     flags = "--data", write("p.jsonl", films.lines([problem])), "--condition", f"keep:{mine}:2"
 
     def shown(trials):
@@ -37,7 +37,8 @@ def test_a_study_follows_its_file_and_a_report_never_pools_two(study, server, wr
     before = shown(study(*flags, "--replicates", "1"))
     assert before == prune(problem.question, problem.facts, selector=mine, k=2)
     earlier = shutil.copytree(study.out, tmp_path / "earlier")
-    mine.write_text(json.dumps(json.loads(mine.read_text()) | {"pairs": {"hops 1": {"": 50}}}))
+    studios = {"pairs": {"2: studio >": {"": 50}}}
+    mine.write_text(json.dumps(json.loads(mine.read_text()) | studios))
     after = shown(study(*flags, "--replicates", "1"))
     assert before != after == prune(problem.question, problem.facts, selector=mine, k=2)
     with pytest.raises(InputError, match="differ in the content of the selector"):
