@@ -11,7 +11,7 @@ from whichfacts.experiments.harness import DEFAULT_DATA, Options
 @task
 def controls(
     *,
-    condition: Literal["random", "shuffled", "targeted"] = "random",
+    condition: Literal["random", "shuffled", "targeted", "random_matched"] = "random",
     base: str = "full",
     data: str = DEFAULT_DATA,
     **options: Unpack[Options],
@@ -19,8 +19,9 @@ def controls(
     """The controls that the real graph is compared with (B.3).
 
     Args:
-        condition: `random` (as many facts of another problem), `shuffled` (labels permuted) or
-            `targeted` (the top eight, as explicit sentences).
+        condition: `random` (as many facts of another problem), `shuffled` (labels permuted),
+            `targeted` (the top eight, as explicit sentences) or `random_matched` (as many tokens
+            of other problems' facts).
         base: The real condition that the control is matched to, such as `sparse`.
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.

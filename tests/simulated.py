@@ -21,7 +21,10 @@ from whichfacts.core.trials import COLUMNS, DETAILS, KEY, Trials
 from whichfacts.data.fields import facts_from_fields
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.harness.steps import apply
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.judgements import agreement
 from whichfacts.metrics.lexical import LEXICAL_METRICS, SEMANTIC_METRICS, Rubric, lexical_scores
+from whichfacts.metrics.metric import Case
 
 SIZES = (1, 2, 4, 8)
 ROLES = ("system", "component", "failure", "intervention", "mechanism", "property", "outcome")
@@ -132,11 +135,12 @@ def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder
         for name, problem in product(conditions, corpus.problems)
         for row in _rows(name, problem, corpus, subjects, replicates)
     ]
-    columns = [*COLUMNS, *LEXICAL_METRICS, *SEMANTIC_METRICS]
+    columns = [*COLUMNS, *LEXICAL_METRICS, *SEMANTIC_METRICS, "correct"]
     table = pd.DataFrame(rows, columns=columns).sort_values(KEY, ignore_index=True)
     table[DETAILS] = ""
     embeddings = {text: embed(text) for text in table.output.unique() if text and encoder}
     table["d_sem"] = _d_sem(table, embeddings)
+    table["agrees"] = agreement(table, {p.id: p for p in corpus.problems})
     signature = {"data": corpus.content_hash, "encoder": "bag-of-words" if encoder else None}
     defaults = {
         "origin": {"source": "simulated"},
@@ -167,8 +171,13 @@ def _rows(name, problem, corpus, subjects, replicates):
                 "prompt_hash": digest(prompt),
                 "shown": " ".join(str(f.slot) for f in context.facts if f in problem.facts),
                 "output": output,
-                **(lexical_scores(output, facts, context.problem, RUBRIC) if output else {}),
+                **(_scores(output, facts, context.problem) if output else {}),
             }
+
+
+def _scores(output, facts, problem):
+    correct = METRICS["correct"].function(Case(output, facts, problem, RUBRIC))
+    return {**lexical_scores(output, facts, problem, RUBRIC), "correct": correct}
 
 
 def _d_sem(table, embeddings):

@@ -4,20 +4,23 @@ Each selector's sizes are tested from the largest down, stopping at the first th
 costs no error rate, whatever the curve's shape, so alpha is divided between selectors only.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
-from math import ceil, log
+from math import ceil, inf, log
 from typing import Literal
 
 import numpy as np
 
+from whichfacts.analysis.deciding import Deciding
 from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.floor import (
     MAX_PROBLEMS,
     MIN_PROBLEMS,
     GraphUse,
     UseCause,
+    decided_use,
     graph_use,
     problems_to_detect,
 )
@@ -28,10 +31,13 @@ from whichfacts.core.stats import Estimate, Floats, complete, ratio_interval, sh
 MIN_SAVING = 0.05
 """A context that saves less than this share of the tokens is the full graph by another name."""
 
+CONTROL = "random"
+"""The selector that others are measured against. It is never recommended."""
+
 UNITS: tuple[Unit, ...] = ("facts", "tokens")
 
 Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
-SizeCause = Literal["recovered", "no_saving", "failed_size", "short", "close"]
+SizeCause = Literal["recovered", "no_saving", "failed_size", "short", "close", "overruled"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class ContextBudget:
         token_saving: The share of the full graph's tokens that it saves.
         lower_bound: Of its recovery, with the search over sizes and selectors accounted for.
         problems_needed: For `inconclusive`, about how many problems would decide it.
-        metric: What is recovered: `distance` to the full-graph output, or a gold-answer metric.
+        metric: What is recovered, such as `correct`, `agrees` or `distance`.
         cause: What decided the verdict: the test of graph use, or else the sizes.
         largest_k: The largest size tested, where the verdict turns on its `largest_recovery`.
     """
@@ -66,23 +72,64 @@ class ContextBudget:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One size of a selector: its gain on each problem, and the full graph's on the same ones."""
+    """One size of a selector: its gain on each problem, and the full graph's on the same ones.
+
+    Attributes:
+        hopes: `parts`, were every unsure reply a good one.
+        objected: Whether another signal forbids calling it sufficient. Asked only if it passes.
+    """
 
     size: int
     saving: float
     parts: Floats
     wholes: Floats
     usable: bool = True
+    hopes: Floats | None = None
+    objected: Callable[[], bool] = bool
 
 
-def budgets(runs: Runs, metric: str) -> list[ContextBudget]:
-    """A budget for each selector that was swept, in facts and in tokens."""
+def decided_budgets(deciding: Deciding) -> list[ContextBudget]:
+    """A budget for each selector that was swept, in facts and in tokens, by the deciding metric."""
+
+    def step(size: int, saving: float, condition: Condition) -> Step:
+        hopes = deciding.gain(condition, hopeful=True)
+        parts, wholes, hopes = complete(deciding.gain(condition), deciding.gain(FULL), hopes)
+        usable, objected = deciding.runs.usable(condition), partial(deciding.disputes, condition)
+        return Step(size, saving, parts, wholes, usable, hopes, objected)
+
+    n = len(*complete(deciding.gain(FULL)))
+    return _search(deciding.runs, deciding.metric, decided_use(deciding), n, step)
+
+
+def budgets(
+    runs: Runs, metric: str, decided: Sequence[ContextBudget] | None = None
+) -> list[ContextBudget]:
+    """The same by any other metric, which can grant nothing that the `decided` budgets do not."""
+    least = {(budget.selector, budget.unit): budget.k for budget in decided or ()}
+
+    def step(size: int, saving: float, condition: Condition) -> Step:
+        parts, wholes = complete(runs.gain(metric, condition), runs.gain(metric, FULL))
+        top = condition.selection
+        assert top
+        granted = least.get((top.selector, UNITS[top.budget.in_tokens])) or inf
+        overruled = decided is not None and size < granted
+        return Step(size, saving, parts, wholes, runs.usable(condition), None, lambda: overruled)
+
+    use = graph_use(runs, metric)
+    if use.verdict == "graph_unused" and any(b.verdict != use.verdict for b in decided or ()):
+        use = GraphUse("inconclusive", "disputed", use.n)
+    found = _search(runs, metric, use, len(*complete(runs.gain(metric, FULL))), step)
+    return [replace(b, cause="overruled") if b.cause == "disputed" else b for b in found]
+
+
+def _search(
+    runs: Runs, metric: str, use: GraphUse, n: int, step: Callable[[int, float, Condition], Step]
+) -> list[ContextBudget]:
     sweeps = [(s, unit, sizes) for unit in UNITS for s, sizes in runs.sweep("keep", unit).items()]
-    use, n = graph_use(runs, metric), runs.interval(runs.gain(metric, FULL)).n
     return [
         decide(
             ContextBudget(runs.model, selector, "inconclusive", unit=unit, metric=metric, n=n),
-            _steps(runs, metric, sizes),
+            [step(*found) for found in _savings(runs, sizes)],
             use,
             runs.options,
             len(sweeps),
@@ -107,15 +154,19 @@ def decide(
             return 0.0
         return share_lower_bound(step.parts, step.wholes, margin, alpha, options.seed)
 
-    if passed := list(takewhile(lambda step: bound(step) > margin, steps)):
+    if passed := list(takewhile(lambda s: bound(s) > margin and not s.objected(), steps)):
         return _sufficient(blank, passed[-1], bound(passed[-1]), options)
     if not all(step.usable for step in steps):
         return replace(blank, cause="failed_size")
     largest = _recovery(steps[0], options)
     blank = replace(blank, largest_k=steps[0].size, largest_recovery=largest)
+    if bound(steps[0]) > margin:
+        return replace(blank, cause="disputed")
     # Every size must fall short, so these tests need no correction.
     if not (open_steps := [step for step in steps if not _falls_short(step, options)]):
         return replace(blank, verdict="needs_full_graph", cause="short")
+    if all(_falls_short(replace(step, hopes=None), options) for step in open_steps):
+        return replace(blank, cause="unsure")
     if largest.value > margin:
         needed = _problems_needed(steps[0], margin, alpha)
     else:
@@ -123,27 +174,27 @@ def decide(
     return replace(blank, cause="close", problems_needed=max(needed, blank.n + 1, MIN_PROBLEMS))
 
 
-def most_telling(runs: Runs, among: Iterable[ContextBudget]) -> ContextBudget:
-    """The budget that saves most; else the best selector that is undecided; else the best."""
+def most_telling(deciding: Deciding, among: Iterable[ContextBudget]) -> ContextBudget | None:
+    """The budget that saves most; else the best selector that is undecided; else the best.
+
+    The control is none of these.
+    """
 
     def rank(budget: ContextBudget) -> tuple[float, bool, float]:
-        largest = list(runs.sweep("keep", budget.unit)[budget.selector].values())[-1]
-        gain = float(np.nan_to_num(mean_of(runs.gain(budget.metric, largest))))
+        largest = list(deciding.runs.sweep("keep", budget.unit)[budget.selector].values())[-1]
+        gain = float(np.nan_to_num(mean_of(deciding.gain(largest))))
         return budget.token_saving or 0, budget.verdict == "inconclusive", gain
 
-    return max(among, key=rank)
+    return max((budget for budget in among if budget.selector != CONTROL), key=rank, default=None)
 
 
-def _steps(runs: Runs, metric: str, sizes: Mapping[int, Condition]) -> list[Step]:
-    """The sizes that save tokens, largest first."""
-    steps = []
+def _savings(runs: Runs, sizes: Mapping[int, Condition]) -> Iterator[tuple[int, float, Condition]]:
+    """The sizes that save tokens, largest first, with the share that each saves."""
     for size, condition in sorted(sizes.items(), reverse=True):
         kept, whole = complete(*(runs.scores("context_tokens", c) for c in (condition, FULL)))
         saving = float(1 - kept.sum() / whole.sum()) if whole.any() else 0.0
         if saving >= MIN_SAVING:
-            parts, wholes = complete(runs.gain(metric, condition), runs.gain(metric, FULL))
-            steps.append(Step(size, saving, parts, wholes, runs.usable(condition)))
-    return steps
+            yield size, saving, condition
 
 
 def _recovery(step: Step, options: Options) -> Estimate:
@@ -152,7 +203,10 @@ def _recovery(step: Step, options: Options) -> Estimate:
 
 def _falls_short(step: Step, options: Options) -> bool:
     """Whether the share that is lost is shown to exceed what the margin allows."""
-    lost, allowed = step.wholes - step.parts, 1 - options.margin
+    lost, allowed = (
+        step.wholes - (step.parts if step.hopes is None else step.hopes),
+        1 - options.margin,
+    )
     bound = share_lower_bound(lost, step.wholes, allowed, options.alpha, options.seed)
     return len(lost) >= MIN_PROBLEMS and bound > allowed
 

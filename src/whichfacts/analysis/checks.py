@@ -1,6 +1,7 @@
 """The measurements behind the audit: what is missing, doubled, leaked or served by another."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -8,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.analysis.runs import Runs
-from whichfacts.core.conditions import Condition
+from whichfacts.core.conditions import FULL, Condition
+from whichfacts.core.stats import complete
 from whichfacts.core.trials import ModelFacts, Trials
-from whichfacts.metrics.lexical import answer_match, recalled
+from whichfacts.metrics.lexical import quotes_answer, recalled
 
 SAME_PROMPT = 0.5
+LIKE_LENGTH = 1.25
+"""A control is as long as the full graph if neither has more than this times the other's tokens."""
 
 _SNAPSHOT = re.compile(r"(.*?)(?:[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|0\d\d)|[-:]latest)?", re.DOTALL)
 
@@ -76,8 +80,32 @@ def leaks(trials: Trials) -> tuple[float, float]:
     """The share of facts, and of gold answers, that their question already holds."""
     problems = trials.problems.values()
     facts = [recalled(p.question, fact, trials.matcher) for p in problems for fact in p.facts]
-    answers = [answer_match(p.question, p.answers) for p in problems]
+    answers = [quotes_answer(p.question, p.answers) for p in problems]
     return pd.Series(facts, dtype=float).mean(), pd.Series(answers, dtype=float).mean()
+
+
+def unequal_lengths(runs: Runs, control: Condition) -> tuple[float, float, float]:
+    """The share of problems on which `control` is not as long as `full`, and its extreme ratios."""
+    own, full = complete(*(runs.scores("context_tokens", c) for c in (control, FULL)))
+    if not len(ratios := own[full > 0] / full[full > 0]):
+        return 0.0, 1.0, 1.0
+    unequal = (ratios > LIKE_LENGTH) | (ratios < 1 / LIKE_LENGTH)
+    return float(unequal.mean()), float(ratios.min()), float(ratios.max())
+
+
+def removed_kinds(runs: Runs, trials: Trials, pattern: Condition) -> Counter[str]:
+    """How often the conditions that match `pattern` withheld each role, or else each relation."""
+    rows = runs.table[runs.table["condition"].isin(list(map(str, runs.matching(pattern))))]
+    kinds: Counter[str] = Counter()
+    for id_, shown in rows.loc[rows["problem"].isin(trials.problems), ["problem", "shown"]].values:
+        slots, facts = shown.split(), trials.problems[id_].facts
+        kinds.update(fact.role or fact.relation for fact in facts if str(fact.slot) not in slots)
+    return kinds
+
+
+def overlap(one: Counter[str], other: Counter[str]) -> float:
+    """The share that two distributions have in common."""
+    return sum(min(n / one.total(), other[k] / other.total()) for k, n in one.items() if k in other)
 
 
 def same_prompts(table: pd.DataFrame, conditions: list[Condition]) -> dict[str, list[str]]:

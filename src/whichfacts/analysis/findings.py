@@ -1,15 +1,22 @@
 """The findings that sections, answers and the audit all draw on, each worked out once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from whichfacts.analysis import distances
-from whichfacts.analysis.budget import ContextBudget, budgets
+from whichfacts.analysis.budget import ContextBudget, budgets, decided_budgets
 from whichfacts.analysis.checks import ServedModel, served_model
 from whichfacts.analysis.contrasts import Contrast, study_contrasts
-from whichfacts.analysis.floor import NoiseFloor, Recovery, noise_floor, recoveries
-from whichfacts.analysis.runs import Options, Runs, by_model, condition_named
+from whichfacts.analysis.deciding import DISTANCE, Deciding
+from whichfacts.analysis.floor import (
+    GraphUse,
+    NoiseFloor,
+    Recovery,
+    decided_use,
+    noise_floor,
+    recoveries,
+)
+from whichfacts.analysis.runs import Options, Runs, condition_named, models_of
 from whichfacts.analysis.selector_tests import SelectorComparison, selector_comparisons
 from whichfacts.analysis.uptake import Uptake, uptake
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
@@ -45,9 +52,17 @@ class Evidence:
     @cached_property
     def models(self) -> list[Runs]:
         """The runs of each model."""
-        embeddings = self.trials.embeddings
-        embed = distances.stored(embeddings) if embeddings else distances.lexical
-        return by_model(self.trials.table, self.options, embed)
+        return models_of(self.trials, self.options)
+
+    @cached_property
+    def deciding(self) -> dict[str, Deciding]:
+        """By model."""
+        return {runs.model: Deciding(runs, self.trials) for runs in self.models}
+
+    @cached_property
+    def uses(self) -> dict[str, GraphUse]:
+        """Whether each model uses the graph, by the deciding metric."""
+        return {model: decided_use(deciding) for model, deciding in self.deciding.items()}
 
     @property
     def sound_models(self) -> list[Runs]:
@@ -101,7 +116,7 @@ class Evidence:
     @cached_property
     def floors(self) -> dict[str, NoiseFloor]:
         """By model."""
-        return {runs.model: noise_floor(runs) for runs in self.models}
+        return {runs.model: noise_floor(runs, self.uses[runs.model]) for runs in self.models}
 
     @cached_property
     def recoveries(self) -> tuple[Recovery, ...]:
@@ -110,14 +125,19 @@ class Evidence:
 
     @cached_property
     def budgets(self) -> tuple[ContextBudget, ...]:
+        """The verdicts: by each model's deciding metric."""
+        return tuple(b for deciding in self.deciding.values() for b in decided_budgets(deciding))
+
+    @cached_property
+    def distance_budgets(self) -> tuple[ContextBudget, ...]:
         """By distance to the full-graph output."""
-        return tuple(found for runs in self.models for found in budgets(runs, "distance"))
+        return tuple(found for runs in self.models for found in self._budgets_by(runs, DISTANCE))
 
     @cached_property
     def answer_budgets(self) -> tuple[ContextBudget, ...]:
         """By each gold-answer metric that has scores."""
         scored = ((runs, metric) for runs in self.models for metric in GOLD if runs.scored(metric))
-        return tuple(found for runs, metric in scored for found in budgets(runs, metric))
+        return tuple(found for runs, metric in scored for found in self._budgets_by(runs, metric))
 
     @cached_property
     def selectors(self) -> tuple[SelectorComparison, ...]:
@@ -128,6 +148,10 @@ class Evidence:
     def uptake(self) -> dict[str, list[Uptake]]:
         """By model."""
         return {runs.model: uptake(runs, self.trials) for runs in self.models}
+
+    def budgets_of(self, runs: Runs) -> list[ContextBudget]:
+        """One model's, by the deciding metric."""
+        return [budget for budget in self.budgets if budget.model == runs.model]
 
     def contrast(self, runs: Runs, metric: str, a: Condition, b: Condition) -> Contrast | None:
         """The test of `a - b`, if there is one."""
@@ -154,6 +178,14 @@ class Evidence:
             if self.holds(moved) and runs.usable(condition) and kept.high < 1:
                 lost = Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low, kept.n)
                 yield str(condition.argument), lost
+
+    def _budgets_by(self, runs: Runs, metric: str) -> list[ContextBudget]:
+        deciding, decided = self.deciding[runs.model].metric, self.budgets_of(runs)
+        if metric == deciding:
+            return decided
+        # Nearness to a long gold answer, backed only by nearness to another reply, is a guess.
+        guess = deciding == DISTANCE and metric == "answer_sim"
+        return budgets(runs, metric, [replace(b, k=None) for b in decided] if guess else decided)
 
     def _typed(self, name: str) -> Condition:
         """The condition that a user means, who may have typed spaces around `+` or `:`."""

@@ -7,6 +7,7 @@ from typing import Literal
 
 from scipy.special import ndtri
 
+from whichfacts.analysis.deciding import Deciding
 from whichfacts.analysis.distances import mean_of, within_and_between
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE
@@ -29,7 +30,16 @@ NEGLIGIBLE_SCORE = 0.05
 
 Use = Literal["graph_used", "graph_unused", "inconclusive"]
 UseCause = Literal[
-    "no_baseline", "failed_baseline", "unpaired", "gain", "loss", "no_gain", "too_few", "noisy"
+    "no_baseline",
+    "failed_baseline",
+    "unpaired",
+    "gain",
+    "loss",
+    "no_gain",
+    "too_few",
+    "noisy",
+    "unsure",
+    "disputed",
 ]
 
 
@@ -69,13 +79,13 @@ class Recovery:
     tokens: float
 
 
-def graph_use(runs: Runs, metric: str) -> GraphUse:
-    """Test the full graph's gain on `metric` for being positive, and then for being nothing."""
+def graph_use(runs: Runs, metric: str, gain: Floats | None = None) -> GraphUse:
+    """Test the full graph's `gain` on `metric` for being positive, and then for being nothing."""
     if not runs.has(NONE, FULL):
         return GraphUse("inconclusive", "no_baseline")
     if not runs.usable(NONE, FULL):
         return GraphUse("inconclusive", "failed_baseline")
-    (gains,) = complete(runs.gain(metric, FULL))
+    (gains,) = complete(runs.gain(metric, FULL) if gain is None else gain)
     n, alpha = len(gains), runs.options.alpha
     if not n:
         return GraphUse("inconclusive", "unpaired")
@@ -93,10 +103,30 @@ def graph_use(runs: Runs, metric: str) -> GraphUse:
     return GraphUse("inconclusive", "too_few" if n < MIN_PROBLEMS else "noisy", n, needed)
 
 
-def noise_floor(runs: Runs) -> NoiseFloor:
-    """The floor, the ceiling and the gap between them, on the problems that have both."""
+def decided_use(deciding: Deciding) -> GraphUse:
+    """By the deciding metric. The graph is called unused only if no other signal objects."""
+    runs = deciding.runs
+    use = graph_use(runs, deciding.metric, deciding.gain(FULL))
+    if use.n and deciding.too_unsure:
+        return GraphUse("inconclusive", "unsure", use.n)
+    if use.verdict != "graph_unused":
+        return use
+    if max(deciding.unsure(NONE), deciding.unsure(FULL)) > NEGLIGIBLE_SCORE:
+        return GraphUse("inconclusive", "unsure", use.n)
+    others = (graph_use(runs, metric) for metric in ("distance", *GOLD) if runs.scored(metric))
+    if deciding.disputes(NONE) or any(other.verdict == "graph_used" for other in others):
+        return GraphUse("inconclusive", "disputed", use.n)
+    return use
+
+
+def noise_floor(runs: Runs, decided: GraphUse) -> NoiseFloor:
+    """The floor, the ceiling and the gap between them, on the problems that have both.
+
+    A gap of nothing does not make the graph unused, unless that is what was `decided`.
+    """
     floor, ceiling = complete(runs.scores("distance", FULL), runs.scores("distance", NONE))
     gap, verdict = runs.interval(ceiling - floor), graph_use(runs, "distance").verdict
+    verdict = decided.verdict if verdict == "graph_unused" else verdict
     return NoiseFloor(runs.model, runs.interval(floor), runs.interval(ceiling), gap, verdict)
 
 

@@ -12,14 +12,9 @@ from whichfacts.analysis.runs import Options
 from whichfacts.core.hashing import digest
 from whichfacts.core.stats import Estimate, holm, mean_interval, sign_flip_p
 from whichfacts.core.trials import KEY, Trials
+from whichfacts.metrics.criteria import CRITERIA as CRITERIA
+from whichfacts.metrics.criteria import MODEL_RATED
 
-CRITERIA = (
-    "Problem alignment",
-    "Mechanistic specificity",
-    "Intervention specificity",
-    "Scientific plausibility",
-    "Evidence faithfulness",
-)
 PREFERENCE = "Better"
 COMMENT = "Comment"
 
@@ -69,6 +64,19 @@ class Agreement(NamedTuple):
     question: str
     alpha: float
     unanimous: float
+    items: int
+
+
+class JudgeAgreement(NamedTuple):
+    """How far the judge agrees with people on one criterion, over the `items` that both rated.
+
+    `bias` is the judge's mean less theirs, and `within_one` the share at most a point apart.
+    """
+
+    criterion: str
+    alpha: float
+    within_one: float
+    bias: float
     items: int
 
 
@@ -130,6 +138,18 @@ def agreements(ratings: Sequence[Rating]) -> Iterator[Agreement]:
         if units := [list(unit) for _, unit in answers if len(unit) > 1]:
             unanimous = sum(len(set(unit)) == 1 for unit in units) / len(units)
             yield Agreement(question, ordinal_alpha(units), unanimous, len(units))
+
+
+def judge_agreements(ratings: Sequence[Rating], trials: Trials) -> Iterator[JudgeAgreement]:
+    """The judge's rating of an output against the median of people's."""
+    for column in (column for column in MODEL_RATED if column in trials.table):
+        judged = trials.table.set_index(KEY)[column].dropna().to_dict()
+        people = _answers(ratings, [MODEL_RATED[column]]).groupby(_OUTPUTS).value.median()
+        keyed = (((m, p, c, r), value) for (m, p, r, (c,)), value in people.items())
+        if units := [(judged[key], value) for key, value in keyed if key in judged]:
+            apart = np.array([ours - theirs for ours, theirs in units])
+            near, bias = float((abs(apart) <= 1).mean()), float(apart.mean())
+            yield JudgeAgreement(MODEL_RATED[column], ordinal_alpha(units), near, bias, len(units))
 
 
 def _answers(ratings: Sequence[Rating], questions: Sequence[str]) -> pd.DataFrame:

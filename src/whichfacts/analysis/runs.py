@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from whichfacts.analysis import distances
 from whichfacts.analysis.distances import Embed, cross_distance, mean_of, same_distance, vectors
 from whichfacts.core.conditions import FULL, NONE, Condition, Step
 from whichfacts.core.errors import InputError
 from whichfacts.core.stats import Estimate, Floats, mean_interval, ratio_interval
+from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS, SHOWN
 
 Unit = Literal["facts", "tokens"]
@@ -127,8 +129,15 @@ class Runs:
         return mean_interval(values, self.options.alpha, self.options.seed)
 
     def gain(self, metric: str, condition: Condition) -> Floats:
-        """How much better than no graph `condition` does on each problem."""
-        change = self.difference(metric, condition, NONE.decoded_as(condition))
+        """How much better than no graph `condition` does on each problem.
+
+        Beyond the baseline a failed reply gains nothing, since the condition may be its cause.
+        """
+        without = NONE.decoded_as(condition)
+        change = self.difference(metric, condition, without)
+        if not is_baseline(condition):
+            failed = self.scores("status", condition)
+            change = np.where(failed == 1, 0 * self.scores(metric, without), change * (1 - failed))
         falls = metric == "distance" or (metric in METRICS and not METRICS[metric].higher_is_better)
         return -change if falls else change
 
@@ -195,6 +204,17 @@ def by_model(table: pd.DataFrame, options: Options, embed: Embed | None = None) 
     problems = pd.Index(table["problem"].unique()).sort_values()
     groups = table.groupby("model", sort=True, observed=True)
     return [Runs(str(model), rows, problems, options, embed) for model, rows in groups]
+
+
+def models_of(trials: Trials, options: Options) -> list[Runs]:
+    """The runs of each model of a study, with distances by its encoder or else by terms."""
+    embed = distances.stored(trials.embeddings) if trials.embeddings else distances.lexical
+    return by_model(trials.table, options, embed)
+
+
+def is_baseline(condition: Condition) -> bool:
+    """Whether it is the full graph or none, greedy or sampled."""
+    return condition in (NONE.decoded_as(condition), FULL.decoded_as(condition))
 
 
 def condition_named(name: str) -> Condition:

@@ -22,15 +22,18 @@ from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.extensions import load_scorers, load_solver
 from whichfacts.experiments.harness.setup import Setup
 from whichfacts.experiments.harness.steps import checked
+from whichfacts.metrics.criteria import SCORER
 from whichfacts.report.explanation_files import EXPLANATIONS
 from whichfacts.report.results import Result
 from whichfacts.study.folder import Folder
 from whichfacts.study.logs import SUPERSEDED, combine
-from whichfacts.study.plan import Plan, Work, make_plan, take_shard
+from whichfacts.study.plan import Plan, Work, judge_calls, make_plan, take_shard
 from whichfacts.study.presets import choose
 from whichfacts.study.resuming import Resumption, resume
 from whichfacts.study.running import run_model
+from whichfacts.study.updating import bring_up_to_date
 from whichfacts.subjects.journal import Journal
+from whichfacts.subjects.judge import judge_forecast
 from whichfacts.subjects.private import registry_unqualified_name
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.replies import why_unscored
@@ -49,6 +52,7 @@ def run_study(
     preset: str | None = None,
     solver: str | Solver | list[Solver] | None = None,
     scorer: str | Scorer | Sequence[str | Scorer] = (),
+    judge: str | None = None,
     contrast: Sequence[Sequence[str]] = (),
     replicates: int = 2,
     limit: int | None = None,
@@ -72,6 +76,7 @@ def run_study(
         conditions: Names such as `keep:novelty:3`, or one given to `register_condition`.
         solver: An Inspect solver, or what `--solver` takes. It gets the prompt with its facts.
         scorer: Inspect scorers, or what `--scorer` takes. Each adds columns to the results.
+        judge: A model that says which replies are correct, or the same as the full graph's.
         contrast: Pairs of conditions to test against each other. They are run too.
         max_cost: The most US dollars that this call spends. It then reports on what it has.
         dry_run: Print what would be sent, and give None.
@@ -88,7 +93,7 @@ def run_study(
     ]
     replicates = whole_number("--replicates", replicates)
     setup, problems = load_setup(str(data), options, limit)
-    setup = _extended(setup, solver, as_list(scorer))
+    setup = _extended(setup, solver, as_list(scorer), judge)
     named = [Condition.parse(name) for name in as_list(conditions)]
     chosen = choose(setup.corpus.domain, preset, as_list(experiment), named)
     pairs = _pairs(contrast)
@@ -97,7 +102,8 @@ def run_study(
     folder = Folder(str(out)) if out else _default_folder(str(data), setup, shard)
     folder.refuse_if_holding(EXPLANATIONS, "explanations")
 
-    with at_most(max_cost, specs), nullcontext() if dry_run else folder.locked():
+    paid = [*specs, *filter(None, [setup.judge])]
+    with at_most(max_cost, paid), nullcontext() if dry_run else folder.locked():
         found, journal = folder.survey(), Journal(folder.journal_path)
         if journal.began_as_format_1 or any(run.seeded_by_id for run in found.runs):
             corpus = dataclasses.replace(setup.corpus, seeded_by_id=True)
@@ -126,14 +132,22 @@ def run_study(
     return result
 
 
-def _extended(setup: Setup, solver: Any, scorers: list[Any]) -> Setup:
-    """`setup` with the user's solver and scorers, and the flags for those that were named."""
-    given = [("--solver", solver), *(("--scorer", scorer) for scorer in scorers)]
+def _extended(setup: Setup, solver: Any, scorers: list[Any], judge: str | None = None) -> Setup:
+    """`setup` with the user's solver, scorers and judge, and the flags of those that are named."""
+    given = [
+        ("--solver", solver),
+        *(("--scorer", scorer) for scorer in scorers),
+        ("--judge", judge),
+    ]
     flags = [word for flag, spec in given if isinstance(spec, str) for word in (flag, spec)]
+    loaded = load_scorers(scorers)
+    if SCORER in loaded and not judge:
+        raise InputError(f"The scorer {SCORER} needs a model to rate with. Add --judge MODEL.")
     return dataclasses.replace(
         setup,
+        judge=model_spec(judge) if judge else None,
         solver=load_solver(solver) if solver else None,
-        scorers=load_scorers(scorers),
+        scorers=loaded,
         flags=(*setup.flags, *flags),
     )
 
@@ -164,6 +178,8 @@ def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -
     pending = [work for work in resumption.work if work.jobs]
     for work in pending:
         check_model(work.spec)
+    if pending and plan.setup.judge:
+        check_model(plan.setup.judge)
     if pending and plan.setup.encoder:
         Encoder(plan.setup.encoder).encode([])  # fails here, not after the first paid request
     for key, entry in resumption.corrections.items():
@@ -172,6 +188,9 @@ def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -
     for why, count in Counter(resumption.replaced.values()).items():
         undo = "; the earlier settings bring them back, with no request" * why.endswith("setting")
         tell(f"moved {count} logs ({why}) to {folder.location}/{SUPERSEDED}{undo}")
+    if outdated := resumption.outdated:
+        tell(f"adding today's scores to {len(outdated)} logs of an earlier release; no request")
+        bring_up_to_date(outdated, plan.setup)
     for work in resumption.work:
         tell(_forecast(work, plan.setup) if work.jobs else f"{work.spec.name}: nothing left to run")
     try:
@@ -206,10 +225,11 @@ def _displacement(resumption: Resumption, folder: Folder) -> str:
 def _forecast(work: Work, setup: Setup) -> str:
     cost = "" if work.cost is None else f", at most ${work.cost:.2f}"
     unknown = " (if the solver adds no text and makes one call)" * ("solver" in setup.signature)
+    judged = f"\n{judge_forecast(setup.judge, *judge_calls(work, setup))}" if setup.judge else ""
     return (
         f"{work.spec.name}: {len(work.requests)} requests for {work.trials} trials in "
         f"{len(work.jobs)} conditions; about {work.input_tokens} input tokens, at most "
-        f"{work.output_tokens} output tokens{cost}{unknown}"
+        f"{work.output_tokens} output tokens{cost}{unknown}{judged}"
     )
 
 

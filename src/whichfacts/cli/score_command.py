@@ -23,6 +23,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--matcher", default="terms", choices=MATCHERS, help="when an object counts as recalled")
     add("--encoder", default=DEFAULT_ENCODER, metavar="NAME", help="for reference and long answers")
     add("--encoding", metavar="NAME", help="of the file, such as cp1252 (default: detected)")
+    add("--judge", metavar="MODEL", help="a model that grades answers and compares with references")
+    add("--dry-run", action="store_true", help="count the judge's requests; send nothing")
 
 
 def run(args: Namespace) -> int:
@@ -33,7 +35,11 @@ def run(args: Namespace) -> int:
         matcher=args.matcher,
         encoder=args.encoder,
         encoding=args.encoding,
+        judge=args.judge,
+        dry_run=args.dry_run,
     )
+    if args.dry_run:
+        return 0
     if args.json:
         for output, row in scored:
             named = {"id": output.problem.id} if output.problem.id else {}

@@ -37,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_setup_options(parser)
     add("--matcher", metavar="NAME", help="terms (the default) or exact")
     add("--encoder", metavar="NAME", help="minilm (the default), mpnet, any encoder's id, or none")
+    add("--judge", metavar="MODEL", help="a model that says what is correct, and what is the same")
     add = parser.add_argument_group(
         "your own; a SPEC is a name, FILE.py or FILE.py@name"
     ).add_argument

@@ -111,6 +111,11 @@ class Trials:
         return [name for name in self.table if name not in (*COLUMNS, *DETAILS)]
 
     @property
+    def judge(self) -> str:
+        """The language model that judged the replies, with a hash of its settings, if one did."""
+        return str(self.signature.get("judge") or "")
+
+    @property
     def matcher(self) -> str:
         """The rule by which the study counted a fact as recalled."""
         return str(self.signature.get("matcher") or "terms")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, Unpack
+from typing import Literal, Unpack, get_args
 
 from inspect_ai import Task, task
 
@@ -15,6 +15,7 @@ from whichfacts.core.errors import InputError, NotApplicable, one_of
 from whichfacts.core.experiment import Experiment, Family, Pair
 from whichfacts.core.facts import Fact
 from whichfacts.core.hashing import rng_for
+from whichfacts.core.prompts import context_tokens
 from whichfacts.experiments.harness import (
     DEFAULT_DATA,
     Options,
@@ -25,16 +26,20 @@ from whichfacts.experiments.harness import (
 from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
 
-CONTROLS = RANDOM, SHUFFLED, TARGETED = tuple(map(Condition.of, ("random", "shuffled", "targeted")))
+Control = Literal["random", "shuffled", "targeted", "random_matched"]
+
+CONTROLS = RANDOM, SHUFFLED, TARGETED, MATCHED = tuple(map(Condition.of, get_args(Control)))
 TARGETED_FACTS = 8
+
+_CHOICE = 6  # facts to choose from, for each one that is to be matched
 
 
 def _pairs(ran: Sequence[Condition]) -> Iterator[Pair]:
     """The real graph against each control, and a condition against a control matched to it."""
-    yield from ((FULL, control) for control in (NONE, RANDOM, SHUFFLED))
+    yield from ((FULL, control) for control in (NONE, RANDOM, SHUFFLED, MATCHED))
     for condition in ran:
         base, last = Condition(condition.steps[:-1]), Condition(condition.steps[-1:])
-        if base.steps and last in (RANDOM, SHUFFLED):
+        if base.steps and last in (RANDOM, SHUFFLED, MATCHED):
             yield base, condition
 
 
@@ -52,6 +57,22 @@ def random_graph(context: Context, corpus: Corpus) -> Context:
     borrowed = _foreign_facts(context, corpus, len(context.facts))
     pairs = zip(context.facts, borrowed, strict=False)
     return context.showing(replace(fact, slot=own.slot) for own, fact in pairs)
+
+
+@step("random_matched")
+def random_at_equal_tokens(context: Context, corpus: Corpus) -> Context:
+    """Other problems' facts, of as nearly the same number of tokens as whole facts allow."""
+    wanted = context_tokens(context.facts, context.style)
+    # A subset sum. Each total keeps the first facts to reach it, so few donors are drawn on.
+    totals: dict[int, tuple[Fact, ...]] = {0: ()}
+    for fact in _foreign_facts(context, corpus, _CHOICE * len(context.facts)):
+        size = context_tokens([fact], context.style)
+        more = {t + size: (*facts, fact) for t, facts in totals.items() if t < wanted}
+        totals = more | totals
+        if wanted in totals:
+            break
+    nearest = min(totals, key=lambda total: (not total, abs(total - wanted)))
+    return context.showing(replace(fact, slot=slot) for slot, fact in enumerate(totals[nearest]))
 
 
 @step("shuffled")
@@ -112,7 +133,7 @@ def donor_graphs(context: Context, corpus: Corpus) -> Iterator[tuple[Fact, ...]]
 @explains_bad_input
 def controls(
     *,
-    condition: Literal["random", "shuffled", "targeted"] = "random",
+    condition: Control = "random",
     base: str = "full",
     data: str = DEFAULT_DATA,
     **options: Unpack[Options],

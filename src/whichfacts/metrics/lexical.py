@@ -10,10 +10,10 @@ from whichfacts.core.errors import unknown
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.text import contains, is_short, stems, terms, vocabulary, words
-from whichfacts.metrics import cosines
+from whichfacts.metrics import cosines, meaning
 from whichfacts.metrics.metric import Case, Metric
 
-METRICS_VERSION = 1
+METRICS_VERSION = 1 + meaning.MEANING_VERSION
 """Goes into every signature. Raise it when a change here or in `text` changes any score."""
 
 
@@ -82,7 +82,7 @@ def adopted(text: str, shown: Iterable[Fact], problem: Problem) -> float:
     return _share([_half_of(telltale, text) for telltale in telltales if telltale])
 
 
-def answer_match(text: str, answers: Iterable[str]) -> float:
+def quotes_answer(text: str, answers: Iterable[str]) -> float:
     """1 if `text` contains a short gold answer word for word, else 0."""
     found = (float(contains(text, answer, inflected=False)) for answer in _short(answers))
     return max(found, default=nan)
@@ -166,14 +166,20 @@ METRICS = (
     Metric(
         "answer_match",
         "Answer match",
-        "whether the output contains a short gold answer",
-        lambda c: answer_match(c.text, c.problem.answers),
+        "whether the output more likely than not gives a short gold answer",
+        lambda c: meaning.answer_match(c.problem.question, c.text, c.problem.answers),
     ),
     Metric(
         "answer_f1",
         "Answer F1",
         "the best word-level F1 with a short gold answer",
         lambda c: answer_f1(c.text, c.problem.answers),
+    ),
+    Metric(
+        "answer_set_f1",
+        "Answer set F1",
+        "the F1 of the members that the output lists, where the gold answers are a set",
+        lambda c: meaning.answer_set_f1(c.problem.question, c.text, c.problem.answers),
     ),
 )
 LEXICAL_METRICS = tuple(metric.name for metric in METRICS)

@@ -19,8 +19,9 @@ class Case:
 
     Attributes:
         shown: The facts that the model was given.
-        reference: The output with the full graph, for the metrics that need an encoder.
+        reference: The output with the full graph, for the metrics that compare with it.
         vectors: For those metrics, the unit vector of each of `cosines.texts_of`.
+        entailment: Whether the entailment model may be asked what words leave open.
     """
 
     text: str
@@ -29,6 +30,7 @@ class Case:
     rubric: "Rubric"
     reference: str = ""
     vectors: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    entailment: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Metric:
         label: Its name in a report.
         meaning: What it measures, as in "the share of ...".
         function: It gives NaN, never 0, for a case in which the score has no meaning.
+        is_judged: Whether a judge may take the place of `function`.
     """
 
     name: str
@@ -48,3 +51,4 @@ class Metric:
     function: Callable[[Case], float]
     higher_is_better: bool = True
     needs_encoder: bool = False
+    is_judged: bool = False

@@ -11,25 +11,18 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE
 from whichfacts.core.spreadsheets import inert
+from whichfacts.metrics.criteria import MEANINGS, SCALE
 from whichfacts.rating.sheet import Sheet
 
 QUESTIONS = (*CRITERIA, PREFERENCE, COMMENT)
 HEADER = ("Item", "Example", "Part", "Text", *QUESTIONS)
 
-_MEANINGS = (
-    "it is about the problem that was set",
-    "it says concretely how the effect comes about, not just that something improves",
-    "it names something definite to do or use, such as a material, a process or a design",
-    "it could be true, given what is known in the field",
-    "it agrees with the evidence listed for the example",
-)
 INSTRUCTIONS = "\n".join(
     [
         "Each example has a problem, its evidence, and several answers in random order. "
         "Judge an answer by its content: do not guess what made it, and give no credit for length.",
-        "In each answer's row, score it from 1 (poor or absent) through 3 (acceptable) "
-        "to 5 (strong) on how far:",
-        *(f"  {name}: {meaning}." for name, meaning in zip(CRITERIA, _MEANINGS, strict=True)),
+        f"In each answer's row, score it {SCALE} on how far:",
+        *(f"  {name}: {meaning}." for name, meaning in zip(CRITERIA, MEANINGS, strict=True)),
         f"In a row such as 'A vs B', put the better one's letter, or 'same', under {PREFERENCE}.",
         "Leave empty what you cannot judge. Do not change the Item column.",
     ]

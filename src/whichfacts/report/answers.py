@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from whichfacts.analysis.budget import most_telling
+from whichfacts.analysis.budget import CONTROL, most_telling
+from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
-from whichfacts.analysis.floor import graph_use
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.trials import Notice
-from whichfacts.metrics import GOLD
-from whichfacts.report.reasons import because, stated
-from whichfacts.report.wording import count, figure, label, listed, sentence
+from whichfacts.report.reasons import because, measure, stated
+from whichfacts.report.wording import count, figure, listed, sentence
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,8 @@ def summarise(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> Mode
 
 
 def _use(evidence: Evidence, runs: Runs) -> Answer:
-    noise, use = evidence.floors[runs.model], graph_use(runs, "distance")
-    sentences = []
+    noise, use = evidence.floors[runs.model], evidence.uses[runs.model]
+    deciding, sentences = evidence.deciding[runs.model], []
     if noise.gap.n:
         sentences.append(
             f"Dropping the graph moves the output by {noise.ceiling.value:.2f} and reordering it "
@@ -79,15 +78,22 @@ def _use(evidence: Evidence, runs: Runs) -> Answer:
             f"Outputs cover {runs.mean('ktc_ref', FULL):.0%} of the graph's terms with it and "
             f"{runs.mean('ktc_ref', NONE):.0%} without."
         )
-    if runs.scored("answer_match") and runs.scored("answer_match", NONE):
+    gold = "correct" if evidence.trials.judge else "answer_match"
+    if runs.scored(gold) and runs.scored(gold, NONE):
         sentences.append(
-            f"It gives the gold answer {runs.mean('answer_match', FULL):.0%} of the time with "
-            f"it and {runs.mean('answer_match', NONE):.0%} without."
+            f"It gives the gold answer {runs.mean(gold, FULL):.0%} of the time with "
+            f"it and {runs.mean(gold, NONE):.0%} without."
+        )
+    if deciding.metric == "agrees" and use.n:
+        again, without = (mean_of(deciding.values(condition)) for condition in (FULL, NONE))
+        sentences.append(
+            f"It surely says the same {again:.0%} of the time with the facts reordered, and "
+            f"{without:.0%} without them."
         )
     if use.verdict != "inconclusive":
         headline = "Yes" if use.verdict == "graph_used" else "No"
         return replace(_USE, headline=headline, sentences=tuple(sentences), tone="finding")
-    reason = because(use.cause, "distance", use.n)
+    reason = because(use.cause, deciding.metric, use.n)
     doubt = f"Whether that changes the output beyond noise is open: {reason}."
     if coverage and evidence.holds(coverage) and coverage.delta > 0:
         return replace(_USE, headline="It takes terms from it", sentences=(*sentences, doubt))
@@ -95,7 +101,7 @@ def _use(evidence: Evidence, runs: Runs) -> Answer:
 
 
 def _kinds(evidence: Evidence, runs: Runs) -> Answer:
-    if evidence.floors[runs.model].verdict == "graph_unused":
+    if evidence.uses[runs.model].verdict == "graph_unused":
         sentences: tuple[str, ...] = ("It does the same without any of them.",)
         return replace(_KINDS, headline="None", sentences=sentences, tone="finding")
     if losses := dict(sorted(evidence.role_losses(runs), key=lambda entry: -entry[1].value)):
@@ -120,16 +126,16 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
 
 
 def _size(evidence: Evidence, runs: Runs) -> Answer:
-    if not (own := [budget for budget in evidence.budgets if budget.model == runs.model]):
-        return replace(_SIZE, headline="Not tested", sentences=("It needs the topk experiment.",))
-    best = stated(most_telling(runs, own), evidence.options.margin)
-    sentences = [best.reason]
-    gold = next((metric for metric in GOLD if runs.scored(metric)), None)
-    if rivals := [b for b in evidence.answer_budgets if (b.model, b.metric) == (runs.model, gold)]:
-        right = stated(most_telling(runs, rivals), evidence.options.margin)
-        if {best.verdict, right.verdict} != {"inconclusive"}:
-            reason = right.reason[0].lower() + right.reason[1:]
-            sentences.append(f"By {label(right.metric).lower()}: {reason}")
+    deciding, own = evidence.deciding[runs.model], evidence.budgets_of(runs)
+    if not (telling := most_telling(deciding, own)):
+        why = "Only the random control was run." if own else "It needs the topk experiment."
+        return replace(_SIZE, headline="Not tested", sentences=(why,))
+    best = stated(telling, evidence.options.margin)
+    sentences = [best.reason, f"That is by {measure(deciding)}."]
+    for chance in (b for b in own if b.selector == CONTROL and b.k):
+        if not best.k or (chance.unit == best.unit and (chance.k or 0) <= best.k):
+            size = count(chance.k or 0, chance.unit)
+            sentences.append(f"No selector was shown to beat chance, which suffices at {size}.")
     headlines = {
         "sufficient": f"{count(best.k or 0, best.unit)}, chosen by {best.selector}",
         "needs_full_graph": "No tested budget is enough",

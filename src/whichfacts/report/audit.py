@@ -5,11 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from whichfacts.analysis.budget import ContextBudget
 from whichfacts.analysis.checks import absent_trials, commonest, leaks, same_prompts
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, GraphUse, graph_use
-from whichfacts.analysis.runs import MAX_FAILED, Runs
+from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, GraphUse
+from whichfacts.analysis.runs import MAX_FAILED, Runs, condition_named, is_baseline
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
+from whichfacts.report.doubts import (
+    length_confounded,
+    long_answers_unjudged,
+    older_scores,
+    position_is_role,
+    signals_disagree,
+    unsure_replies,
+)
 from whichfacts.report.wording import count, label, listed
 
 SATURATED = 0.9
@@ -44,9 +52,11 @@ def audit(evidence: Evidence) -> list[Finding]:
     return [
         *of_models(served_model_changed, failed_outputs, served_model_differs, missing_trials),
         *((None, notice) for notice in trials.notices if notice not in one_by_one),
-        *of_models(no_noise_floor, low_power, echo, high_floor),
+        *of_models(signals_disagree, no_noise_floor, unsure_replies, low_power, echo, high_floor),
+        *of_models(length_confounded, position_is_role),
         *of_models(truncated_outputs, served_model_name, saturated_metric),
-        *of_study(no_encoder, paper_zeros, question_leak, identical_prompts),
+        *of_study(no_encoder, long_answers_unjudged, older_scores),
+        *of_study(paper_zeros, question_leak, identical_prompts),
         *((None, notice) for notice in _by_cause(omitted)),
     ]
 
@@ -88,6 +98,12 @@ def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
     failed = runs.table[~runs.ok]
     reasons = listed(f"{n:,} {status}" for status, n in commonest(failed, "status").items())
     message = f"{len(failed):,} of {len(runs.table):,} replies have no score ({reasons})."
+    under = commonest(failed, "condition")
+    if not any(is_baseline(condition_named(name)) for name in under):
+        message += (
+            f" All are under {listed(under, 3)}, and none with the full graph. They count against "
+            "recovery and budgets there."
+        )
     if worst := [name for name in runs.conditions if not runs.usable(name)]:
         message += (
             f" Over {MAX_FAILED:.0%} failed under {listed(worst, 3)}, so no verdict uses them."
@@ -113,8 +129,9 @@ def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
 def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """No baseline, or one replicate of it."""
     if runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
+        lost = "no recovery by distance" if evidence.uses[runs.model].n else "no recovery or budget"
         yield (
-            "there is no noise floor, and so no recovery or budget. "
+            f"there is no noise floor, and so {lost}. "
             "They need two replicates with the full graph and with none."
         )
 
@@ -122,8 +139,8 @@ def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
 def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Too few problems for a verdict."""
     n = runs.table["problem"].nunique()
-    own = [budget for budget in evidence.budgets if budget.model == runs.model]
-    verdicts: list[ContextBudget | GraphUse] = [*own] or [graph_use(runs, "distance")]
+    own = evidence.budgets_of(runs)
+    verdicts: list[ContextBudget | GraphUse] = [*own] or [evidence.uses[runs.model]]
     needs = [verdict.problems_needed for verdict in verdicts if verdict.problems_needed]
     if needs and not any(budget.verdict == "sufficient" for budget in own):
         enough = f"about {min(needs):,}" if min(needs) < MAX_PROBLEMS else "no practical number"

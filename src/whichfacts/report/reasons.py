@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from whichfacts.analysis.budget import ContextBudget
+from whichfacts.analysis.deciding import Deciding
 from whichfacts.analysis.floor import MAX_PROBLEMS
 from whichfacts.analysis.runs import MAX_FAILED
 from whichfacts.core.stats import Estimate
@@ -18,6 +19,13 @@ _CAUSES = {
     "noisy": "{problems} cannot tell the graph's effect from noise",
     "no_saving": "no size tested is much smaller than the whole graph",
     "failed_size": f"more than {MAX_FAILED:.0%} of the replies failed at some size",
+    "unsure": "too many replies could be judged neither way; --judge MODEL can settle them",
+    "disputed": "another reading of the replies says otherwise, so the cautious verdict stands",
+    "overruled": "the deciding metric does not bear out what this one shows",
+}
+_CAUSES_BY_AGREEMENT = _CAUSES | {
+    "unpaired": "no problem has two replicates",
+    "no_gain": "it says the same with the full graph as with none",
 }
 _CAUSES_BY_DISTANCE = _CAUSES | {
     "unpaired": "no problem has two replicates",
@@ -35,8 +43,18 @@ class StatedBudget(ContextBudget):
 
 def because(cause: str, metric: str, n: int) -> str:
     """What completes "because ...", for a cause that turns on no particular size."""
-    causes = _CAUSES_BY_DISTANCE if metric == "distance" else _CAUSES
+    causes = {"distance": _CAUSES_BY_DISTANCE, "agrees": _CAUSES_BY_AGREEMENT}.get(metric, _CAUSES)
     return causes[cause].format(problems=count(n, "problem"))
+
+
+def measure(deciding: Deciding) -> str:
+    """What the verdicts of a model are by, as in "verdicts are by ..."."""
+    judge = deciding.trials.judge.rpartition(" (")[0]
+    return {
+        "correct": f"correctness against the gold answers{judge and f', as {judge} judges it'}",
+        "agrees": f"agreement with the full graph's answer{judge and f', as {judge} judges it'}",
+        "distance": "distance to the full graph's output, which measures wording and not truth",
+    }[deciding.metric]
 
 
 def stated(budget: ContextBudget, margin: float) -> StatedBudget:

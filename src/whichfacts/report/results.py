@@ -33,8 +33,10 @@ class Result:
     Attributes:
         trials: The input, unchanged, for `trials.csv` and the browser of problems.
         distance: What distances were measured with: the encoder's name, or a lexical fallback.
-        budgets: For staying close to the full-graph output.
+        budgets: The verdicts, by the metric that `deciding` names for each model.
         answer_budgets: For keeping the full graph's gain on each gold-answer metric.
+        distance_budgets: For staying close to the full-graph output. Neither kind grants what
+            `budgets` does not.
         audit: What to distrust, gravest first. It includes the notices of `trials`.
         served_models: Which models the providers say gave the replies.
     """
@@ -52,6 +54,8 @@ class Result:
     audit: tuple[Notice, ...]
     sections: tuple[Section, ...]
     served_models: tuple[ServedModel, ...]
+    deciding: Mapping[str, str]
+    distance_budgets: tuple[StatedBudget, ...]
 
 
 def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
@@ -75,6 +79,8 @@ def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
         audit=tuple(notice for _, notice in notices),
         sections=tuple(d.section() for d in (*drafts(evidence), blind_rating(evidence, ratings))),
         served_models=tuple(evidence.served.values()),
+        deciding={model: deciding.metric for model, deciding in evidence.deciding.items()},
+        distance_budgets=tuple(stated(budget, margin) for budget in evidence.distance_budgets),
     )
 
 

@@ -29,6 +29,7 @@ MEANS = {
     "ktc_ref": Column("KTC", digits=2),
     "d_sem": Column("d_sem", digits=2),
     "answer_match": Column("gold", digits=2),
+    "correct": Column("judged", digits=2),
 }
 MOST_CONDITIONS = 30
 
@@ -66,7 +67,7 @@ def _by_condition(result: Result, model: str) -> Iterator[Table]:
         names = shown
     scored = rows["status"] == "ok"
     ok = scored.groupby(rows["condition"]).agg(lambda own: f"{own.sum()}/{len(own)}")
-    means = _means(rows, list(MEANS))
+    means = _means(rows, [name for name in MEANS if name != "correct" or result.trials.judge])
     columns = [_CONDITION, Column("ok"), *(MEANS[metric] for metric in means)]
     yield _table(columns, ([name, ok[name], *means.loc[name]] for name in names), caption)
     if len((others := _means(rows[scored], open_scores(result.trials))).columns):

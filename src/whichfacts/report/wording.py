@@ -6,8 +6,13 @@ from math import isnan
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS
+from whichfacts.metrics.criteria import MODEL_RATED
 
-_DERIVED = {"distance": "Distance across replicates", "recovery": "Recovery"}
+_DERIVED = {
+    "distance": "Distance across replicates",
+    "recovery": "Recovery",
+    **{column: f"{criterion} (model-rated)" for column, criterion in MODEL_RATED.items()},
+}
 
 
 def label(metric: str) -> str:

@@ -17,13 +17,17 @@ from whichfacts.core.trials import COLUMNS, DETAILS
 from whichfacts.experiments.harness.extensions import signature_of_steps
 from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial
 from whichfacts.metrics import METRICS
+from whichfacts.metrics.criteria import SCORER
+from whichfacts.metrics.judgements import CORRECT, gradable
+from whichfacts.metrics.lexical import Rubric
+from whichfacts.metrics.metric import Case
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.replies import Reply
 
 MODEL_NAME = "whichfacts_model"
 """The key of a model's registry name in a log's metadata."""
 
-_OUR_SCORERS = ("graph_use", "semantic_distance")
+_OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 
 
@@ -39,6 +43,7 @@ class Run:
         replies: The reply to every call, references included, by its key in the journal.
         asked: The keys of the prompts that its trials and their references were given.
         failed: Whether any request obtained no reply.
+        has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
     """
 
     path: str
@@ -58,6 +63,7 @@ class Run:
     asked: set[str] = field(default_factory=set)
     temperature: float = SAMPLING_TEMPERATURE
     failed: bool = False
+    has_agreement: bool = True
 
     @property
     def condition(self) -> str:
@@ -123,6 +129,8 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
     reply = _reply(run, sample, stored)
     reference = Reply(**stored.get("reference", {"text": ""}))
     run.failed |= bool(reply.error or reference.error)
+    graded = gradable(trial.problem, judged="judge" in run.signature)
+    run.has_agreement &= bool(graded) or "rival" in stored
     if stored:
         run.signature["prompt"], run.decoding = stored["prompt"], stored["decoding"]
         run.temperature = stored.get("temperature", run.temperature)
@@ -150,7 +158,7 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
             "prompt_hash": stored.get("prompt_hash") or digest(prompt),
             "shown": " ".join(str(f.slot) for f in facts if trial.context.problem.has(f)),
             "output": reply.text if reply.ok else "",
-            **_scores(run, sample, reply),
+            **_scores(run, sample, reply, trial),
             "served_model": reply.served,
             "error": reply.error,
         }
@@ -166,19 +174,38 @@ def _reply(run: Run, sample: EvalSample, stored: Mapping[str, Any]) -> Reply:
     return Reply.of(output)
 
 
-def _scores(run: Run, sample: EvalSample, reply: Reply) -> dict[str, float]:
+def _scores(run: Run, sample: EvalSample, reply: Reply, trial: Trial) -> dict[str, float]:
     """After `inspect score`, our newest scores stand last, and their settings are in force."""
-    scores = dict.fromkeys(METRICS, nan)
+    scores: dict[str, float] = {}
     for scorer, score in (sample.scores or {}).items():
         name, notes = scorer.rpartition("/")[2], score.metadata or {}
         if name.startswith(_OUR_SCORERS) and "signature" in notes:
-            scores |= {key: nan if v is None else float(v) for key, v in score.as_dict().items()}
-            run.signature |= notes["signature"]
-            for packed in notes.get("embedding", ()):
-                run.embeddings[reply.text] = packed
+            scores |= {key: _number(value) for key, value in score.as_dict().items()}
+            _take_notes(run, notes, reply)
+        elif name.startswith(SCORER) and "signature" in notes:
+            scores |= {f"{SCORER}_{key}": _number(value) for key, value in score.as_dict().items()}
+            _take_notes(run, notes, reply)
         else:
             scores |= _numbers(name, score.value)
+    if CORRECT not in scores and reply.ok:  # an earlier release's log
+        scores[CORRECT] = METRICS[CORRECT].function(
+            Case(reply.text, (), trial.context.problem, Rubric())
+        )
+    scores = dict.fromkeys(METRICS, nan) | scores
     return scores if reply.ok else dict.fromkeys(scores, nan)
+
+
+def _take_notes(run: Run, notes: Mapping[str, Any], reply: Reply) -> None:
+    """What one of our scorers kept beside its score: settings, a vector, the judge's replies."""
+    run.signature |= notes["signature"]
+    run.failed |= bool(notes.get("error"))
+    run.replies |= {key: Reply.from_entry(kept) for key, kept in notes.get("replies", {}).items()}
+    for packed in notes.get("embedding", ()):
+        run.embeddings[reply.text] = packed
+
+
+def _number(value: Any) -> float:
+    return nan if value is None else float(value)
 
 
 def _numbers(name: str, value: Value) -> Iterator[tuple[str, float]]:

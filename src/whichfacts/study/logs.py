@@ -20,12 +20,16 @@ from whichfacts.core.trials import COLUMNS, DETAILS, KEY, ModelFacts, Notice, Om
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.harness.embedding import unpack
 from whichfacts.metrics import METRICS
+from whichfacts.metrics.judgements import AGREES, agreement
 from whichfacts.study.logged import Run, Unreadable, read_run
 from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.subjects.registry import resolve
 
 SUPERSEDED = "superseded"
 """The subfolder in which a study keeps logs that it has replaced. Reports pass over it."""
+
+_SEPARATE = "Keep the logs of each setting in a folder of its own."
+_UPDATE = "Running the older one's study again brings its scores up to date, with no request."
 
 
 @dataclass
@@ -114,9 +118,13 @@ def combine(found: Survey, folder: str | None) -> Trials:
         Notice("duplicate_logs", f"{_name(path)} repeats {n} trials; each counts once.")
         for path, n in doubled.items()
     ]
+    table = _with_distances(_table([rows[key] for key in sorted(rows)]), embeddings)
+    problems = dict(sorted({i: p for run in runs for i, p in run.problems.items()}.items()))
+    if not all(run.has_agreement for run in runs):  # then by words for all, so that they pair
+        table[AGREES] = agreement(table, problems)
     return Trials(
-        table=_with_distances(_table([rows[key] for key in sorted(rows)]), embeddings),
-        problems=dict(sorted({i: p for run in runs for i, p in run.problems.items()}.items())),
+        table=table,
+        problems=problems,
         embeddings=embeddings,
         signature=runs[-1].signature,
         models={
@@ -169,9 +177,10 @@ def _check_comparable(runs: Sequence[Run]) -> None:
             (peer, differences(peer.decoding, run.decoding)),
         ):
             if differing:
+                older = other.signature["metrics_version"] != run.signature["metrics_version"]
                 raise InputError(
                     f"{other.path} and {run.path} cannot be compared. They differ in "
-                    f"{'; '.join(differing)}. Keep the logs of each setting in a folder of its own."
+                    f"{'; '.join(differing)}. {_UPDATE if older else _SEPARATE}"
                 )
 
 

@@ -10,12 +10,13 @@ from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import count_tokens
+from whichfacts.experiments.controls import MATCHED
 from whichfacts.experiments.harness.build import Job
+from whichfacts.experiments.harness.judged import rating_prompt
 from whichfacts.experiments.harness.setup import Setup
+from whichfacts.metrics.criteria import SCORER
 from whichfacts.subjects.decoding import Decoding
 from whichfacts.subjects.registry import ModelSpec
-
-BATCH_DISCOUNT = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,24 @@ class Work:
     @property
     def cost(self) -> float | None:
         """US dollars for `input_tokens` and `output_tokens`, where the registry has a price."""
-        if not (price := self.spec.price):
-            return None
-        listed = (self.input_tokens * price["input"] + self.output_tokens * price["output"]) / 1e6
-        return listed * (BATCH_DISCOUNT if self.spec.config.get("batch") else 1)
+        return self.spec.cost(self.input_tokens, self.output_tokens) if self.spec.price else None
+
+
+def judge_calls(work: Work, setup: Setup) -> tuple[int, int]:
+    """The most calls that `work` can put to the judge, and the most tokens of their texts."""
+    reply, rates = int(work.decoding.config["max_tokens"]), SCORER in setup.scorers
+    calls = tokens = 0
+    for job in work.jobs:
+        for problem in (trial.problem for trial in job.trials):
+            texts = []
+            if problem.answers or job.epochs > 1:
+                against = count_tokens(" ".join(problem.answers)) or reply
+                texts.append(count_tokens(problem.question) + against)
+            if rates:
+                texts.append(count_tokens(rating_prompt(problem, "")))
+            calls += job.epochs * len(texts)
+            tokens += job.epochs * sum(size + reply for size in texts)
+    return calls, tokens
 
 
 def make_plan(
@@ -72,6 +87,8 @@ def make_plan(
     """Apply each chosen condition to each problem."""
     jobs, skipped = [], {}
     for condition, experiment in chosen.items():
+        if setup.corpus.seeded_by_id and (condition, experiment) == (MATCHED, "controls"):
+            continue  # an earlier release's folder resumes with the conditions that it had
         trials, left_out = setup.trials(condition, problems)
         if trials:
             jobs.append(Job(experiment, condition, trials, left_out, replicates))

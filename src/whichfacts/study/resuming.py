@@ -8,6 +8,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.core.signature import differences
 from whichfacts.experiments.harness.build import Job
+from whichfacts.metrics.lexical import METRICS_VERSION
 from whichfacts.selectors.names import fingerprints
 from whichfacts.study.logged import Run
 from whichfacts.study.logs import Survey
@@ -27,12 +28,14 @@ class Resumption:
         displaced: Those of them that hold sound results of other settings which this study does
             not make again, with how the settings differ.
         corrections: Journal entries to restore from the logs, or (None) to forget.
+        outdated: The logs that stay, and whose scores are those of an earlier release.
     """
 
     work: tuple[Work, ...]
     replaced: dict[str, str]
     displaced: dict[str, str]
     corrections: dict[str, list[str] | None]
+    outdated: tuple[str, ...] = ()
 
 
 def resume(
@@ -72,12 +75,18 @@ def resume(
         work.append(Work(spec, decoding, jobs, tuple(unsent), trusted))
 
     lost = {key: reply.entry for key, reply in logged.items() if key not in journal.entries}
-    return Resumption(tuple(work), replaced, displaced, lost | dict.fromkeys(retried))
+    outdated = tuple(r.path for r in found.runs if r.path not in replaced and _is_outdated(r))
+    return Resumption(tuple(work), replaced, displaced, lost | dict.fromkeys(retried), outdated)
+
+
+def _is_outdated(run: Run) -> bool:
+    return bool(run.signature["metrics_version"] < METRICS_VERSION)
 
 
 def _changes(run: Run, plan: Plan, decodings: Mapping[str, Decoding]) -> Iterator[str]:
     """How the settings of `run` differ from those in force."""
-    yield from differences(run.signature, plan.setup.signature)
+    updated = {"metrics_version": METRICS_VERSION} if _is_outdated(run) else {}
+    yield from differences(run.signature | updated, plan.setup.signature)
     if run.model in decodings:
         yield from differences(run.decoding, decodings[run.model].settings)
     for name, code in plan.setup.scorer_fingerprints.items():

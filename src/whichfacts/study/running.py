@@ -10,6 +10,7 @@ from whichfacts.study.folder import Folder
 from whichfacts.study.logged import MODEL_NAME
 from whichfacts.study.plan import Plan, Work, running_order
 from whichfacts.study.progress import progress_bar
+from whichfacts.subjects.judge import judging
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.serving import run_tasks
 
@@ -44,18 +45,26 @@ def run_model(work: Work, plan: Plan, folder: Folder) -> None:
         for job in running_order(work.jobs, setup.template, pads_batches=pads_batches)
     ]
     at_once = len(tasks) if spec.config.get("batch") else 2 if pads_batches else TASKS_AT_ONCE
-    run_in_folder(tasks, spec, folder, work.trials, "trials", at_once)
+    run_in_folder(tasks, spec, folder, work.trials, "trials", at_once, setup.judge)
 
 
 def run_in_folder(
-    tasks: list[Task], spec: ModelSpec, folder: Folder, total: int, unit: str, at_once: int = 1
+    tasks: list[Task],
+    spec: ModelSpec,
+    folder: Folder,
+    total: int,
+    unit: str,
+    at_once: int = 1,
+    judge: ModelSpec | None = None,
 ) -> list[EvalLog]:
     """Run `tasks` under a bar of `total` samples, which the user knows as `unit`."""
-    with progress_bar(spec.name, total, unit) as advance:
+    with judging(judge) as roles, progress_bar(spec.name, total, unit) as advance:
 
         async def finished(state: TaskState) -> None:
             advance()
 
         tasks = [of_a_folder(folder.location, task_with(t, cleanup=finished)) for t in tasks]
         metadata = {MODEL_NAME: spec.name}
-        return run_tasks(tasks, spec, folder.location, max_tasks=at_once, metadata=metadata)
+        return run_tasks(
+            tasks, spec, folder.location, max_tasks=at_once, metadata=metadata, model_roles=roles
+        )

@@ -122,10 +122,7 @@ def judge_forecast(spec: ModelSpec, calls: int, input_tokens: int) -> str:
         f"judge {spec.name}: at most {calls} requests, {input_tokens} input tokens and "
         f"{output_tokens} output tokens"
     )
-    if not spec.price:
-        return line
-    cost = (input_tokens * spec.price["input"] + output_tokens * spec.price["output"]) / 1e6
-    return f"{line}, at most ${cost:.2f}"
+    return f"{line}, at most ${spec.cost(input_tokens, output_tokens):.2f}" if spec.price else line
 
 
 def correctness_prompt(question: str, reply: str, answers: Sequence[str]) -> str:

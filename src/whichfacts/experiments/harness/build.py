@@ -17,11 +17,13 @@ from whichfacts.core.context import SAMPLING_TEMPERATURE
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.core.plugins import load_plugins
+from whichfacts.experiments.harness.judged import answer_meaning
 from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial
 from whichfacts.experiments.harness.scorers import graph_use, semantic_distance
 from whichfacts.experiments.harness.setup import Options, Setup
-from whichfacts.experiments.harness.solvers import answer_with_facts, show_facts, tidy_up
+from whichfacts.experiments.harness.solvers import HAS_RIVAL, answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.harness.steps import checked
+from whichfacts.metrics.judgements import gradable
 from whichfacts.selectors.names import fingerprints
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.private import PrerequisiteError
@@ -123,10 +125,14 @@ def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any)
         **notes,
     }
     samples = [trial.to_sample(corpus.domain, setup.template) for trial in job.trials]
+    for sample, trial in zip(samples, job.trials, strict=True):
+        if job.epochs > 1 and not gradable(trial.problem, judged=bool(setup.judge)):
+            sample.metadata = {**(sample.metadata or {}), HAS_RIVAL: True}
+    meaning = answer_meaning(entailment=bool(setup.encoder))
     semantic = [semantic_distance(setup.encoder)] if setup.encoder else []
     return Task(
         dataset=MemoryDataset(samples, name=corpus.origin.get("source")),
-        scorer=[graph_use(setup.matcher), *semantic, *setup.scorers.values()],
+        scorer=[graph_use(setup.matcher), *semantic, meaning, *setup.scorers.values()],
         epochs=Epochs(job.epochs),
         display_name=str(job.condition),
         # eval_set ignores the dataset and the scorers when it matches a task to an old log.

@@ -1,6 +1,8 @@
-"""Embedding for concurrent samples: each distinct text once, in batches, off the event loop."""
+"""Small models for concurrent samples: each distinct input once, in batches, off the event loop."""
 
 import base64
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, TypeVar
 
 import anyio
 import numpy as np
@@ -9,43 +11,56 @@ from numpy.typing import NDArray
 
 from whichfacts.core.encoders import Encoder
 
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
 
-class Embedder:
-    """Whoever holds the lock encodes every text that has been asked for since the last batch."""
 
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self._vectors: dict[str, NDArray[np.float16]] = {}
-        self._wanted: dict[str, None] = {}
+class Batcher(Generic[K, V]):
+    """Whoever holds the lock computes everything that has been asked for since the last batch."""
+
+    def __init__(self, compute: Callable[[list[K]], Iterable[V]]) -> None:
+        self._compute = compute
+        self._known: dict[K, V] = {}
+        self._wanted: dict[K, None] = {}
         self._lock = anyio.Lock()
 
-    async def embed(self, texts: list[str]) -> list[NDArray[np.float32]]:
-        """Vectors at the half precision that logs hold, so that scores and reports agree."""
-        if missing := [text for text in texts if text not in self._vectors]:
+    async def get(self, keys: list[K]) -> list[V]:
+        """The value of each of `keys`."""
+        if missing := [key for key in keys if key not in self._known]:
             self._wanted.update(dict.fromkeys(missing))
             async with self._lock:
-                if any(text not in self._vectors for text in missing):
-                    await self._encode_wanted()
-        return [self._vectors[text].astype(np.float32) for text in texts]
+                if any(key not in self._known for key in missing):
+                    await self._compute_wanted()
+        return [self._known[key] for key in keys]
 
-    async def _encode_wanted(self) -> None:
+    async def _compute_wanted(self) -> None:
         batch = list(self._wanted)
-        vectors = await anyio.to_thread.run_sync(self._encoder.encode, batch)
-        for text, vector in zip(batch, vectors.astype(np.float16), strict=True):
-            self._vectors[text] = vector
-            del self._wanted[text]
+        values = await anyio.to_thread.run_sync(self._compute, batch)
+        for key, value in zip(batch, values, strict=True):
+            self._known[key] = value
+            del self._wanted[key]
 
 
-_embedders: RunVar[dict[str, Embedder]] = RunVar("whichfacts embedders")
+_batchers: RunVar[dict[str, Batcher[Any, Any]]] = RunVar("whichfacts batchers")
 
 
-def embedder_for(encoder: Encoder) -> Embedder:
-    """The embedder that every task of the running eval shares."""
-    embedders = _embedders.get(None) or {}
-    _embedders.set(embedders)
-    if encoder.name not in embedders:
-        embedders[encoder.name] = Embedder(encoder)
-    return embedders[encoder.name]
+def batcher_for(name: str, compute: Callable[[list[K]], Iterable[V]]) -> Batcher[K, V]:
+    """The batcher of this name, which every task of the running eval shares."""
+    batchers = _batchers.get(None) or {}
+    _batchers.set(batchers)
+    if name not in batchers:
+        batchers[name] = Batcher(compute)
+    return batchers[name]
+
+
+async def embed(encoder: Encoder, texts: list[str]) -> list[NDArray[np.float32]]:
+    """Vectors at the half precision that logs hold, so that scores and reports agree."""
+
+    def encode(batch: list[str]) -> Iterable[NDArray[np.float16]]:
+        return encoder.encode(batch).astype(np.float16)
+
+    vectors = await batcher_for(f"encoder {encoder.name}", encode).get(texts)
+    return [vector.astype(np.float32) for vector in vectors]
 
 
 def pack(vector: NDArray[np.float32]) -> str:

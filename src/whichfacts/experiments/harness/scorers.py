@@ -10,7 +10,7 @@ from inspect_ai.solver import TaskState
 from whichfacts.core.context import Context
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
 from whichfacts.core.prompts import plain
-from whichfacts.experiments.harness.embedding import embedder_for, pack
+from whichfacts.experiments.harness.embedding import embed, pack
 from whichfacts.experiments.harness.samples import Trial, stored_rubric
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.cosines import texts_of
@@ -20,7 +20,7 @@ from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.replies import Reply
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>$~|&#]")
-_OF_TEXT = [metric for metric in METRICS.values() if not metric.needs_encoder]
+_OF_TEXT = [metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)]
 _OF_VECTORS = [metric for metric in METRICS.values() if metric.needs_encoder]
 
 
@@ -81,7 +81,7 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
         text, full = trial.context.restore_names(reply.text), reference.text if reference.ok else ""
         case = Case(text, trial.context.facts, trial.problem, Rubric(), full)
         texts = texts_of(case)
-        vectors = await embedder_for(model).embed(texts)
+        vectors = await embed(model, texts)
         case = replace(case, vectors=dict(zip(texts, vectors, strict=True)))
         return Score(
             value={metric.name: metric.function(case) for metric in _OF_VECTORS},

@@ -14,6 +14,7 @@ from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import VERBALIZERS, read_template
 from whichfacts.experiments.harness.samples import Trial
+from whichfacts.metrics.judgements import rival_of
 from whichfacts.subjects.asking import Asker, asker_for
 from whichfacts.subjects.failures import Halted, RequestFailed
 from whichfacts.subjects.journal import RECORD
@@ -21,6 +22,9 @@ from whichfacts.subjects.replies import Reply
 from whichfacts.subjects.solving import Solving, current
 
 Solve = Callable[[TaskState], Awaitable[TaskState]]
+
+HAS_RIVAL = "has_rival"
+"""In a sample's metadata: it is scored by agreement with another replicate."""
 
 
 @solver
@@ -101,12 +105,25 @@ class Paired:
             raise
         except RequestFailed as failure:
             state.output = Reply("", error=str(failure)).to_output()
-        async with self._locks[full]:
-            if full not in self._references:
-                again: Solve = (lambda copy: fork(copy, inner)) if inner else generate
-                self._references[full] = await _reference(unsolved, own, full, again)
-        own.record["reference"] = asdict(self._references[full])
+        again: Solve = (lambda copy: fork(copy, inner)) if inner else generate
+        for name, request in {"reference": full, **_rival(state)}.items():
+            async with self._locks[request]:
+                if request not in self._references:
+                    copy = deepcopy(unsolved)
+                    self._references[request] = await _reference(copy, own, request, again)
+            own.record[name] = asdict(self._references[request])
         return state
+
+
+def _rival(state: TaskState) -> dict[str, Request]:
+    """The reference of another replicate, which is asked for anyway, where agreement needs it."""
+    if not state.metadata.get(HAS_RIVAL):
+        return {}
+    full, template = (
+        Trial.from_metadata(state.metadata).reference,
+        state.metadata[RECORD]["template"],
+    )
+    return {"rival": full.request(template, rival_of(state.epoch))}
 
 
 def _show(

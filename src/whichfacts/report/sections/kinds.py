@@ -6,9 +6,10 @@ from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.report.composing import HOLM, Draft, Row
+from whichfacts.report.doubts import position_is_role
 from whichfacts.report.exhibits import Column, Missing, Panel
 from whichfacts.report.panels import dots, series
-from whichfacts.report.wording import label
+from whichfacts.report.wording import label, sentence
 
 _POSITIONS = {at: Condition.of("knockout", at, ANY) for at in ("bridge", "peripheral", "random")}
 
@@ -60,6 +61,8 @@ def knockouts(evidence: Evidence) -> Draft:
     draft.tests("roles", "Without a role against the full graph")
     draft.differences("roles")
     draft.differences("positions")
+    for runs in evidence.sound_models:
+        draft.say(runs, *(sentence(doubt, "") for doubt in position_is_role(evidence, runs)))
     if any(fact.role for problem in evidence.trials.problems.values() for fact in problem.facts):
         draft.needs("knockout", *_POSITIONS.values(), WITHOUT_A_ROLE)
     else:

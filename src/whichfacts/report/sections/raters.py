@@ -22,7 +22,7 @@ def blind_rating(evidence: Evidence, ratings: Sequence[Rating]) -> Draft:
     if current := rated.of_these_trials(ratings, evidence.trials):
         raters, problems = sorted({r.rater for r in current}), {r.problem for r in current}
         draft.findings.append(f"Rated by: {', '.join(raters)}. Problems rated: {len(problems)}.")
-        for add in (_means, _preferences, _agreement, _comments):
+        for add in (_means, _preferences, _agreement, _with_the_judge, _comments):
             add(draft, current)
     else:
         how = "No sheet has been filled in. Make one, then add it with `whichfacts rate import`."
@@ -96,6 +96,22 @@ def _agreement(draft: Draft, ratings: Sequence[Rating]) -> None:
     )
     columns = "Question", Column("Alpha", digits=2), Column("Unanimous", "percent"), "Items"
     draft.table("rating-agreement", "Agreement between raters", caption, columns, found, whole=True)
+
+
+def _with_the_judge(draft: Draft, ratings: Sequence[Rating]) -> None:
+    found = list(rated.judge_agreements(ratings, draft.evidence.trials))
+    if weak := [a.criterion.lower() for a in found if not a.alpha >= USABLE_AGREEMENT]:
+        draft.findings.append(
+            f"Model-rated scores cannot stand in for people's on: {', '.join(weak)}. Their "
+            f"agreement is under {USABLE_AGREEMENT}, or undefined."
+        )
+    caption = "Against the median of people's ratings. Bias is the model's mean less theirs."
+    columns = (
+        *("Criterion", Column("Alpha", digits=2), Column("Within a point", "percent")),
+        *(Column("Bias", "signed", 2), "Items"),
+    )
+    title = "Model-rated scores against people's"
+    draft.table("rating-judge-agreement", title, caption, columns, found, whole=True)
 
 
 def _comments(draft: Draft, ratings: Sequence[Rating]) -> None:

@@ -11,7 +11,7 @@ from whichfacts.core.conditions import ANY, FULL, Condition
 from whichfacts.report.composing import DIFFERENCE, HOLM, Columns, Draft, P, Row, metric_column
 from whichfacts.report.exhibits import Column, Panel
 from whichfacts.report.panels import curves
-from whichfacts.report.reasons import stated
+from whichfacts.report.reasons import measure, stated
 from whichfacts.report.wording import figure, label, listed
 
 SWEEP = Condition.of("keep", "semantic", ANY)
@@ -34,11 +34,15 @@ def budget(evidence: Evidence) -> Draft:
         f"that any of a model's budgets below is wrongly sufficient is held to {alpha:.0%}."
     )
     draft = Draft(evidence, "budget", "Context budget", intro)
-    caption = "The intervals are for each point alone; a budget's bound is stricter."
+    caption = "By distance. The intervals are for each point alone; a budget's bound is stricter."
     panels = (panel for runs in evidence.models for panel in _recovery_panels(evidence, runs))
     draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
     add_budgets(draft, evidence.budgets, "budgets", "Budgets")
+    by_distance = [budget for budget in evidence.distance_budgets if budget not in evidence.budgets]
+    add_budgets(draft, by_distance, "distance-budgets", "Budgets by distance")
     for runs in evidence.sound_models:
+        if runs.sweep("keep"):
+            draft.say(runs, f"Budgets are decided by {measure(evidence.deciding[runs.model])}.")
         if runs.sweep("keep") and isnan(runs.estimate("recovery", FULL).value):
             draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
     if not evidence.budgets:

@@ -69,6 +69,11 @@ def gold_answers(evidence: Evidence) -> Draft:
     draft.chart("gold-answers", "Scores against the gold answer", "By facts kept.", panels)
     add_budgets(draft, evidence.answer_budgets, "answer-budgets", "Budgets for the gold answer")
     title = "Gold-answer scores by condition"
-    caption = "Match and F1 score short answers; similarity scores long ones."
+    caption = (
+        "Correct leaves out the replies that could not be judged. Match and F1 score short "
+        "answers, and similarity long ones. Set F1 applies only where the answers are a set."
+    )
+    if any(len(problem.answers) > 1 for problem in evidence.trials.problems.values()):
+        metrics.append("answer_set_f1")
     draft.scores("gold-answers", title, caption, evidence.conditions, metrics, always=True)
     return draft

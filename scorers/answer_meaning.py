@@ -1,0 +1,16 @@
+"""inspect score LOG --scorer scorers/answer_meaning.py --model-role grader=MODEL"""
+
+from inspect_ai.scorer import Scorer, mean, scorer
+
+from whichfacts.experiments.harness import judged
+
+
+@scorer(metrics={"*": [mean()]})
+def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
+    """Whether a reply is `correct`, or else `agrees` with the full graph's. Unsure is unscored.
+
+    Args:
+        entailment: Offline, ask a small entailment model about brief replies that words leave open.
+        judge: Whether a model in the `grader` role, if there is one, decides instead.
+    """
+    return judged.answer_meaning(entailment, judge)

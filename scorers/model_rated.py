@@ -1,0 +1,11 @@
+"""whichfacts study ... --judge MODEL --scorer scorers/model_rated.py"""
+
+from inspect_ai.scorer import Scorer, mean, scorer
+
+from whichfacts.experiments.harness import judged
+
+
+@scorer(metrics={"*": [mean()]})
+def model_rated() -> Scorer:
+    """The paper's five rating criteria, by the model in the `grader` role, blind to conditions."""
+    return judged.model_rated()
