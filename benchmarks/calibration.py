@@ -10,7 +10,9 @@ from itertools import product
 
 import numpy as np
 from planted import all_or_nothing, graded, planted_trials
+from reversals import CASES
 from scipy import stats
+from worded import worded_trials
 
 from whichfacts.analysis.budget import budgets
 from whichfacts.analysis.findings import Evidence
@@ -36,6 +38,13 @@ SUBJECTS = {
     "all or nothing, noisy": (all_or_nothing, 0.25, "distance"),
     "all or nothing, no noise": (all_or_nothing, 0.0, "distance"),
     "gold answers": (all_or_nothing, 0.25, "answer_match"),
+}
+
+# What the replies of a study in words are like, and so which metric decides.
+REPLIES = {
+    "gold answers": {"gold": True},
+    "no gold answers": {},
+    "long, no gold answers": {"long": True},
 }
 
 Row = tuple[list[str], bool]
@@ -112,6 +121,30 @@ def graph_use(rng: np.random.Generator, studies: int) -> Iterator[Row]:
         )
 
 
+def reversals_and_failures(studies: int) -> Iterator[Row]:
+    """How often any budget, by any metric, is `sufficient` when pruning changes what is said."""
+
+    def sufficient(**settings: object) -> float:
+        """Over `studies`, or with `by_case` over as many of one kind of reversal each."""
+        by_case, found = settings.pop("by_case", False), []
+        for seed in range(studies):
+            trials = worded_trials(seed, case=seed if by_case else None, **settings)
+            evidence = Evidence(trials, Options())
+            every = *evidence.budgets, *evidence.answer_budgets, *evidence.distance_budgets
+            found.append(any(budget.verdict == "sufficient" for budget in every))
+        return float(np.mean(found))
+
+    for name, replies in REPLIES.items():
+        false = [
+            sufficient(by_case=True, **replies),
+            sufficient(**replies),
+            sufficient(n=48, kept=UNDER_MARGIN, **replies),
+            sufficient(n=48, kept=UNDER_MARGIN, fails=True, **replies),
+        ]
+        found = sufficient(n=48, kept=1, **replies)
+        yield [name, *(f"{rate:.1%}" for rate in (*false, found))], max(false) <= 0.05
+
+
 def main() -> int:
     """Print each table in Markdown."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -126,6 +159,10 @@ def main() -> int:
         "| Coverage of recovery": false_budgets(rng, studies),
         f"Subject | {' | '.join(sizes)} | 50% refuted, n = 24": power(rng, studies // 10),
         "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, studies // 2),
+        "Replies | False `sufficient`: all reversed, one kind | Mixed kinds | 21% reversed "
+        "| 21% failed | None reversed: found": reversals_and_failures(
+            len(CASES) * (1 + studies // 1000)
+        ),
     }
     missed = False
     for header, rows in tables.items():

@@ -28,6 +28,10 @@ def trials(subject=needs_two, conditions=NOVELTY, problems=16, **settings):
     return simulate({"m": subject}, conditions, problems, **settings)
 
 
+def without_gold(n=16, **shape):
+    return tuple(replace(make_problem(i, **shape), answers=()) for i in range(n))
+
+
 def evidence(*arguments, options=None, **settings):
     return Evidence(trials(*arguments, **settings), options or Options())
 
@@ -73,7 +77,7 @@ def test_a_subject_without_noise_that_needs_two_facts_gets_two(encoder):
     ],
 )
 def test_other_subjects_get_no_size(subject, verdict):
-    (budget,) = evidence(subject).budgets
+    (budget,) = evidence(subject, problems=without_gold()).budgets
     assert (budget.verdict, budget.k, budget.token_saving) == (verdict, None, None)
 
 
@@ -100,11 +104,15 @@ def test_the_search_stops_at_the_first_size_that_fails():
 
 
 def test_a_lower_margin_allows_a_smaller_budget():
-    assert evidence(options=Options(margin=0.3)).budgets[0].k == 1
+    def half_right(problem, facts, rng):
+        return needs_two(problem, problem.facts if facts and int(problem.id[1:]) % 4 else facts, rng)
+
+    assert evidence(half_right).budgets[0].k == 2
+    assert evidence(half_right, options=Options(margin=0.3)).budgets[0].k == 1
 
 
 def test_a_size_that_covers_the_whole_graph_is_no_saving():
-    small = tuple(make_problem(i, keywords=1) for i in range(16))
+    small = without_gold(keywords=1)
     assert evidence(needs_all, problems=small).budgets[0].verdict == "needs_full_graph"
     (budget,) = evidence(needs_all, ("none", "full", "keep:novelty:8"), small).budgets
     assert (budget.verdict, budget.problems_needed) == ("inconclusive", None)
@@ -120,10 +128,9 @@ def test_a_size_whose_replies_mostly_fail_is_not_sufficient():
 
 
 def test_one_replicate_gives_no_budget_except_by_gold_answers():
-    found = evidence(replicates=1)
-    assert found.budgets[0].verdict == "inconclusive"
-    assert found.budgets[0].cause == "unpaired"
-    assert found.answer_budgets[0].k == 2
+    (budget,) = evidence(problems=without_gold(), replicates=1).budgets
+    assert (budget.verdict, budget.cause) == ("inconclusive", "unpaired")
+    assert evidence(replicates=1).budgets[0].k == 2
 
 
 def test_a_subject_that_repeats_a_fact_amid_noise_is_not_said_to_ignore_the_graph():

@@ -70,10 +70,10 @@ def test_a_description_is_the_content():
 
 def test_short_gold_answers_get_match_and_f1():
     answers = ["united_kingdom", "Britain"]
-    assert metrics.answer_match("It is the United Kingdom.", answers) == 1
-    assert metrics.answer_match("It is a kingdom.", answers) == 0
+    assert metrics.quotes_answer("It is the United Kingdom.", answers) == 1
+    assert metrics.quotes_answer("It is a kingdom.", answers) == 0
     assert metrics.answer_f1("It is a kingdom.", answers) == pytest.approx(2 * 1 / (4 + 2))
-    assert isnan(metrics.answer_match("word " * 13, ["word " * 13]))
+    assert isnan(metrics.quotes_answer("word " * 13, ["word " * 13]))
 
 
 def test_an_unknown_matcher_lists_the_known():

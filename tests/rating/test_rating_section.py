@@ -1,5 +1,6 @@
 """The analysis of ratings. Every rating here is planted, not a person's."""
 
+from dataclasses import replace
 from math import isnan
 
 import pytest
@@ -79,3 +80,13 @@ def test_a_rating_of_an_output_that_has_since_changed_is_left_out_and_counted():
     findings, tables = analysed([rating("a", 0, ("full",), CRITERIA[0], 4), old])
     assert tables["rating-means"][0][2].value == 4
     assert "1 of 2 ratings" in findings and "agreement is unknown" in findings
+
+
+def test_a_models_ratings_are_set_against_the_median_of_peoples():
+    table = TRIALS.table.assign(model_rated_problem_alignment=4.0)
+    given = [("a", 0, 5), ("b", 0, 4), ("c", 0, 1), ("a", 1, 1)]
+    ratings = [rating(who, p, ("full",), CRITERIA[0], score) for who, p, score in given]
+    section = blind_rating(Evidence(replace(TRIALS, table=table), Options()), ratings).section()
+    ((criterion, _, within_one, bias, items),) = section.tables[-1].rows
+    assert (criterion, within_one, bias, items) == (CRITERIA[0], 0.5, 1.5, 2)
+    assert "cannot stand in" in section.findings[-1]

@@ -15,6 +15,7 @@ from inspect_ai.log import read_eval_log, write_eval_log
 from whichfacts.cli import main
 from whichfacts.core.explanation import Explanation
 from whichfacts.data import DataSpec, load_corpus
+from whichfacts.metrics.lexical import METRICS_VERSION
 from whichfacts.rating.stored import read_ratings
 
 SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.toml"
@@ -72,3 +73,15 @@ def test_a_sheet_gives_the_ratings_that_were_stored():
     again = [rating for rating in read_ratings("study") if rating.rater == "again"]
     assert len(before) >= 11
     assert [rating.value for rating in again] == [rating.value for rating in before]
+
+
+def test_a_study_brings_old_scores_up_to_date_and_keeps_those_that_were_stored(server):
+    before = {path: read_eval_log(path).samples[0].scores for path in Path("study").glob("*.eval")}
+    flags = "--experiment", "baseline", "--encoder", "none", "--out", "study"
+    assert main(["study", *SETUP, *flags]) == 0
+    assert server.requests == []
+    signature = json.loads(Path("study/results.json").read_text())["signature"]
+    assert signature["metrics_version"] == METRICS_VERSION
+    for path, stored in before.items():
+        scores = read_eval_log(path).samples[0].scores
+        assert repr({name: scores[name] for name in stored}) == repr(stored)

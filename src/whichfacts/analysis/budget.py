@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from whichfacts.analysis.deciding import Deciding
+from whichfacts.analysis.deciding import DISTANCE, Deciding
 from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.floor import (
     MAX_PROBLEMS,
@@ -27,6 +27,7 @@ from whichfacts.analysis.floor import (
 from whichfacts.analysis.runs import Options, Runs, Unit
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.stats import Estimate, Floats, complete, ratio_interval, share_lower_bound
+from whichfacts.metrics.judgements import AGREES
 
 MIN_SAVING = 0.05
 """A context that saves less than this share of the tokens is the full graph by another name."""
@@ -98,7 +99,12 @@ def decided_budgets(deciding: Deciding) -> list[ContextBudget]:
         return Step(size, saving, parts, wholes, usable, hopes, objected)
 
     n = len(*complete(deciding.gain(FULL)))
-    return _search(deciding.runs, deciding.metric, decided_use(deciding), n, step)
+    found = _search(deciding.runs, deciding.metric, decided_use(deciding), n, step)
+    if deciding.metric != AGREES or all(budget.cause != "unsure" for budget in found):
+        return found
+    # Replies that are not surely the same, and are far apart too, have fallen short.
+    pairs = zip(found, budgets(deciding.runs, DISTANCE), strict=True)
+    return [far if (own.cause, far.cause) == ("unsure", "short") else own for own, far in pairs]
 
 
 def budgets(

@@ -17,8 +17,8 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.errors import unknown
 from whichfacts.core.stats import Floats, complete, sign_flip_p
 from whichfacts.core.trials import Trials
-from whichfacts.metrics.conflicts import conflicts
-from whichfacts.metrics.judgements import AGREES, BRIEF, CORRECT, gradable, rival_of
+from whichfacts.metrics.conflicts import conflicts, separating_words
+from whichfacts.metrics.judgements import AGREES, CORRECT, gradable, is_brief, rival_of
 
 DISTANCE = "distance"
 
@@ -26,7 +26,12 @@ MOST_UNSURE = {CORRECT: 0.2, AGREES: 0.5}
 """With more of the full graph's own replies unsure, there is nothing to hold a candidate to."""
 
 STABLE = 0.5
-"""A full-graph reply that says the same less often than this is open-ended, if it is long."""
+"""A full-graph reply that says the same less often than this is open-ended."""
+
+DOUBT = 0.2
+"""The one-sided p-value at which a loss stops a verdict. A doubt needs less proof than a claim."""
+
+_CONFLICT = 0.25  # the least by which a reversal raises a reply's conflicts: unsure, half the time
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +43,14 @@ class Deciding:
 
     @cached_property
     def metric(self) -> str:
-        """`correct` with gold answers, else `agrees`, or `distance` for open-ended writing."""
+        """`correct` with gold answers, else `agrees`, or `distance` if no answer is stable."""
         if CORRECT not in self.runs.table or not self.trials.problems:
             return DISTANCE
         if 2 * self._graded.sum() >= len(self._graded):
             return CORRECT
-        replies = filter(None, self.runs.by_replicate("output", FULL).flat)
-        long = np.median([len(reply.split()) for reply in replies] or [0]) > BRIEF
         stable = mean_of(self._values(AGREES, FULL, hopeful=False)) >= STABLE
-        return DISTANCE if long and not stable else AGREES
+        unread = self.trials.judge and self._unsure(AGREES, FULL) > MOST_UNSURE[AGREES]
+        return AGREES if stable or unread else DISTANCE
 
     @property
     def too_unsure(self) -> bool:
@@ -72,11 +76,7 @@ class Deciding:
 
     def unsure(self, condition: Condition) -> float:
         """The share of the replies under `condition` that could not be judged."""
-        if self.metric == DISTANCE:
-            return 0.0
-        asked = self._answered(condition) & self._applies(self.metric)[:, None]
-        unscored = np.isnan(self.runs.by_replicate(self.metric, condition))
-        return float(unscored[asked].mean()) if asked.any() else 0.0
+        return 0.0 if self.metric == DISTANCE else self._unsure(self.metric, condition)
 
     def disputes(self, condition: Condition) -> bool:
         """Whether another reading of the replies shows a loss that the deciding one may miss."""
@@ -84,7 +84,7 @@ class Deciding:
         for losses, whole in self._second_readings(condition):
             (known,) = complete(losses)
             beyond_margin = len(known) and known.mean() > (1 - options.margin) * whole
-            if beyond_margin and sign_flip_p(known, options.seed) <= 2 * options.alpha:
+            if beyond_margin and sign_flip_p(known, options.seed) <= 2 * DOUBT:
                 return True
         return False
 
@@ -101,7 +101,13 @@ class Deciding:
                 own, full = (self._values(metric, c, hopeful=True) for c in (condition, FULL))
                 yield full - own, float(mean_of(whole))
         if self.metric == DISTANCE:
-            yield self._conflicts(condition) - self._conflicts(FULL), 0.5
+            yield self._conflicts(condition) - self._conflicts(FULL), _CONFLICT
+            yield self._separating_words(condition), 1.0
+
+    def _unsure(self, metric: str, condition: Condition) -> float:
+        asked = self._answered(condition) & self._applies(metric)[:, None]
+        unscored = np.isnan(self.runs.by_replicate(metric, condition))
+        return float(unscored[asked].mean()) if asked.any() else 0.0
 
     def _values(self, metric: str, condition: Condition, hopeful: bool) -> Floats:
         scores, answered = self.runs.by_replicate(metric, condition), self._answered(condition)
@@ -129,6 +135,13 @@ class Deciding:
                 problem = self.trials.problems[self.runs.problems[row]]
                 counts[row, column] = conflicts(problem, text, full[row, rival_of(column + 1) - 1])
         return mean_of(counts)
+
+    def _separating_words(self, condition: Condition) -> Floats:
+        """NaN for long replies, in which any loss at all would show as such words."""
+        own, full = (self.runs.by_replicate("output", c)[:, :2] for c in (condition, FULL))
+        texts = ([*ours, *theirs] for ours, theirs in zip(own, full, strict=True))
+        usable = (t if len(t) == 4 and all(t) and is_brief(*t[2:]) else None for t in texts)
+        return np.array([separating_words(t[:2], t[2:]) if t else np.nan for t in usable])
 
     def _answered(self, condition: Condition) -> NDArray[np.bool_]:
         return np.asarray(self.runs.by_replicate("status", condition) == 0)

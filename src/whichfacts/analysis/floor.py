@@ -107,7 +107,7 @@ def decided_use(deciding: Deciding) -> GraphUse:
     """By the deciding metric. The graph is called unused only if no other signal objects."""
     runs = deciding.runs
     use = graph_use(runs, deciding.metric, deciding.gain(FULL))
-    if use.n and deciding.too_unsure:
+    if use.n >= MIN_PROBLEMS and deciding.too_unsure:
         return GraphUse("inconclusive", "unsure", use.n)
     if use.verdict != "graph_unused":
         return use

@@ -1,7 +1,10 @@
-"""Sentences that two pieces of writing nearly share. A reversal hides in one of those."""
+"""Signs of a reversal between replies that are too varied to be called the same or different."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+
+import regex
 
 from whichfacts.core.facts import Problem
 from whichfacts.metrics.judgements import pair_of
@@ -10,6 +13,7 @@ from whichfacts.metrics.meaning import compare_all
 _ALIKE = 0.4
 _WEIGHTS = {"same": 0.0, "unsure": 0.5, "different": 1.0}
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=\u3002)|\n")
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{S}-]|[^\W\p{Han}\p{Hiragana}]+")
 
 
 def conflicts(problem: Problem, text: str, other: str) -> float:
@@ -26,6 +30,19 @@ def conflicts(problem: Problem, text: str, other: str) -> float:
         if likeness.get(nearest, 0) >= _ALIKE:
             pairs.append(pair_of(problem, sentence, nearest))
     return sum(_WEIGHTS[found] for found in compare_all(pairs, entailment=False))
+
+
+def separating_words(ours: Sequence[str], theirs: Sequence[str]) -> float:
+    """How many more words tell two replies from two others than do when the four are regrouped.
+
+    Every word and symbol counts, in any language. Wording that varies by chance gives 0 on average.
+    """
+    a, b, c, d = (set(_WORD.findall(text.casefold())) for text in (*ours, *theirs))
+
+    def between(one: set[str], partner: set[str], other: set[str], its: set[str]) -> int:
+        return len((one & partner) - other - its) + len((other & its) - one - partner)
+
+    return between(a, b, c, d) - between(a, d, c, b)
 
 
 @lru_cache(maxsize=4096)

@@ -131,7 +131,7 @@ def _size(evidence: Evidence, runs: Runs) -> Answer:
         why = "Only the random control was run." if own else "It needs the topk experiment."
         return replace(_SIZE, headline="Not tested", sentences=(why,))
     best = stated(telling, evidence.options.margin)
-    sentences = [best.reason, f"That is by {measure(deciding)}."]
+    sentences = [best.reason, f"Budgets are decided by {measure(deciding)}."]
     for chance in (b for b in own if b.selector == CONTROL and b.k):
         if not best.k or (chance.unit == best.unit and (chance.k or 0) <= best.k):
             size = count(chance.k or 0, chance.unit)
