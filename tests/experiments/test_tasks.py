@@ -14,15 +14,16 @@ from servers import echo, facts_in, failure
 from whichfacts import experiments
 from whichfacts.api import explain_task
 from whichfacts.core.errors import InputError
-from whichfacts.experiments.harness import scorers, solvers
+from whichfacts.experiments.harness import judged, scorers, solvers
 from whichfacts.study.logs import read_trials
 
 ROOT = Path(__file__).parents[2]
 tasks = SimpleNamespace(
     **{name: getattr(getattr(experiments, name), name) for name in experiments.EXPERIMENTS}
 )
+ELSEWHERE = {"explain": explain_task, "answer_meaning": judged, "model_rated": judged}
 FILES = [
-    (path, explain_task if path.stem == "explain" else module)
+    (path, ELSEWHERE.get(path.stem, module))
     for folder, module in (("tasks", tasks), ("scorers", scorers), ("solvers", solvers))
     for path in sorted((ROOT / folder).glob("*.py"))
 ]

@@ -22,7 +22,8 @@ from whichfacts.subjects.serving import check_model, run_tasks
 
 def judge_cases(cases: Sequence[Case], name: str) -> list[dict[str, float]]:
     """`correct` and `agrees` for each case, by the model of that name."""
-    spec, errors = model_spec(name), []
+    spec = model_spec(name)
+    errors: list[str] = []
     check_model(spec)
     scores = [dict.fromkeys((CORRECT, AGREES), nan) for _ in cases]
 

@@ -129,7 +129,7 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
     reply = _reply(run, sample, stored)
     reference = Reply(**stored.get("reference", {"text": ""}))
     run.failed |= bool(reply.error or reference.error)
-    graded = gradable(trial.problem, judged="judge" in run.signature)
+    graded = gradable(trial.problem, judged=bool(run.signature.get("judge")))
     run.has_agreement &= bool(graded) or "rival" in stored
     if stored:
         run.signature["prompt"], run.decoding = stored["prompt"], stored["decoding"]

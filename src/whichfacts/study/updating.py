@@ -20,7 +20,8 @@ def bring_up_to_date(paths: Iterable[str], setup: Setup) -> None:
 
 
 def _rescore(path: str, setup: Setup) -> None:
-    scorers = [graph_use(setup.matcher), answer_meaning(bool(setup.encoder), judge=False)]
+    offline = [] if setup.judge else [answer_meaning(bool(setup.encoder), judge=False)]
+    scorers = [graph_use(setup.matcher), *offline]
     log = score(
         read_eval_log(path), scorers, model="none/none", action="append", display="none", copy=False
     )

@@ -42,14 +42,15 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         grader = _judge() if judge else None
         trial, reply = Trial.from_metadata(state.metadata), Reply.of(state.output)
-        rival = Reply(**state.store.get(RECORD, {}).get("rival", {"text": ""}))
+        stored: dict[str, Any] = state.store.get(RECORD) or {}
+        rival = Reply(**stored.get("rival", {"text": ""}))
         value = dict.fromkeys((CORRECT, AGREES), nan)
         if reply.ok and gradable(trial.problem, judged=bool(grader)):
             value[CORRECT] = await correct(trial.context.problem, reply.text, grader, entailment)
         elif reply.ok and rival.ok:
             text = trial.context.restore_names(reply.text)
             value[AGREES] = await agrees(trial.problem, text, rival.text, grader, entailment)
-        return Score(value=value, metadata=_notes(grader))
+        return _score(value, reply, grader)
 
     return score
 
@@ -68,7 +69,7 @@ def model_rated() -> Scorer:
         text = trial.context.restore_names(reply.text)
         said = await grader.ask(rating_prompt(trial.problem, text)) if reply.ok else ""
         value = {key_of(criterion): _rating(criterion, said) for criterion in CRITERIA}
-        return Score(value=value, explanation="Model-rated.", metadata=_notes(grader))
+        return _score(value, reply, grader, "Model-rated.")
 
     return score
 
@@ -112,9 +113,14 @@ def _judge() -> Judge | None:
     return bound_judge(str(path) if (path := solving.asker.journal.path) else False)
 
 
+def _score(value: dict[str, float], reply: Reply, judge: Judge | None, note: str = "") -> Score:
+    reason = None if reply.ok else reply.status
+    return Score(value=value, reason=reason, explanation=note or None, metadata=_notes(judge))
+
+
 def _notes(judge: Judge | None) -> dict[str, Any]:
     if not judge:
-        return {"signature": {}}
+        return {"signature": {"judge": None}}
     return {
         "signature": {"judge": judge.signature},
         "replies": {key: reply.entry for key, reply in judge.replies.items() if not reply.error},

@@ -24,6 +24,8 @@ from whichfacts.experiments.harness.samples import Trial
 from whichfacts.experiments.harness.steps import apply
 from whichfacts.metrics.lexical import METRICS_VERSION, Rubric
 from whichfacts.selectors.ranking import select
+from whichfacts.subjects.judge import judge_signature
+from whichfacts.subjects.registry import ModelSpec
 
 
 class Options(TypedDict, total=False):
@@ -68,6 +70,7 @@ class Setup:
         flags: Those with which `whichfacts study` has this setup.
         solver: The user's own, in the place of one call of the model.
         scorers: The user's own, by name, beside ours.
+        judge: The language model that says what is correct, and what is the same.
     """
 
     corpus: Corpus
@@ -78,6 +81,7 @@ class Setup:
     flags: tuple[str, ...]
     solver: Solver | None = None
     scorers: Mapping[str, Scorer] = field(default_factory=dict)
+    judge: ModelSpec | None = None
 
     @classmethod
     def load(cls, data: str, options: Options) -> Self:
@@ -121,6 +125,7 @@ class Setup:
             "conditions_version": CONDITIONS_VERSION,
             "metrics_version": METRICS_VERSION,
             **solver_signature(self.solver),
+            **({"judge": judge_signature(self.judge)} if self.judge else {}),
         }
 
     @cached_property
