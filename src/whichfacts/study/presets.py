@@ -6,7 +6,7 @@ from whichfacts.core.conditions import Condition
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import unknown
 from whichfacts.experiments import EXPERIMENTS
-from whichfacts.experiments.controls import RANDOM
+from whichfacts.experiments.controls import MATCHED, RANDOM
 from whichfacts.experiments.harness.steps import checked
 from whichfacts.experiments.topk import KS, MAIN_SELECTORS
 
@@ -41,4 +41,6 @@ def choose(
     for experiment, members in [*groups, ("custom", map(checked, conditions))]:
         for member in members:
             chosen.setdefault(member, experiment)
+    if MATCHED in conditions:  # named, so it runs even in a folder whose controls lack it
+        chosen[MATCHED] = "custom"
     return chosen
