@@ -104,13 +104,12 @@ def test_the_search_stops_at_the_first_size_that_fails():
 
 
 def test_a_lower_margin_allows_a_smaller_budget():
-    def half_right(problem, facts, rng):
-        return needs_two(
-            problem, problem.facts if facts and int(problem.id[1:]) % 4 else facts, rng
-        )
+    def mostly_right(problem, facts, rng):
+        knows = facts and int(problem.id[1:]) % 4
+        return needs_two(problem, problem.facts if knows else facts, rng)
 
-    assert evidence(half_right).budgets[0].k == 2
-    assert evidence(half_right, options=Options(margin=0.3)).budgets[0].k == 1
+    assert evidence(mostly_right).budgets[0].k == 2
+    assert evidence(mostly_right, options=Options(margin=0.3)).budgets[0].k == 1
 
 
 def test_a_size_that_covers_the_whole_graph_is_no_saving():
