@@ -6,15 +6,16 @@ Both are 1, 0, or NaN where that could not be told.
 from collections.abc import Mapping
 from functools import lru_cache
 from math import nan
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import is_short
-from whichfacts.core.trials import KEY
 from whichfacts.metrics import meaning
 from whichfacts.metrics.metric import Case, Metric
+
+if TYPE_CHECKING:  # Inspect loads this module for every eval
+    import pandas as pd
 
 CORRECT, AGREES = "correct", "agrees"
 
@@ -47,14 +48,15 @@ def pair_of(problem: Problem, one: str, other: str) -> meaning.Pair:
     return meaning.Pair(problem.question, one, other, _names(problem))
 
 
-def agreement(table: pd.DataFrame, problems: Mapping[str, Problem]) -> list[float]:
+def agreement(table: "pd.DataFrame", problems: Mapping[str, Problem]) -> list[float]:
     """`agrees` for each row of a table of trials, by words, from the table's own `full` rows."""
-    outputs = table[table["status"] == "ok"].set_index(KEY)["output"].to_dict()
+    key = ["model", "problem", "condition", "replicate"]
+    outputs = table[table["status"] == "ok"].set_index(key)["output"].to_dict()
     parsed = {name: Condition.parse(name) for name in table["condition"].unique()}
     # Invented names are not in the table, and without them every reply would differ.
     anchors = {n: str(FULL.decoded_as(c)) for n, c in parsed.items() if not c.has("renamed")}
     scores = []
-    for model, id_, name, replicate in table[KEY].itertuples(index=False):
+    for model, id_, name, replicate in table[key].itertuples(index=False):
         own = outputs.get((model, id_, name, replicate))
         rival = outputs.get((model, id_, anchors.get(name), rival_of(replicate)))
         wanted = own and rival and not gradable(problems[id_], judged=False)
