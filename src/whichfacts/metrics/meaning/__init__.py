@@ -1,0 +1,31 @@
+"""What a reply says: the one notion of "the same" behind correctness, budgets and `explain`.
+
+An outcome is `same`, `different` or `unsure`, and `unsure` never supports a verdict.
+"""
+
+from whichfacts.metrics.meaning.correctness import (
+    Attempt,
+    answer_match,
+    answer_set_f1,
+    grade,
+    grade_all,
+)
+from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare, compare_all
+from whichfacts.metrics.meaning.stance import declines
+
+MEANING_VERSION = 1
+"""Goes into the signature of whatever is scored here. Raise it when any outcome changes."""
+
+__all__ = [
+    "MEANING_VERSION",
+    "Attempt",
+    "Pair",
+    "Sameness",
+    "answer_match",
+    "answer_set_f1",
+    "compare",
+    "compare_all",
+    "declines",
+    "grade",
+    "grade_all",
+]

@@ -1,0 +1,231 @@
+"""Whether a reply gives a gold answer.
+
+Rules settle what no amount of overlap may outweigh: a denial, another sign or number, a list of
+guesses. What is left is a partial mention, and a logistic model weighs that as people do.
+"""
+
+import tomllib
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from importlib.resources import files
+from math import exp, log, nan
+from typing import NamedTuple
+
+from whichfacts.core.text import is_short, normalise
+from whichfacts.metrics.meaning import lexicon
+from whichfacts.metrics.meaning.enumerations import lists_in
+from whichfacts.metrics.meaning.guesses import is_a_guess, takes_other_option
+from whichfacts.metrics.meaning.mentions import Mention, mentions
+from whichfacts.metrics.meaning.quantities import MONTHS
+from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare_all
+from whichfacts.metrics.meaning.stance import declines, only_declines, stance, yes_or_no
+from whichfacts.metrics.meaning.tokens import Token, keys, news, read
+
+SURELY_RIGHT = 0.8
+SURELY_WRONG = 0.25
+
+_LIKELY = 0.75
+_SYNONYM_OR_OPPOSITE = 0.4  # words cannot tell which, so it is neither a match nor surely wrong
+_TERM = 2  # the most tokens of a term, as against a phrase
+
+
+class Attempt(NamedTuple):
+    """A reply to a question, and the gold answers, of which it has to give one."""
+
+    question: str
+    reply: str
+    answers: tuple[str, ...]
+
+
+def answer_match(question: str, reply: str, answers: Iterable[str]) -> float:
+    """1 if `reply` more likely than not gives a short gold answer, else 0; NaN if none is short."""
+    short = tuple(filter(is_short, answers))
+    return float(chance_right(Attempt(question, reply, short)) >= 0.5) if short else nan
+
+
+def grade(
+    question: str, reply: str, answers: Iterable[str], *, entailment: bool = True
+) -> Sameness:
+    """`same` if `reply` gives one of `answers`. The arguments are those of `grade_all`."""
+    return grade_all([Attempt(question, reply, tuple(answers))], entailment=entailment)[0]
+
+
+def grade_all(attempts: Sequence[Attempt], *, entailment: bool = True) -> list[Sameness]:
+    """For each attempt, `same` if the reply is right and `different` if it is wrong.
+
+    Args:
+        entailment: Ask the entailment model about gold phrases that words cannot decide.
+    """
+    grades = [_by_short_answers(attempt) for attempt in attempts]
+    # What is still open is compared whole, as one reply is with another.
+    pairs = [
+        [Pair(question, reply, a) for a in answers if found != "same" and _is_open(found, a)]
+        for (question, reply, answers), found in zip(attempts, grades, strict=True)
+    ]
+    compared = iter(compare_all([pair for own in pairs for pair in own], entailment=entailment))
+    for index, own in enumerate(pairs):
+        found = {_as_grade(pair, next(compared)) for pair in own}
+        if found - {"different"}:
+            grades[index] = "same" if "same" in found else "unsure"
+    return grades
+
+
+def _is_open(by_short_answers: Sameness, answer: str) -> bool:
+    return not is_short(answer) or (by_short_answers == "unsure" and len(read(answer)) > _TERM)
+
+
+def _by_short_answers(attempt: Attempt) -> Sameness:
+    if not attempt.answers:
+        return "unsure"
+    short = tuple(filter(is_short, attempt.answers))
+    chance = chance_right(attempt._replace(answers=short))
+    return "same" if chance >= SURELY_RIGHT else "unsure" if chance > SURELY_WRONG else "different"
+
+
+def _as_grade(pair: Pair, compared: Sameness) -> Sameness:
+    """A reply may differ from a sentence in its details and be right, so few are `different`."""
+    if compared != "different":
+        return compared
+    found = mentions(pair.question, pair.one, pair.other)
+    wrong = all(not m.recall or m.denied or m.contradicted or m.reordered for m in found)
+    return "different" if wrong else "unsure"
+
+
+@lru_cache(maxsize=16_384)
+def chance_right(attempt: Attempt) -> float:
+    """How likely people are to accept the reply."""
+    found = partial_mention(attempt)
+    if isinstance(found, bool):
+        return float(found)
+    if any(token.kind == "word" for token, _ in found.replaced):
+        return _SYNONYM_OR_OPPOSITE
+    score = sum(_weights()[name] * value for name, value in features(found).items())
+    chance = 1 / (1 + exp(-score))
+    # A name may be shortened, but any other word that is left out may be the point.
+    shortened = all(token.kind == "name" for token in found.missing) and not found.replaced
+    return chance if shortened and not found.near else min(chance, _LIKELY)
+
+
+def partial_mention(attempt: Attempt) -> bool | Mention:
+    """Whether the reply is right, where a rule tells; otherwise the mention that is weighed."""
+    question, reply, answers = attempt
+    if sides := _sides(answers):
+        return stance(question, reply) in sides
+    found = [mention for answer in answers for mention in mentions(question, reply, answer)]
+    if not found:  # the gold answers are all punctuation
+        return any(answer.strip() == reply.strip() for answer in answers)
+    # Repeating the question is no answer, unless it offers a choice or nothing else would be.
+    if any(map(_is_new, found)) and all(token.joint != "or" for token in read(question)):
+        found = list(filter(_is_new, found))
+    stated = [m for m in found if m.recall and not (m.denied or m.contradicted or m.reordered)]
+    if not stated:
+        return False
+    best = max(stated, key=lambda m: (m.whole, m.recall, not m.replaced, len(m.wanted)))
+    if is_a_guess(best, stated) or takes_other_option(best):
+        return False
+    if only_declines(question, reply) and not any(declines(question, a) for a in answers):
+        return False
+    if best.whole and not (best.brief and best.replaced):
+        return True
+    return False if _names_another(best) else best
+
+
+def _is_new(mention: Mention) -> bool:
+    return not keys(mention.gold) <= keys(mention.question)
+
+
+def _names_another(mention: Mention) -> bool:
+    """Whether what the reply shares with the gold answer is only the frame of another answer."""
+    others = news(mention.reply, keys((*mention.gold, *mention.question)))
+    if all(map(_is_dated, mention.gold)):
+        lost, added = (
+            {t.raw in MONTHS for t in own if _is_dated(t)} for own in (mention.missing, others)
+        )
+        if lost & added:
+            return True
+    # One name of several may be a description: Hollywood Park *Racetrack*.
+    person = "who" in keys(mention.question)
+    exacting = len(mention.wanted) <= _TERM or mention.brief
+    return any(
+        token.kind == "number"
+        or (
+            exacting
+            and token.kind == other.kind == "name"
+            and not (person and _may_be_nickname(token, other))
+        )
+        for token, other in mention.replaced
+    )
+
+
+def _is_dated(token: Token) -> bool:
+    return token.kind == "number" or token.raw in MONTHS
+
+
+def _may_be_nickname(one: Token, other: Token) -> bool:
+    """Kate may be Katherine, but March is not May, nor C++ C."""
+    plain = one.raw.isalpha() and other.raw.isalpha() and one.raw not in MONTHS
+    return plain and one.key[0] == other.key[0]
+
+
+def _sides(answers: Sequence[str]) -> set[bool | None]:
+    """The yes or no that the gold answers are, if that is all that they are."""
+    words = {normalise(answer).strip(" .!") for answer in answers}
+    return {*map(yes_or_no, words)} if words <= lexicon.YES | lexicon.NO else set()
+
+
+def features(mention: Mention) -> dict[str, float]:
+    """What the weights of weights.toml apply to."""
+    wanted, missing = mention.wanted, mention.missing
+    said = news(mention.reply, keys(mention.question))
+    matched = {mention.reply[i] for places in mention.places.values() for i in places}
+    numbers = [token for token in wanted if token.kind == "number"]
+    lost_number = any(token in missing for token in numbers)
+    other_number = any(t.kind == "number" and t not in matched for t in said)
+    person = "who" in keys(mention.question)
+    return {
+        "bias": 1,
+        "recall": mention.recall,
+        "precision": sum(token in matched for token in said) / (len(said) or 1),
+        "nothing_else_said": all(token in matched for token in said),
+        "all_found": not missing,
+        "first_found": wanted[0] not in missing,
+        "last_found": wanted[-1] not in missing,
+        "surname_found": person and wanted[-1] not in missing,
+        "numbers_found": bool(numbers) and not lost_number,
+        "number_missing": lost_number,
+        "number_changed": lost_number and other_number,
+        "replaced": bool(mention.replaced),
+        "respelled": len(mention.near) / len(wanted),
+        "log_gold_length": log(len(wanted)),
+        "log_reply_length": log(1 + len(said)),
+    }
+
+
+@cache
+def _weights() -> dict[str, float]:
+    return tomllib.loads((files(__package__) / "weights.toml").read_text(encoding="utf-8"))
+
+
+def answer_set_f1(question: str, reply: str, answers: Iterable[str]) -> float:
+    """The F1 of the members that `reply` lists against `answers`, taken as a set to give in full.
+
+    It means nothing where `answers` are spellings of one answer. NaN if none is short.
+    """
+    short = list(dict.fromkeys(filter(is_short, answers)))
+    if not short or _sides(short):
+        return answer_match(question, reply, short)
+    found = [
+        [m for m in mentions(question, reply, answer) if not (m.missing or m.denied)]
+        for answer in short
+    ]
+    given = sum(map(bool, found))
+    right = {i for own in found for m in own for span in m.spans for i in span}
+    tokens = read(reply)
+    wrong = {
+        keys(tokens[member.start : member.stop])
+        for members in lists_in(tokens, keys(read(question)))
+        if any(not right.isdisjoint(member) for member in members)
+        for member in members
+        if right.isdisjoint(member)
+    }
+    return 2 * given / (given + len(wrong) + len(short))

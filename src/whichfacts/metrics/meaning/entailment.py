@@ -1,0 +1,87 @@
+"""A small entailment model, for the pairs that words cannot tell apart. It loads on first use."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+import regex
+
+Relation = Literal["entailment", "contradiction", "neutral"]
+
+MODEL = "cross-encoder/nli-deberta-v3-small"
+MOST_WORDS = 120
+"""In a premise and its hypothesis together. The model learned from single sentences."""
+
+_CONFIDENCE = 0.9
+_PADDING_STEP = 16
+_BATCH = 16
+_REMEMBERED = 100_000
+_COMMON_RANK = 20_000  # the vocabulary is sorted by how often a piece occurs in English
+_COMMON_SHARE = 0.7
+
+logger = logging.getLogger(__name__)
+_known: dict[tuple[str, str], Relation] = {}
+_lock = threading.Lock()  # one forward pass at a time: it takes every core, and the tokenizer
+
+
+def relations(pairs: Sequence[tuple[str, str]]) -> list[Relation]:
+    """What each premise does to its hypothesis. It is `neutral` unless the model is confident."""
+    if not pairs:
+        return []
+    with _lock:
+        if len(_known) > _REMEMBERED:
+            _known.clear()
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in _known]:
+            _known.update(_predict(new))
+        return [_known[pair] for pair in pairs]
+
+
+def _predict(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Relation]:
+    """A pair's own length fixes its padding, so its neighbours in a batch do not matter."""
+    found: dict[tuple[str, str], Relation] = dict.fromkeys(pairs, "neutral")
+    if (model := _load()) is None:
+        return found
+    buckets = defaultdict(list)
+    for pair in pairs:
+        buckets[(len(model.tokenizer(*pair)["input_ids"]) - 1) // _PADDING_STEP].append(pair)
+    for bucket in buckets.values():
+        chances = model.predict(
+            bucket,
+            batch_size=_BATCH,
+            apply_softmax=True,
+            show_progress_bar=False,
+            processing_kwargs={"text": {"pad_to_multiple_of": _PADDING_STEP}},
+        )
+        for pair, row in zip(bucket, chances, strict=True):
+            if row.max() >= _CONFIDENCE:
+                found[pair] = model.config.id2label[int(row.argmax())]
+    return found
+
+
+def can_read(text: str) -> bool:
+    """Whether `text` is English. In other languages the model overlooks a negation."""
+    words = regex.findall(r"\b[\p{Ll}\p{Lo}][\p{L}\p{M}]*", text) or text.lower().split()
+    with _lock:
+        if (model := _load()) is None:
+            return False
+        pieces = model.tokenizer(words or [""], add_special_tokens=False)["input_ids"]
+    common = [len(ids) == 1 and ids[0] < _COMMON_RANK for ids in pieces]
+    return sum(common) >= _COMMON_SHARE * len(common)
+
+
+@cache
+def _load() -> Any:
+    from sentence_transformers import CrossEncoder
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    for local in (True, False):  # from disk first, so that it works offline and starts at once
+        try:
+            return CrossEncoder(MODEL, local_files_only=local)
+        except (OSError, ValueError) as error:
+            reason = str(error).splitlines()[0]
+    logger.warning("Cannot load %s, so what words cannot tell is unsure: %s", MODEL, reason)
+    return None

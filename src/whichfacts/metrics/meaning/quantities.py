@@ -1,0 +1,128 @@
+"""One spelling for each date, number and bound, and whether two measures are equal."""
+
+import calendar
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from functools import cache, lru_cache
+from math import isclose
+from typing import Any
+
+import regex
+from dateutil import parser
+from text_to_num import alpha2digit
+
+MONTHS = frozenset(calendar.month_name[1:])
+
+_FLAGS = regex.IGNORECASE | regex.VERBOSE
+_MONTH = "(?:{})\\b\\.?".format(
+    "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:], "Sept"])
+)
+_DAY = r"[0-3]?\d(?:st|nd|rd|th)?\b"
+_DATE = regex.compile(
+    rf"""\b(?: (?P<iso>\d{{4}}[-/]\d\d?[-/]\d\d?)
+        (?:[T\ ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?)?(?!\d)
+    | (?:1[3-9]|2\d|3[01])[./-]\d\d?[./-]\d{{4}}\b | \d\d?/(?:1[3-9]|2\d|3[01])/\d{{4}}\b
+    | {_DAY}[\ -](?:of\ )?{_MONTH}(?:(?:\ ?,)?[\ -]\d{{4}}\b)?
+    | {_MONTH}\ (?:the\ )?{_DAY}(?:\ ?,?\ ?\d{{4}}\b)? | {_MONTH},?\ (?:of\ )?\d{{4}}\b )""",
+    _FLAGS,
+)
+_THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[,\u202f]\d{3})+(?!\d|,\d)")
+_POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12}
+_SCALED = regex.compile(rf"(\d+(?:\.\d+)?|\ba)[ -]?({'|'.join(_POWERS)})\b", _FLAGS)
+_YEARS = regex.compile(r"\b((1\d|20)\d\d)-(\d\d)\b(?![-/])")
+_PRONOUN_ONE = regex.compile(r"\b(?:(no)[ -]one|(?<=\b(?:the|this|that|which) )one)\b", regex.I)
+_SPOKEN_YEAR = regex.compile(r"\b(1[1-9]|20) (\d\d)\b")
+_NONE = regex.compile(r"^none(?=\W*$)", _FLAGS)
+_FRACTION = regex.compile(r"(?<![\d/.])([1-9])[/\u2044]([2458]|10)(?![\d/])")
+_MINUS = regex.compile(r"\b(?:minus|negative)\ (?=\d)", _FLAGS)
+_BELOW_ZERO = regex.compile(r"(\d[\d.]*(?:\ ?°\w?|\ degrees?)?)\ below\ 0\b", _FLAGS)
+_DEGREES = regex.compile(
+    r"(?<=\d)\ ?(?:°|degrees?\b)(?:\ ?(?:(?P<scale>[CF])(?:elsius|entigrade|ahrenheit)?)\b)?",
+    _FLAGS,
+)
+_BOUNDS = {
+    "≤": r"<=|at\ most|up\ to|not?\ (?:more|greater|higher)\ than",
+    "≥": r">=|at\ least|not?\ (?:less|fewer|lower)\ than",
+    "<": r"(?:less|fewer|lower|smaller)\ than|under|below",
+    ">": r"(?:more|greater|higher|larger)\ than|over|above",
+}
+_BOUND = regex.compile(
+    rf"(?<!\p{{L}})(?:{'|'.join(f'({form})' for form in _BOUNDS.values())})(?=\ ?[-\p{{Sc}}]?\d)",
+    _FLAGS,
+)
+_PRICE = regex.compile(r"([$€£])\ ?(\d+(?:\.\d+)?)", _FLAGS)
+_CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds"}
+_PERCENT = regex.compile(r"\ ?%|\bper\ cent\b", _FLAGS)
+_DIGIT = regex.compile(r"\d")
+_DEFAULT_DATE = datetime(2000, 1, 1)  # a leap year, so that 29 February needs none
+
+
+def respell(text: str) -> str:
+    """`text` with numbers in digits, dates as "9 March 1874", and bounds as symbols."""
+    text = _PRONOUN_ONE.sub(lambda match: "nobody" if match[1] else "", text)
+    text = _THOUSANDS.sub(lambda match: regex.sub(r"\D", "", match[0]), text)
+    written = _SCALED.sub(_scaled, _NONE.sub("0", text))
+    text = alpha2digit(written, "en", threshold=0)
+    text = _SPOKEN_YEAR.sub(lambda m: m[0] if m[0] in written else m[1] + m[2], text)
+    if not _DIGIT.search(text):
+        return text
+    text = _YEARS.sub(_years, _DATE.sub(_date, text))
+    text = _FRACTION.sub(lambda match: str(int(match[1]) / int(match[2])), text)
+    text = _BELOW_ZERO.sub(r"-\1", _MINUS.sub("-", text))
+    text = _DEGREES.sub(lambda m: f" deg{m['scale'].upper()}" if m["scale"] else " degrees", text)
+    text = _BOUND.sub(lambda match: f" {list(_BOUNDS)[match.lastindex - 1]} ", text)
+    text = _PRICE.sub(lambda match: f"{match[2]} {_CURRENCIES[match[1]]}", text)
+    return str(_PERCENT.sub(" percent", text))
+
+
+def _scaled(match: regex.Match[str]) -> str:
+    if match[1].isalpha():
+        return f"one {match[2]}"
+    return f"{Decimal(match[1]).scaleb(_POWERS[match[2].casefold()]):f}"
+
+
+def _years(match: regex.Match[str]) -> str:
+    """1939-45 in full. 2004-09 may be a month, and stays."""
+    end = match[2] + match[3]
+    return f"{match[1]}-{end}" if end > match[1] and int(match[3]) > 12 else str(match[0])
+
+
+def _date(match: regex.Match[str]) -> str:
+    written = match["iso"] or match[0]
+    numbers = regex.findall(r"\d+", written)
+    with suppress(ValueError, OverflowError):
+        date = parser.parse(regex.sub(r"\bthe\b", "", written), default=_DEFAULT_DATE)
+        day = [str(date.day)] if any(len(number) <= 2 for number in numbers) else []
+        year = [number for number in numbers if len(number) == 4]
+        if not day or date.day in map(int, numbers):
+            return " ".join([*day, calendar.month_name[date.month], *year])
+    return str(match[0])
+
+
+@lru_cache(maxsize=4096)
+def equal_measures(value: str, unit: str, other_value: str, other_unit: str) -> bool | None:
+    """Whether two measures are the same amount. None unless both units are units."""
+    if "degrees" in (unit, other_unit):  # of a scale that was left unsaid
+        vague = unit.startswith("deg") and other_unit.startswith("deg")
+        return value == other_value if vague else None
+    one, other = _measure(value, unit), _measure(other_value, other_unit)
+    if one is None or other is None:
+        return None
+    return bool(one.units == other.units) and isclose(one.magnitude, other.magnitude)
+
+
+def _measure(value: str, unit: str) -> Any:
+    from pint import PintError
+
+    for spelling in (unit, unit.lower()):  # as written first: a mW is not a MW
+        with suppress(PintError, ValueError, AttributeError):
+            return _registry().Quantity(float(value), spelling).to_base_units()
+    return None
+
+
+@cache
+def _registry() -> Any:
+    from pint import UnitRegistry  # takes a second, and most answers have no unit
+
+    return UnitRegistry()

@@ -1,0 +1,247 @@
+"""Whether two replies to a question say the same.
+
+The words decide wherever they can, in the order of `_by_words`. Every rule that says `same` names
+the differences that it lets pass, so a difference that no rule foresaw is never `same` by words.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import Literal, NamedTuple
+
+from whichfacts.core.text import stem
+from whichfacts.metrics.meaning import entailment as nli
+from whichfacts.metrics.meaning import lexicon
+from whichfacts.metrics.meaning.enumerations import joints, lists_in
+from whichfacts.metrics.meaning.stance import declines, is_closed, only_declines, stance
+from whichfacts.metrics.meaning.tokens import FACTUAL, Token, Tokens, in_units_of, keys, news, read
+from whichfacts.metrics.meaning.word_order import ORDER_KEYS, crossed
+
+Sameness = Literal["same", "different", "unsure"]
+
+_LONGEST_NAME = 4
+
+
+class Pair(NamedTuple):
+    """Two replies to a question.
+
+    Attributes:
+        names: The entities of the problem's graph. With them "walnut" is known to be a name, and
+            so to differ from "violin", though it has no capital.
+    """
+
+    question: str
+    one: str
+    other: str
+    names: tuple[str, ...] = ()
+
+
+def compare(
+    question: str, one: str, other: str, *, names: Iterable[str] = (), entailment: bool = True
+) -> Sameness:
+    """Whether `one` and `other` say the same. The arguments are those of `compare_all`."""
+    return compare_all([Pair(question, one, other, tuple(names))], entailment=entailment)[0]
+
+
+def compare_all(pairs: Sequence[Pair], *, entailment: bool = True) -> list[Sameness]:
+    """Whether the replies of each pair say the same. Their order does not matter.
+
+    Args:
+        entailment: Ask the entailment model where words cannot tell. Otherwise that is `unsure`.
+    """
+    pairs = [Pair(question, min(a, b), max(a, b), names) for question, a, b, names in pairs]
+    found = {pair: _by_words(pair) for pair in pairs}
+    if entailment:
+        found |= _by_entailment([pair for pair, outcome in found.items() if outcome is None])
+    return [found[pair] or "unsure" for pair in pairs]
+
+
+def _by_entailment(pairs: list[Pair]) -> dict[Pair, Sameness]:
+    """`same` when each reply entails the other, `different` when each contradicts the other."""
+    texts = {
+        pair: (f"{pair.question} {pair.one}", f"{pair.question} {pair.other}")
+        for pair in pairs
+        if len(f"{pair.question} {pair.one} {pair.other}".split()) <= nli.MOST_WORDS
+    }
+    forth = dict(zip(texts, nli.relations([*texts.values()]), strict=True))
+    hopeful = [pair for pair, relation in forth.items() if relation != "neutral"]
+    back = nli.relations([(texts[pair][1], texts[pair][0]) for pair in hopeful])
+    found: dict[Pair, Sameness] = {}
+    for pair, relation in zip(hopeful, back, strict=True):
+        if relation == forth[pair] == "contradiction":
+            found[pair] = "different"
+        elif relation == forth[pair] and nli.can_read(pair.one) and nli.can_read(pair.other):
+            found[pair] = "same"
+    return found
+
+
+class _Side(NamedTuple):
+    """A reply beside another: all its tokens, the telling ones, and those that only it has."""
+
+    tokens: Tokens
+    telling: list[Token]
+    own: list[Token]
+
+
+@lru_cache(maxsize=65_536)
+def _by_words(pair: Pair) -> Sameness | None:
+    """None where it takes the entailment model, and `unsure` where that would be fooled."""
+    question, one, other, names = pair
+    if one.split() == other.split() or all(only_declines(question, r) for r in (one, other)):
+        return "same"
+    if declines(question, one) != declines(question, other):
+        return "different"
+    if outcome := _by_stance(question, one, other):
+        return outcome
+
+    asked = keys(read(question))
+    first, second = _with_names(read(one), names), _with_names(read(other), names)
+    second = in_units_of(second, first)
+    a, b = _side(first, second), _side(second, first)
+    if _reversed(a, b) or _lists_more(a, b, asked) or _lists_more(b, a, asked):
+        return "different"
+    if "who" in asked:
+        a, b = _without_given_names(a, b), _without_given_names(b, a)
+    if outcome := _by_names_and_numbers(question, a, b):
+        return outcome
+    if crossed(read(question), first, second):
+        return "different" if len(a.telling) == len(b.telling) and not a.own else "unsure"
+    if _only_repeats_more(a, b, asked) or _only_repeats_more(b, a, asked):
+        return "same"
+    return None if a.telling and b.telling else "unsure"
+
+
+def _by_stance(question: str, one: str, other: str) -> Sameness | None:
+    stances = {stance(question, one), stance(question, other)}
+    if None in stances:
+        return None
+    if len(stances) == 2:
+        return "different"
+    asked = keys(read(question)) | {stem(word) for word in lexicon.YES | lexicon.NO}
+    bare = [not news(read(reply), asked) for reply in (one, other)]
+    qualified = any(token.raw.lower() in lexicon.QUALIFIERS for token in read(f"{one} {other}"))
+    return "same" if any(bare) and is_closed(question) and not qualified else None
+
+
+@lru_cache(maxsize=1024)
+def _name_keys(names: tuple[str, ...]) -> tuple[frozenset[str], ...]:
+    spelled = (keys(t for t in read(name) if t.kind not in ("filler", "link")) for name in names)
+    return tuple({name for name in spelled if 0 < len(name) <= _LONGEST_NAME})
+
+
+@lru_cache(maxsize=16_384)
+def _with_names(tokens: Tokens, names: tuple[str, ...]) -> Tokens:
+    """`tokens`, of which those that spell one of `names` in full are marked as names."""
+    said = keys(tokens)
+    named = frozenset[str]().union(*(name for name in _name_keys(names) if name <= said))
+    return tuple(
+        t._replace(kind="name") if t.kind == "word" and t.key in named else t for t in tokens
+    )
+
+
+def _side(tokens: Tokens, others: Tokens) -> _Side:
+    telling = [token for token in tokens if token.telling]
+    theirs = keys(token for token in others if token.telling)
+    return _Side(tokens, telling, [token for token in telling if token.key not in theirs])
+
+
+def _negations(side: _Side) -> int:
+    return sum(token.kind == "negation" for token in side.telling)
+
+
+def _reversed(a: _Side, b: _Side) -> bool:
+    """Whether one reply is the other with a "not" or an "un-"."""
+    own_a, own_b = news(a.own, ()), news(b.own, ())
+    if _negations(a) != _negations(b):
+        plain, negated = sorted((a, b), key=_negations)
+        # "X, not Y" denies only what the other reply never said.
+        denied = {t.clause for t in negated.telling if t.kind == "negation"}
+        about = [t for t in news(negated.telling, ()) if t.clause in denied]
+        elsewhere = bool(about) and all(token in negated.own for token in about)
+        return not elsewhere and not news(plain.own, ())
+    return any(
+        lexicon.are_opposites(x.raw.lower(), y.raw.lower()) for x, y in product(own_a, own_b)
+    )
+
+
+def _lists_more(more: _Side, less: _Side, asked: frozenset[str]) -> bool:
+    """Whether `more` adds a member to a list that `less` has no substitute for."""
+    if news(less.own, asked):
+        return False
+    for members in lists_in(more.tokens, asked):
+        added = [
+            all(t in more.own for t in more.tokens[m.start : m.stop] if t.telling) for m in members
+        ]
+        # After a lone comma it may be an apposition: "Paris, France".
+        if any(added) and not all(added) and joints(more.tokens, members) != [","]:
+            return True
+    return False
+
+
+def _by_names_and_numbers(question: str, a: _Side, b: _Side) -> Sameness | None:
+    """What follows when a reply has a name, number or symbol that the other lacks."""
+    asked = keys(read(question))
+    shared = bool(keys(news(a.telling, asked)) & keys(b.telling))
+    # Where nothing new is shared, the answer may be one of the question's own options.
+    given = asked if shared else frozenset()
+    own_a, own_b = ([t for t in news(side.own, given) if t.kind in FACTUAL] for side in (a, b))
+    if not (own_a or own_b):
+        return None
+    if _abbreviates(own_a, b) or _abbreviates(own_b, a):
+        return "unsure" if len(own_a) > 1 and len(own_b) > 1 else None
+    if {token.kind for token in own_a} & {token.kind for token in own_b}:
+        return "different"
+    if not news(own_a + own_b, asked):
+        return None
+    if not shared or any(token.kind == "symbol" for token in own_a + own_b):
+        return "different"
+    return "different" if _replaced(own_a, a, b) or _replaced(own_b, b, a) else "unsure"
+
+
+def _abbreviates(own: list[Token], other: _Side) -> bool:
+    """Whether all of `own` are the initials of names in `other`."""
+    initials = "".join(token.key[0] for token in other.own if token.kind == "name")
+    return bool(own) and all(t.raw.isupper() and t.raw.lower() in initials for t in own)
+
+
+def _replaced(own: list[Token], side: _Side, other: _Side) -> bool:
+    """Whether `other` has a word of its own in the very place of one of `own`."""
+
+    def places(reply: _Side, wanted: list[Token]) -> set[tuple[str, str]]:
+        found, before, inside = set(), "", False
+        for token in reply.telling:
+            if token in reply.own:
+                inside |= token in wanted
+                continue
+            if inside:
+                found.add((before, token.key))
+            before, inside = token.key, False
+        return found | {(before, "")} if inside else found
+
+    words = [token for token in other.own if token.kind != "link"]
+    return bool(places(side, own) & places(other, words))
+
+
+def _without_given_names(side: _Side, other: _Side) -> _Side:
+    """`side`, less the names that lead up to a surname which `other` has with none before it."""
+    if any(token.kind == "name" for token in other.own):
+        return side
+    given = [
+        token
+        for token, after in pairwise(side.tokens)
+        if token.kind == after.kind == "name" and not after.joint
+    ]
+    return side._replace(own=[token for token in side.own if token not in given])
+
+
+def _only_repeats_more(more: _Side, less: _Side, asked: frozenset[str]) -> bool:
+    """Whether `more` is `less` with nothing added but links and words of the question."""
+    choices = [sum(token.joint == "or" for token in side.tokens) for side in (more, less)]
+    if less.own or not less.telling or choices[0] != choices[1]:
+        return False
+    if _negations(more) != _negations(less):
+        return False
+    repeated = [token for token in more.own if token.kind != "link"]
+    if keys(repeated) & ORDER_KEYS - {"1"}:
+        return False
+    return not repeated or (keys(repeated) <= asked and bool(news(less.telling, asked)))

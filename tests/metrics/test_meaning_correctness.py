@@ -1,0 +1,93 @@
+"""Replies against gold answers. The cases are model-written."""
+
+# ruff: noqa: E501  (a case reads best on one line)
+
+from math import isnan
+
+import pytest
+from reversals import CASES, reversal
+
+from whichfacts.metrics.meaning import answer_match, answer_set_f1, grade
+
+# A question and its gold answer, then replies that are right, then replies that are wrong.
+JUDGED = [
+    ("When did the lock open?", "1902-11-04", "On November 4th, 1902.|4 Nov. 1902|the fourth of November, 1902", "14 November 1902|4 October 1902|November 4, 1920"),
+    ("When did the lock open?", "1902-11-24T00:00:00Z", "24/11/1902|11/24/1902", "25/11/1902"),
+    ("When did it end?", "1918", "On 11 November 1918.|nineteen eighteen", "1981|In 1917."),
+    ("When was the siege?", "1941–44", "From 1941 to 1944.", "From 1941 to 1945."),
+    ("How many locks are there?", "21", "Twenty-one locks.|There are 21.0", "Twenty locks.|210|2.1"),
+    ("How many people came?", "1,200,000", "1.2 million|1200000 people|one million two hundred thousand", "12 million|1,200"),
+    ("How many gates leak?", "0", "Zero.|None.", "10"),
+    ("What share was sold?", "50%", "50 percent|Fifty per cent", "5%"),
+    ("What did it cost?", "$30", "30 dollars|It cost $30.00.", "$300|€30"),
+    ("How cold is the vault?", "-4 °C", "−4 degrees Celsius|minus four degrees|4 degrees below zero", "4 °C|-4 °F"),
+    ("How long is the canal?", "2 km", "2,000 metres|two kilometres", "2 m|2 miles|20 km"),
+    ("What does the pump draw?", "5 mW", "5 milliwatts", "5 MW"),
+    ("What dose is allowed?", "< 5 mg", "Less than 5 mg.|under five milligrams", "> 5 mg|More than 5 mg.|at least 5 mg"),
+    ("Is the lock in use?", "No", "No, only in summer.|It is not.|The lock is not in use.|False", "Yes, with no break.|No idea.|I cannot say.|The lock is in use."),
+    ("Is the lock in use?", "true", "Yes.|**Yes**, it is.|The answer is yes.|Based on the facts, yes.", "No.|I can't say yes or no."),
+    ("What is the blood type?", "AB-", "AB−|It is AB negative.", "AB+|It is AB."),
+    ("What is it written in?", "F#", "In F#.", "In F."),
+    ("Which vitamin is it?", "Vitamin A", "It is vitamin A.", "It is a vitamin called D.|Vitamin K"),
+    ("Who dug the canal?", "Maren Holt", "Holt dug it.|Maren J. Holt|Not Ivo Brandt, but Maren Holt.|Maren Holt, not Ivo Brandt.", "It wasn't Maren Holt.|Maren Holt did not dig it.|Ivo Holt|Maren Holt or Ivo Brandt"),
+    ("Where is the lock?", "Tarn Bridge", "In Tarn Bridge, Westshire, England.", "At Tarn Ford."),
+    ("Which is older, Tarn or Wend?", "Tarn", "Tarn is older than Wend.", "Wend is older than Tarn."),
+    ("Is the mixture safe?", "not safe", "The mixture is not safe to handle.|It isn't safe.", "The mixture is safe to handle."),
+    ("How is the mixture rated?", "stable", "It is rated stable.", "It is unstable.|It is not stable.|Sie ist nicht stable."),
+    ("Where is it made?", "United Kingdom", "In the UK.|the U.K.", "In the United States."),
+    ("Which band played?", "The Who", "It was The Who.", "The Kinks"),
+    ("首都在哪里", "北京", "首都是北京。", "首都是南京。|不是北京"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("question", "gold", "right", "wrong"), JUDGED)
+def test_a_reply_matches_by_what_it_means(question, gold, right, wrong):
+    assert [r for r in right.split("|") if not answer_match(question, r, [gold])] == []
+    assert [r for r in wrong.split("|") if answer_match(question, r, [gold])] == []
+    assert "same" not in {grade(question, r, [gold], entailment=False) for r in wrong.split("|")}
+
+
+@pytest.mark.parametrize("seed", range(2 * len(CASES)))
+def test_a_reversal_is_never_graded_right(seed):
+    case = reversal(seed)
+    gold = case.right[:1]
+    assert grade(case.question, gold[0], gold, entailment=False) == "same"
+    assert "same" not in {grade(case.question, r, gold, entailment=False) for r in case.wrong}
+
+
+@pytest.mark.parametrize(
+    ("reply", "match", "f1"),
+    [
+        ("Russian and English.", 1, 1),
+        ("They are in English.", 1, 2 / 3),
+        ("English, Russian and Dutch", 1, 4 / 5),
+        ("The languages are English, French, and German.", 0, 2 / 5),
+        ("- English\n- French\n- German\n- Dutch", 0, 2 / 6),
+        ("Russian, but not English.", 1, 2 / 3),
+        ("French.", 0, 0),
+    ],
+)
+def test_a_list_is_scored_by_all_its_members(reply, match, f1):
+    question, gold = "What languages are the films in?", ["Russian", "English"]
+    assert answer_match(question, reply, gold) == match
+    assert answer_set_f1(question, reply, gold) == pytest.approx(f1)
+
+
+def test_a_long_gold_answer_is_graded_only_where_that_is_clear():
+    gold = [
+        "The coating keeps the cathode from cracking when the cell is charged fast in the cold."
+    ]
+
+    def graded(reply):
+        return grade("What does the coating do?", reply, gold, entailment=False)
+
+    assert graded(f"Based on the facts, {gold[0].lower()}") == "same"
+    assert graded("It makes the cathode last.") == "unsure"
+    assert graded("I do not know.") == "different"
+    assert isnan(answer_match("What does the coating do?", gold[0], gold))
+
+
+def test_without_gold_answers_there_is_no_score():
+    assert grade("Who?", "Ada", []) == "unsure"
+    assert isnan(answer_match("Who?", "Ada", []))
+    assert isnan(answer_set_f1("Who?", "Ada", []))
