@@ -124,7 +124,7 @@ def test_the_model_decides_what_words_cannot_in_english_alone():
 def test_without_the_model_torch_is_never_loaded():
     program = (
         "import sys; from whichfacts.metrics.meaning import compare;"
-        "print(compare('What?', 'It rises.', 'It grows.', entailment=False), 'torch' in sys.modules)"
+        "print(compare('How?', 'It rose.', 'It grew.', entailment=False), 'torch' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["unsure", "False"]
