@@ -53,9 +53,7 @@ class Memory:
         lines = self.path.read_text().splitlines() if self.path.exists() else []
         self.known = dict(map(json.loads, lines))
 
-    def get(self, key, compute):
-        if key not in self.known:
-            self.known[key] = compute()
-            with self.path.open("a") as file:
-                file.write(json.dumps([key, self.known[key]]) + "\n")
-        return self.known[key]
+    def put(self, key, value):
+        self.known[key] = value
+        with self.path.open("a") as file:
+            file.write(json.dumps([key, value]) + "\n")

@@ -16,6 +16,7 @@ def explain(
     *,
     budget: int = DEFAULT_BUDGET,
     signal: SignalName | None = None,
+    target: str | None = None,
     data: str = DEFAULT_DATA,
     **options: Unpack[Options],
 ) -> Task:
@@ -24,7 +25,8 @@ def explain(
     Args:
         budget: The most calls for one problem.
         signal: `text` or `likelihood`; by default `likelihood` where the model has it.
+        target: The answer to explain in place of the model's own: a text, `gold` or `recorded`.
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `graph`, `cache` and the rest of `Options`.
     """
-    return explain_task.explain(budget=budget, signal=signal, data=data, **options)
+    return explain_task.explain(budget=budget, signal=signal, target=target, data=data, **options)

@@ -150,3 +150,55 @@ def test_byte_tokens_are_read_as_their_bytes():
     pieces = ["[/INST]", "Wal", "nut", ".", "<0x0A>", "<0xC3>", "<0x89>", "lm", ".", "</s>"]
     tokens = [Logprob(token=piece, logprob=-i) for i, piece in enumerate(pieces)]
     assert answer_part(tokens, "Walnut.\nÉlm.") == [-i for i in range(1, 9)]
+
+
+def test_the_terminal_names_the_facts_of_each_problem(explain, capsys):
+    explain("--signal", "text")
+    out = capsys.readouterr().out
+    assert all(f"  needed     plant {n} is run by: {BOSS}\n" in out for n in (0, 1))
+
+
+def test_replies_that_were_cut_off_verify_nothing(explain, server):
+    generate = server.respond
+
+    def cut_off(path, body):
+        response = generate(path, body)
+        response.body["choices"][0]["finish_reason"] = "length"
+        return response
+
+    server.respond = cut_off
+    for line in explain("--signal", "text"):
+        assert (line["verdict"], len(line["kept"])) == ("inconclusive", 6)
+        assert "--max-tokens" in line["reason"]
+
+
+def test_the_gold_target_names_the_fact_that_blocks_it(explain, server, write, capsys):
+    rows = [{"question": "Who runs it?", "triples": triples(0), "answers": [BOSS]}]
+    rows.append({"question": "Who runs that?", "triples": triples(1)})
+    server.answer = lambda prompt: "Violet." if "violet" in prompt else reply(prompt)
+    data = write("gold.jsonl", "\n".join(map(json.dumps, rows)))
+    aimed, without_gold = explain("--data", data, "--target", "gold")
+    assert (aimed["target"], aimed["kept"]) == ([BOSS], [1])
+    assert (without_gold["verdict"], without_gold["calls"]) == ("inconclusive", 0)
+    assert "  blocking   plant 0 is painted: violet\n" in capsys.readouterr().out
+    assert "blocking" in (explain.out / "report.html").read_text()
+
+
+@pytest.mark.parametrize("target", ["gold", "recorded", " "])
+def test_a_target_that_no_problem_has_is_refused(explain, server, capsys, target):
+    assert explain("--target", target, code=2) is None
+    assert "target" in capsys.readouterr().err
+    assert server.requests == []
+
+
+def test_a_dry_run_bounds_the_requests_and_sends_none(explain, server, capsys):
+    assert explain("--dry-run", "--budget", 40) is None
+    assert "at most 80 requests for 2 problems" in capsys.readouterr().out
+    assert (server.requests, explain.out.exists()) == ([], False)
+
+
+def test_the_task_takes_a_target(server, data):
+    server.answer = reply
+    task = explain_task.explain(signal="text", target="zinc", data=data)
+    (log,) = eval(task, "vllm/planted", limit=1)
+    assert log.samples[0].scores["subgraph"].value["kept"] == 1 / 6

@@ -20,7 +20,9 @@ def explain(triples, reply, question=QUESTION, **options):
     async def answer(shown):
         return reply(shown)
 
-    return asyncio.run(whichfacts.explain(question, triples, answer, **options))
+    return asyncio.run(
+        whichfacts.explain(question, triples, answer, **{"encoder": "none"} | options)
+    )
 
 
 def explain_case(case, reply=None, **options):
@@ -246,6 +248,6 @@ def test_bad_input_is_refused():
         explain([BOSS], str, budget=0)
     with pytest.raises(whichfacts.InputError, match="async def"):
         asyncio.run(whichfacts.explain(QUESTION, [BOSS], str))
-    with pytest.raises(whichfacts.InputError, match="version 2"):
-        whichfacts.Explanation.from_json({"version": 2})
+    with pytest.raises(whichfacts.InputError, match="version 3"):
+        whichfacts.Explanation.from_json({"version": 3})
     assert explain([], str).reason == "the problem has no facts"

@@ -9,6 +9,7 @@ from inspect_ai import Task, task
 from inspect_ai.dataset import MemoryDataset, Sample
 
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
+from whichfacts.attribution.targets import checked_target
 from whichfacts.attribution.task import search_facts, subgraph
 from whichfacts.core.errors import unknown, whole_number
 from whichfacts.core.explanation import FORMAT, SIGNALS, SignalName
@@ -16,6 +17,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.experiments.harness import DEFAULT_DATA, Options, explains_bad_input
 from whichfacts.experiments.harness.setup import Setup
+from whichfacts.metrics.meaning import MEANING_VERSION
 from whichfacts.subjects.journal import RECORD
 
 logger = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ def explain(
     *,
     budget: int = DEFAULT_BUDGET,
     signal: SignalName | None = None,
+    target: str | None = None,
     data: str = DEFAULT_DATA,
     **options: Unpack[Options],
 ) -> Task:
@@ -37,7 +40,8 @@ def explain(
     setup = Setup.load(data, options)
     for note in setup.corpus.notes:
         logger.warning(note)
-    return explain_task(setup, setup.corpus.problems, budget, signal, options.get("cache", True))
+    problems, cache = setup.corpus.problems, options.get("cache", True)
+    return explain_task(setup, problems, budget, signal, cache, checked_target(target, problems))
 
 
 def explain_task(
@@ -46,6 +50,7 @@ def explain_task(
     budget: int,
     signal: SignalName | None,
     cache: str | bool,
+    target: str | None = None,
 ) -> Task:
     """The task that explains `problems`. Without a `signal`, it is the best that the model has."""
     samples = [
@@ -57,10 +62,14 @@ def explain_task(
         "origin": dict(setup.corpus.origin),
         "whichfacts_version": version("whichfacts"),
     }
+    entailment = setup.encoder is not None
+    settings = (setup.signature, budget, signal, target)
     return Task(
         dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
-        solver=search_facts(setup.template, setup.verbalizer, budget, signal, cache),
+        solver=search_facts(
+            setup.template, setup.verbalizer, budget, signal, cache, target, entailment
+        ),
         scorer=subgraph(),
-        version=digest(FORMAT, setup.signature, [p.id for p in problems], budget, signal),
+        version=digest(FORMAT, MEANING_VERSION, [p.id for p in problems], settings),
         metadata={RECORD: record},
     )

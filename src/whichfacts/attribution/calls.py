@@ -59,6 +59,15 @@ class Calls:
         finally:
             self._held -= count
 
+    @contextmanager
+    def within(self, facts: Subset) -> Iterator[None]:
+        """Take `facts` for the full graph."""
+        whole, self.everything = self.everything, facts
+        try:
+            yield
+        finally:
+            self.everything = whole
+
     def spend(self, count: int) -> bool:
         """Take `count` calls from the budget, if it has them."""
         affordable = count <= self.left
@@ -73,7 +82,7 @@ class Calls:
         """
         found: list[str] = []
         for _ in range(ATTEMPTS):
-            wanted = min(count - len(found), self.left)
+            wanted = max(0, min(count - len(found), self.left))
             if not (wanted and self.spend(wanted)):
                 break
             used = self._last_replicate

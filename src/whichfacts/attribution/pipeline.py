@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable, Iterable
 from inspect import isawaitable
 from typing import TypeVar
 
+from whichfacts.attribution.aims import offline
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
+from whichfacts.core.encoders import DEFAULT_ENCODER
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation
 from whichfacts.core.facts import Fact, Problem
@@ -21,6 +23,8 @@ async def explain(
     answer: Callable[[list[T]], Awaitable[str]],
     *,
     budget: int = DEFAULT_BUDGET,
+    target: str | Iterable[str] | None = None,
+    encoder: str | None = DEFAULT_ENCODER,
 ) -> Explanation:
     """Find which of `triples` the answer to `question` depends on, by withholding them.
 
@@ -32,13 +36,19 @@ async def explain(
             varying order, and may be awaited several times at once. An exception or an empty
             answer is a failed call: it is counted and tried again, and is never evidence.
         budget: The most calls of `answer`.
+        target: The answer to explain in place of the full graph's: a text, such as a recorded
+            reply, or several of which any will do, such as the gold answers. If the full graph
+            does not give it, the result says which facts are `blocking`.
+        encoder: `none` loads no entailment model, and compares answers by their words alone.
 
     Raises:
-        InputError: A triple is malformed, `budget` is not positive, or `answer` is not async.
+        InputError: A triple is malformed, `budget` is not positive, `target` is blank, or
+            `answer` is not async.
     """
     budget = whole_number("budget", budget)
     if not callable(answer):
         raise InputError(f"answer must be an async function of a list of triples; got {answer!r}.")
+    wordings = None if target is None else _wordings(target)
     given = list(triples)
     facts = [t if isinstance(t, Fact) else parse_triple(t, n) for n, t in enumerate(given, 1)]
     problem = Problem(digest(question)[:12], question, tuple(facts))
@@ -56,4 +66,13 @@ async def explain(
             raise CallFailed("the answer is empty")
         return str(text)
 
-    return await explain_problem(problem, answerer, budget)
+    referee = offline(problem, entailment=encoder not in (None, "none"))
+    return await explain_problem(problem, answerer, budget, target=wordings, referee=referee)
+
+
+def _wordings(target: str | Iterable[str]) -> tuple[str, ...]:
+    single = isinstance(target, str) or not isinstance(target, Iterable)
+    wordings = tuple(str(text).strip() for text in ([target] if single else target))
+    if not (wordings and all(wordings)):
+        raise InputError(f"target must be an answer, or a list of answers; got {target!r}.")
+    return wordings

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from whichfacts.attribution.calls import Subset
-from whichfacts.attribution.claims import likeness
+from whichfacts.attribution.overlap import likeness
 from whichfacts.core.facts import Fact
 
 Suffices = Callable[[Subset], Awaitable[bool | None]]
@@ -75,10 +75,13 @@ class StandIns:
 
 
 async def find_stand_ins(
-    suffices: Suffices, facts: Sequence[Fact], kept: Subset, hints: Sequence[float]
+    suffices: Suffices,
+    facts: Sequence[Fact],
+    everything: Subset,
+    kept: Subset,
+    hints: Sequence[float],
 ) -> StandIns:
-    """Withhold each member of `kept` from the full graph, and search what is left for its place."""
-    everything = frozenset(range(len(facts)))
+    """Withhold each member of `kept` from `everything`, and search what is left for its place."""
     found = StandIns()
 
     async def replace(slot: int, withheld: Subset) -> None:

@@ -8,10 +8,12 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from whichfacts.attribution.aims import offline
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.likelihood import NoLikelihood, Request
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
 from whichfacts.attribution.procedure import explain_problem
+from whichfacts.attribution.targets import wordings
 from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import render
@@ -19,11 +21,18 @@ from whichfacts.subjects.asking import Asker, asker_for
 from whichfacts.subjects.journal import RECORD
 
 _STORED = f"{RECORD}:explanation"
+_CUT_OFF = "the reply was cut off at the token limit, so raise --max-tokens"
 
 
 @solver
 def search_facts(
-    template: str, verbalizer: str, budget: int, signal: SignalName | None, cache: str | bool
+    template: str,
+    verbalizer: str,
+    budget: int,
+    signal: SignalName | None,
+    cache: str | bool,
+    target: str | None = None,
+    entailment: bool = True,
 ) -> Solver:
     """Explain the sample's problem, and store the explanation in the sample."""
     scorers: dict[Asker, ModelScorer] = {}
@@ -48,6 +57,8 @@ def search_facts(
             log_call(call | {"answer": reply.text})
             if not reply.ok:
                 raise CallFailed(reply.reason)
+            if reply.truncated:
+                raise CallFailed(_CUT_OFF)
             return reply.text
 
         async def score(
@@ -62,7 +73,13 @@ def search_facts(
                 raise
 
         found = await explain_problem(
-            problem, answer, budget, score if scorable else None, verbalizer
+            problem,
+            answer,
+            budget,
+            score if scorable else None,
+            verbalizer,
+            target=wordings(problem, target),
+            referee=offline(problem, entailment=entailment),
         )
         state.store.set(_STORED, found.to_json())
         state.user_prompt.text = prompt(frozenset(found.candidate), 1)

@@ -1,23 +1,20 @@
-"""The text signal: a subset suffices when its answers make the full graph's claims."""
+"""The text signal: a subset suffices when its replies give the answer that is being explained."""
 
 from collections.abc import Collection, Sequence
 from math import comb, sqrt
 from statistics import fmean
 
+from whichfacts.attribution.aims import Aim
 from whichfacts.attribution.calls import Calls, Subset
-from whichfacts.attribution.claims import Claims, Reader, coverage
-from whichfacts.core import graph
 from whichfacts.core.explanation import Effect
-from whichfacts.core.facts import Problem
-from whichfacts.core.text import terms
+from whichfacts.metrics.meaning import Sameness
 
-FIRST_REFERENCES = 3
-MOST_REFERENCES = 6
 CONFIRMATIONS = 3
-"""The answers that it takes to trust an erratic subject, or a difference that may be wording."""
+"""The answers that it takes to trust an erratic subject."""
+LEAST_RATE = 0.875
+"""How often a sufficient subset is expected to give the answer, however rarely the graph does."""
 
-_CHANCE = {False: 0.1, True: 0.25}  # below which a claim counts as lost, by whether erratic
-_PATH_ENDS = 6
+_CHANCE = {False: 0.1, True: 0.25}  # below which the answer counts as lost, by whether erratic
 
 
 class TextSignal:
@@ -27,50 +24,57 @@ class TextSignal:
         refuted: Subsets that failed verification.
     """
 
-    def __init__(self, problem: Problem, calls: Calls) -> None:
-        self.problem = problem
+    def __init__(self, calls: Calls, aim: Aim) -> None:
         self.calls = calls
+        self.aim = aim
         self.refuted: set[Subset] = set()
-        self._read = Reader(problem)
-        self._most_references = min(MOST_REFERENCES, calls.budget // 5)
-        self._claims: tuple[int, Claims] | None = None
+        self._outcomes: dict[str, Sameness] = {}
 
-    @property
-    def references(self) -> list[str]:
-        """The answers from the full graph."""
-        return self.calls.answers[self.calls.everything]
+    async def ask(self, subset: Subset, count: int = 1, *, fresh: bool = False) -> list[str]:
+        """As `Calls.ask`. Every answer so far is then judged."""
+        answers = await self.calls.ask(subset, count, fresh=fresh)
+        for texts in list(self.calls.answers.values()):
+            for text in texts:
+                if text not in self._outcomes:
+                    self._outcomes[text] = await self.aim.test(text)
+        return answers
 
-    @property
-    def claims(self) -> Claims:
-        """The claims, as the calls so far show them."""
-        if not self._claims or self._claims[0] != self.calls.made:
-            found = Claims(self._read, self.calls.answers, self.calls.everything)
-            self._claims = self.calls.made, found
-        return self._claims[1]
+    def outcomes(self, answers: Sequence[str]) -> list[Sameness]:
+        """Whether each of `answers`, which `ask` has seen, gives the aim."""
+        return [self._outcomes[text] for text in answers]
+
+    def share(self, subset: Subset, outcome: Sameness = "same") -> float:
+        """The share of the answers from `subset` with that outcome."""
+        found = self.outcomes(self.calls.answers[subset])
+        return found.count(outcome) / (len(found) or 1)
+
+    def giving(self, answers: Sequence[str]) -> list[str]:
+        """Those of `answers` that give the aim."""
+        return [text for text in answers if self._outcomes[text] == "same"]
+
+    def typical(self, answers: Sequence[str]) -> str:
+        """The commonest of `answers` that gives the aim, or else of all."""
+        return max(self.giving(answers) or answers, key=answers.count, default="")
 
     @property
     def erratic(self) -> bool:
-        """Whether the subject has shown that one good answer proves little."""
-        return self.claims.erratic or bool(self.refuted)
-
-    async def start(self) -> bool:
-        """Ask with the full graph and with none. False if the full graph is not answered."""
-        await self.calls.ask(self.calls.everything, FIRST_REFERENCES)
-        if len(self.references) < FIRST_REFERENCES:
-            return False
-        if self.claims.varies:
-            await self._more_references()
-        await self.calls.ask(frozenset())
-        return True
+        """Whether adding facts, or asking again, has been seen to lose the answer."""
+        asked = [subset for subset in self.calls.answers if subset <= self.calls.everything]
+        gave = [subset for subset in asked if self.share(subset)]
+        lost = [subset for subset in asked if self.share(subset, "different")]
+        return bool(self.refuted) or any(few <= many for few in gave for many in lost)
 
     async def suffices(self, subset: Subset) -> bool | None:
-        """Whether `subset` keeps the answer. None if calls failed or ran out before that showed."""
-        if subset == self.calls.everything:
-            return True
+        """Whether `subset` keeps the answer. None if calls failed, ran out or were unclear."""
+        return subset == self.calls.everything or await self.gives(subset)
+
+    async def gives(self, subset: Subset) -> bool | None:
+        """As `suffices`, but with nothing assumed of the full graph."""
         if subset in self.refuted:
             return False
-        while (outcome := await self._weigh(self.calls.answers[subset])) is None:
-            if not await self.calls.ask(subset):
+        while (outcome := self._weigh(subset)) is None:
+            unclear = self.outcomes(self.calls.answers[subset]).count("unsure") > 1
+            if unclear or not await self.ask(subset):
                 break
         return outcome
 
@@ -78,47 +82,26 @@ class TextSignal:
         """Ask once more where a verdict rests on a single answer."""
         for subset in subsets:
             if len(self.calls.answers[subset]) == 1:
-                await self.calls.ask(subset)
-
-    def hints(self) -> list[float]:
-        """How promising each fact is: the answer names it, or it leads to one that is named."""
-        facts, claims = self.problem.facts, self.claims
-        owed = claims.rates.keys() - claims.tally(self.calls.answers[frozenset()]).keys()
-        named = [
-            coverage(fact.content, claims.rates) ** 2 if owed & terms(fact.content) else 0.0
-            for fact in facts
-        ]
-        best = sorted((f for f in facts if named[f.slot] > 0.5), key=lambda f: -named[f.slot])
-        ends = [*graph.anchors(self.problem)[:_PATH_ENDS], *(f.node for f in best[:_PATH_ENDS])]
-        linking = {fact.slot for fact in graph.on_paths(facts, ends)}
-        return [max(share, 0.5 * (slot in linking)) for slot, share in enumerate(named)]
+                await self.ask(subset)
 
     def effect(self, slot: int, without: Subset | None) -> Effect | None:
-        """The share of claims lost in `without`, a subset that lacks the fact and its stand-ins.
+        """How much more often the answer is lost in `without` than with the full graph.
 
-        Only claims that some answer lacked are counted. The interval comes from the spread between
+        `without` lacks the fact and its stand-ins. The interval comes from the spread between
         replicates, pooled over all subsets.
         """
         from scipy.special import stdtrit  # slow to import, and Inspect loads every plugin
 
         if without is None or not self.calls.answers[without]:
             return None
-        claims, groups = self.claims, self.calls.answers
-        hits = claims.tally(text for texts in groups.values() for text in texts)
-        added = claims.added_by(groups[without])
-        movable = {c for c in claims.rates if hits[c] < sum(map(len, groups.values()))}
-
-        def losses(texts: Sequence[str]) -> list[float]:
-            changed = (
-                len(movable - claims.made_by(text)) or len(added & self._read(text).marks)
-                for text in texts
-            )
-            return [min(1, count / (len(movable) or 1)) for count in changed]
-
-        repeated = [losses(texts) for texts in groups.values() if len(texts) > 1]
+        losses = {
+            subset: [float(outcome != "same") for outcome in self.outcomes(texts)]
+            for subset, texts in self.calls.answers.items()
+        }
+        repeated = [group for group in losses.values() if len(group) > 1]
         freedom = sum(len(group) - 1 for group in repeated)
         variance = sum((x - fmean(group)) ** 2 for group in repeated for x in group) / freedom
-        own, usual = losses(groups[without]), losses(self.references)
+        own, usual = losses[without], losses[self.calls.everything]
         error = sqrt(variance * (1 / len(own) + 1 / len(usual)))
         return Effect.around(fmean(own) - fmean(usual), float(stdtrit(freedom, 0.975)) * error)
 
@@ -126,26 +109,19 @@ class TextSignal:
         """Never: only the search can clear a fact."""
         return False
 
-    async def _weigh(self, answers: Sequence[str]) -> bool | None:
-        """Whether `answers` make the claims, or None if it takes another answer to tell."""
-        if not answers:
+    def _weigh(self, subset: Subset) -> bool | None:
+        """Whether the answers from `subset` give the aim, or None if it takes another to tell."""
+        found = self.outcomes(self.calls.answers[subset])
+        hits, tries = found.count("same"), len(found) - found.count("unsure")
+        if not tries:
             return None
-        claims, tries = self.claims, len(answers)
-        hits, chance = claims.tally(answers), _CHANCE[self.erratic]
-        lost = {c for c, rate in claims.rates.items() if _at_most(hits[c], tries, rate) <= chance}
-        if lost - claims.soft:
+        usual = self.outcomes(self.calls.answers[self.calls.everything])
+        rate = max(LEAST_RATE, (usual.count("same") + 0.5) / (len(usual) + 1))
+        erratic = self.erratic
+        if _at_most(hits, tries, rate) <= _CHANCE[erratic]:
             return False
-        if lost or claims.added_by(answers):
-            # It may be wording: then more references, or more answers, will not bear it out.
-            if await self._more_references():
-                return await self._weigh(answers)
-            return None if claims.varies and tries < CONFIRMATIONS else False
-        confirmed = tries >= CONFIRMATIONS or not self.erratic
-        return True if confirmed and len(hits) == len(claims.rates) else None
-
-    async def _more_references(self) -> bool:
-        wanted = self._most_references - len(self.references)
-        return wanted > 0 and bool(await self.calls.ask(self.calls.everything, wanted))
+        trusted = not erratic and tries == len(found)
+        return True if hits and (trusted or tries >= CONFIRMATIONS) else None
 
 
 def _at_most(hits: int, tries: int, rate: float) -> float:

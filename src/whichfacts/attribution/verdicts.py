@@ -6,7 +6,7 @@ from dataclasses import astuple
 from typing import Protocol
 
 from whichfacts.attribution.calls import Subset
-from whichfacts.attribution.claims import coverage
+from whichfacts.attribution.overlap import coverage
 from whichfacts.attribution.search import StandIns
 from whichfacts.core.domain import ROOT
 from whichfacts.core.explanation import Effect, Finding, Verdict

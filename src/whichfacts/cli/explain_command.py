@@ -7,7 +7,7 @@ from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.cli.setup_options import add_model_options, add_setup_options, keywords
 from whichfacts.core.explanation import SIGNALS
 from whichfacts.core.printing import printable
-from whichfacts.report.explained import headline
+from whichfacts.report.explained import account, headline
 from whichfacts.report.explanation_files import EXPLANATIONS, PRUNED
 
 
@@ -23,13 +23,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"the most calls for one problem (default: {DEFAULT_BUDGET})",
     )
     add("--signal", choices=SIGNALS, help="default: likelihood where the model has it, else text")
+    add(
+        "--target",
+        metavar="TEXT|gold|recorded",
+        help="explain this answer in place of the model's own, or what keeps the model from it",
+    )
+    add("--dry-run", action="store_true", help="count requests, tokens and cost; send nothing")
     add_setup_options(parser)
+    add("--encoder", metavar="NAME", help="none loads no entailment model to compare answers")
     add_model_options(parser)
 
 
 def run(args: Namespace) -> int:
     """Explain each problem, and say what was found."""
-    explanations, folder = run_explanations(**keywords(args))
+    if not (found := run_explanations(**keywords(args))):
+        return 0
+    explanations, folder = found
+    problems = ["\n".join(account(explanation)) + "\n" for explanation in explanations]
     written = f"Wrote report.html, {EXPLANATIONS} and {PRUNED} to {folder}"
-    print(printable("\n".join([*headline(explanations), written])))
+    print(printable("\n".join([*problems, *headline(explanations), written])))
     return 0

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self, get_args
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
 
-FORMAT = 1
+FORMAT = 2
+"""Version 2 adds `target` and the verdict `blocking`. A record without them is written as 1."""
 
 Outcome = Literal["verified", "failed", "inconclusive"]
-Verdict = Literal["needed", "redundant", "known", "ignored", "undecided"]
+Verdict = Literal["needed", "redundant", "known", "ignored", "blocking", "undecided"]
 SignalName = Literal["text", "likelihood"]
 
 SIGNALS: tuple[SignalName, ...] = get_args(SignalName)
@@ -36,8 +37,8 @@ class Finding:
     """The verdict on one fact.
 
     Attributes:
-        effect: What the answer owes to it: a share of its claims for the `text` signal, nats of
-            its log-probability for `likelihood`. None where nothing was measured.
+        effect: What the answer owes to it: the share of replies that lose it for the `text` signal,
+            nats of its log-probability for `likelihood`. None where nothing was measured.
         effect_low, effect_high: The effect's 95% interval.
         stand_ins: For a `redundant` fact, the indices of the facts that can take its place.
     """
@@ -63,6 +64,8 @@ class Explanation:
         calls: The calls made, failed ones included.
         full_answer, pruned_answer: A typical answer from the full graph, and from `candidate`.
         full_tokens, kept_tokens: The estimated tokens of all fact lines, and of the kept ones.
+        target: The answer that was explained, in any of these wordings. Empty if that was all
+            that `full_answer` says.
     """
 
     id: str
@@ -79,16 +82,25 @@ class Explanation:
     pruned_answer: str
     full_tokens: int
     kept_tokens: int
+    target: tuple[str, ...] = ()
 
     @property
     def kept(self) -> tuple[int, ...]:
         """The indices of the facts to keep: `candidate` if it was verified, otherwise all."""
         return self.candidate if self.verdict == "verified" else tuple(range(len(self.facts)))
 
+    @property
+    def blocking(self) -> tuple[int, ...]:
+        """The indices of the facts that keep the model from `target`."""
+        return tuple(i for i, finding in enumerate(self.facts) if finding.verdict == "blocking")
+
     def to_json(self) -> dict[str, Any]:
         """A line of `explanations.jsonl`."""
         record = {"version": FORMAT, **asdict(replace(self, facts=())), "kept": list(self.kept)}
-        record["candidate"] = list(self.candidate)
+        record |= {"candidate": list(self.candidate), "target": list(self.target)}
+        if not self.target:
+            del record["target"]
+            record["version"] = 1
         record["facts"] = [
             finding.fact.to_json()
             | {name: getattr(finding, name) for name in _FINDING_FIELDS}
@@ -100,10 +112,12 @@ class Explanation:
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         """The explanation that `to_json` wrote."""
-        if record.get("version") != FORMAT:
-            raise InputError(
-                f"This explanation is of version {record.get('version')}. Upgrade whichfacts."
-            )
+        version = record.get("version")
+        if version not in range(1, FORMAT + 1):
+            raise InputError(f"This explanation is of version {version}. Upgrade whichfacts.")
+        record = {**record, "target": tuple(record.get("target", ()))}
+        if missing := [field.name for field in fields(cls) if field.name not in record]:
+            raise InputError(f"This explanation of version {version} has no {missing[0]}.")
         stored = cls(**{field.name: record[field.name] for field in fields(cls)})
         facts = tuple(_finding(entry, slot) for slot, entry in enumerate(record["facts"]))
         return replace(stored, facts=facts, candidate=tuple(stored.candidate))

@@ -9,11 +9,14 @@ from typing import Literal
 from scipy.stats import binomtest
 
 from whichfacts.core.explanation import Explanation, Verdict
+from whichfacts.core.prompts import plain
 
 RARELY = 0.2
 """A kind of fact can go when it is shown to be used in under this share of problems."""
 
 _USED = ("needed", "redundant")
+_MOST_NAMED = 12
+_WIDTH = 120
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,34 @@ def by_kind(explanations: Sequence[Explanation], key: Literal["relation", "role"
     return sorted(kinds, key=lambda kind: (kind.used_at_most, kind.name))
 
 
+def account(explanation: Explanation) -> list[str]:
+    """One problem for the terminal: the answer that was explained, and the facts behind it."""
+    e = explanation
+    lines = [f"{e.id}: {_clipped(e.question)}"]
+    if e.full_answer:
+        lines.append(f"  answer     {_clipped(e.full_answer)}")
+    if e.target:
+        lines.append(f"  target     {_clipped(' | '.join(e.target))}")
+    if e.verdict != "verified":
+        return [*lines, f"  {e.verdict}: {e.reason}"]
+    named = [(i, "blocking") for i in e.blocking]
+    named += [(i, "needed" if e.facts[i].verdict == "needed" else "kept") for i in e.kept]
+    stand_ins = {other for i in e.kept for other in e.facts[i].stand_ins}
+    named += [(i, "stand-in") for i in sorted(stand_ins.difference(e.kept))]
+    lines += [f"  {label:11}{_clipped(plain(e.facts[i].fact))}" for i, label in named[:_MOST_NAMED]]
+    if len(named) > _MOST_NAMED:
+        lines.append(f"  and {len(named) - _MOST_NAMED} more")
+    kept = (
+        f"{len(e.kept)} of {len(e.facts)} facts can give" if e.kept else "it takes no fact to give"
+    )
+    return [*lines, f"  verified: {kept} {'the target' if e.target else 'this answer'}"]
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 3]}..."
+
+
 def headline(explanations: Sequence[Explanation]) -> list[str]:
     """The sentences that a reader should see first."""
     outcomes = Counter(explanation.verdict for explanation in explanations)
@@ -73,6 +104,8 @@ def headline(explanations: Sequence[Explanation]) -> list[str]:
             f"The median verified subgraph has {kept:.0%} of the facts. Pruning saves {saved:,} "
             f"of {full:,} context tokens ({saved / full:.0%}); unverified graphs stay whole."
         )
+    if blocked := sum(bool(e.blocking) for e in explanations):
+        lines.append(f"In {blocked} of them, some facts keep the model from the target.")
     reasons = Counter(e.reason for e in explanations if e.verdict == "inconclusive")
     lines += [f"Inconclusive ({count}): {why}." for why, count in reasons.most_common(2)]
     if failed := sum(e.failed_calls for e in explanations):

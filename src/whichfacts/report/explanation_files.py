@@ -14,7 +14,7 @@ PRUNED = "pruned.jsonl"
 
 _TONES = {
     **{"needed": "strong", "redundant": "good", "known": "warn"},
-    **{"ignored": "absent", "undecided": "plain"},
+    **{"ignored": "absent", "blocking": "bad", "undecided": "plain"},
     **{"verified": "good", "failed": "bad", "inconclusive": "warn"},
 }
 _MEANINGS = {
@@ -22,9 +22,13 @@ _MEANINGS = {
     "redundant": "it counts, but another fact can stand in",
     "known": "the answer has it without the graph",
     "ignored": "the answer does without it",
+    "blocking": "with it the model misses the target, which the rest of the graph gives",
     "undecided": "the calls did not settle it",
 }
-_UNITS = {"text": "the share of the answer's claims", "likelihood": "nats of its log-probability"}
+_UNITS = {
+    "text": "the share of replies that lose the answer",
+    "likelihood": "nats of its log-probability",
+}
 
 
 def write_explanations(
@@ -39,6 +43,8 @@ def write_explanations(
 
 def explanation_page(explanations: Sequence[Explanation], model: str, source: str) -> str:
     """The report: a summary, the verdicts by kind of fact, and each problem's graph and answers."""
+    blocked = any(explanation.blocking for explanation in explanations)
+    verdicts = [verdict for verdict in VERDICTS if blocked or verdict != "blocking"]
     return render_page(
         "explanation.html",
         assets=["report.css"],
@@ -48,9 +54,9 @@ def explanation_page(explanations: Sequence[Explanation], model: str, source: st
         headline=headline(explanations),
         kinds={key: by_kind(explanations, key) for key in ("role", "relation")},
         marks=[[_mark(finding, e) for finding in e.facts] for e in explanations],
-        legend={_TONES[verdict]: verdict for verdict in VERDICTS},
+        legend={_TONES[verdict]: verdict for verdict in verdicts},
         tones=_TONES,
-        meanings=_MEANINGS,
+        meanings={verdict: _MEANINGS[verdict] for verdict in verdicts},
         units=_UNITS,
     )
 

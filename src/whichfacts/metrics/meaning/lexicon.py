@@ -64,7 +64,7 @@ CLAUSE_OPENERS = _words("but although though whereas while because instead rathe
 QUALIFIERS = _words("but only unless except if although though")
 ORDER_WORDS = _words("""
     order ordered sequence rank ranked ranking sort sorted step steps stage stages route path
-    then before after next later earlier followed respectively chronologically 1
+    then before after next later earlier respectively chronologically 1
 """)
 """They make the order of a list count. "First" is read as 1."""
 

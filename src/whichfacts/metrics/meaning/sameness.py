@@ -100,6 +100,8 @@ def _by_words(pair: Pair) -> Sameness | None:
     a, b = _side(first, second), _side(second, first)
     if _reversed(a, b) or _lists_more(a, b, asked) or _lists_more(b, a, asked):
         return "different"
+    if _names_more(a, b, names) or _names_more(b, a, names):
+        return "different"
     if "who" in asked:
         a, b = _without_given_names(a, b), _without_given_names(b, a)
     if outcome := _by_names_and_numbers(question, a, b):
@@ -178,6 +180,13 @@ def _lists_more(more: _Side, less: _Side, asked: frozenset[str]) -> bool:
     return False
 
 
+def _names_more(more: _Side, less: _Side, names: tuple[str, ...]) -> bool:
+    """Whether `more` is nothing but names, and one of the graph's is missing from `less`."""
+    if less.own or any(token.kind not in FACTUAL for token in more.tokens):
+        return False
+    return any(name <= keys(more.own) for name in _name_keys(names))
+
+
 def _by_names_and_numbers(question: str, a: _Side, b: _Side) -> Sameness | None:
     """What follows when a reply has a name, number or symbol that the other lacks."""
     asked = keys(read(question))
@@ -226,12 +235,12 @@ def _without_given_names(side: _Side, other: _Side) -> _Side:
     """`side`, less the names that lead up to a surname which `other` has with none before it."""
     if any(token.kind == "name" for token in other.own):
         return side
-    given = [
-        token
-        for token, after in pairwise(side.tokens)
-        if token.kind == after.kind == "name" and not after.joint
-    ]
-    return side._replace(own=[token for token in side.own if token not in given])
+    own = list(side.own)
+    for after, token in pairwise(reversed(side.tokens)):
+        leads_up = token.kind == after.kind == "name" and not after.joint and after not in own
+        if leads_up and token in own:
+            own.remove(token)
+    return side._replace(own=own)
 
 
 def _only_repeats_more(more: _Side, less: _Side, asked: frozenset[str]) -> bool:

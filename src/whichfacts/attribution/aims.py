@@ -1,0 +1,159 @@
+"""The answer that is to be explained, and the test of whether a reply gives it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+from whichfacts.core.facts import Problem
+from whichfacts.core.text import contains, is_short, terms, words
+from whichfacts.metrics.meaning import Sameness, compare, declines, grade
+from whichfacts.metrics.meaning.tokens import keys, read
+
+FIRM = 0.8
+"""The share of the full graph's replies that must name an entity for it to be their answer."""
+
+_ASKS_FOR_A_NAME = frozenset(["who", "whom", "which"])
+_MAY_ASK_FOR_A_NAME = frozenset(["what", "when", "where", "name", "list"])
+_ASKS_FOR_A_STATEMENT = frozenset(["how", "why", "happen", "happens", "happened", "effect"])
+
+
+@dataclass(frozen=True)
+class Referee:
+    """Says what replies mean. Each test takes the question first.
+
+    Attributes:
+        same: Whether two replies say the same.
+        right: Whether a reply gives one of some answers.
+    """
+
+    same: Callable[[str, str, str], Awaitable[Sameness]]
+    right: Callable[[str, str, Sequence[str]], Awaitable[Sameness]]
+
+
+def offline(problem: Problem, *, entailment: bool = True) -> Referee:
+    """The referee that needs no language model."""
+    names = entities(problem)
+
+    async def decide(test: Callable[..., Sameness], *texts: str | Sequence[str]) -> Sameness:
+        by_words = test(*texts, entailment=False)
+        if by_words != "unsure" or not entailment:
+            return by_words
+        return await asyncio.to_thread(test, *texts)
+
+    return Referee(partial(decide, partial(compare, names=names)), partial(decide, grade))
+
+
+def entities(problem: Problem) -> tuple[str, ...]:
+    """The subjects and objects that are short enough to be an answer."""
+    ends = (end for fact in problem.facts for end in (fact.subject, fact.object))
+    return tuple(filter(is_short, dict.fromkeys(ends)))
+
+
+@dataclass(frozen=True)
+class Aim:
+    """An answer to explain.
+
+    Attributes:
+        answers: Its wordings; none if it is all that the full graph's replies say.
+        test: Whether a reply gives it.
+    """
+
+    answers: tuple[str, ...]
+    test: Callable[[str], Awaitable[Sameness]]
+
+
+async def whole_answer(problem: Problem, references: Sequence[str], referee: Referee) -> Aim:
+    """What the most of `references` say, in its plainest wording."""
+    sizes = Counter[str]()
+    for text, count in sorted(Counter(references).items(), key=lambda item: len(item[0])):
+        for leader in sizes:
+            if await referee.same(problem.question, leader, text) == "same":
+                sizes[leader] += count
+                break
+        else:
+            sizes[text] = count
+    ((usual, _),) = sizes.most_common(1)
+    return Aim((), partial(_same_as, problem, usual, referee))
+
+
+def given_answer(problem: Problem, answers: Sequence[str], referee: Referee) -> Aim:
+    """Any of `answers`. A reply has to contain a short one, but say the same as a long one."""
+    if len(answers) == 1 and (not is_short(answers[0]) or declines(problem.question, answers[0])):
+        return Aim(tuple(answers), partial(_same_as, problem, answers[0], referee))
+    return gold_answer(problem, answers, referee)
+
+
+def gold_answer(problem: Problem, answers: Sequence[str], referee: Referee) -> Aim:
+    """A right answer, where `answers` are the gold ones."""
+    return Aim(tuple(answers), lambda reply: referee.right(problem.question, reply, answers))
+
+
+def named_answer(problem: Problem, references: Sequence[str], referee: Referee) -> Aim | None:
+    """The entities that nearly all `references` name, if the question asks for nothing more.
+
+    A small model often answers "Ada Okafor" and adds details that change with the order of facts.
+    """
+    question = problem.question
+    candidates = _new_entities(problem)
+
+    def named(reply: str) -> frozenset[str]:
+        said = (name for name in candidates if contains(reply, name))
+        return frozenset(n for n in said if grade(question, reply, [n], entailment=False) == "same")
+
+    counts = Counter(name for reply in references for name in named(reply))
+    usual = [name for name in candidates if counts[name] >= FIRM * len(references)]
+    if not usual or not _asks_for_names(problem, references):
+        return None
+
+    async def test(reply: str) -> Sameness:
+        if not named(reply).issuperset(usual):
+            return "different"
+        if reply in references:
+            return "same"
+        # The same names may stand in the opposite statement.
+        alike = [other for other in references if _marks(other) == _marks(reply)]
+        if not alike:
+            return "unsure"
+        twins = [other for other in alike if _particulars(other) == _particulars(reply)]
+        opposed = twins and await referee.same(question, min(twins, key=len), reply) == "different"
+        return "unsure" if opposed else "same"
+
+    return Aim((" and ".join(usual),), test)
+
+
+def _marks(reply: str) -> frozenset[str]:
+    return keys(token for token in read(reply) if token.kind in ("negation", "symbol"))
+
+
+def _particulars(reply: str) -> frozenset[str]:
+    return keys(token for token in read(reply) if token.kind in ("name", "number"))
+
+
+def _asks_for_names(problem: Problem, references: Sequence[str]) -> bool:
+    """After "what", only replies that differ in more than wording show that the rest is detail."""
+    asked = words(problem.question)
+    wanted = [word for word in asked if word in _ASKS_FOR_A_NAME | _MAY_ASK_FOR_A_NAME]
+    if not wanted or _ASKS_FOR_A_STATEMENT.intersection(asked) or "do" in asked[2:]:
+        return False
+    if len(wanted) > 1 and "and" in asked:
+        return False
+    return wanted[0] in _ASKS_FOR_A_NAME or any(
+        compare(problem.question, a, b, names=entities(problem), entailment=False) == "different"
+        for a, b in combinations(references, 2)
+    )
+
+
+async def _same_as(problem: Problem, answer: str, referee: Referee, reply: str) -> Sameness:
+    outcome = "same" if reply == answer else await referee.same(problem.question, answer, reply)
+    if outcome != "unsure":
+        return outcome
+    # A reply that says less may agree with the answer, but it has lost a part of it.
+    named = (name for name in _new_entities(problem) if contains(answer, name))
+    return "different" if any(terms(name).isdisjoint(terms(reply)) for name in named) else "unsure"
+
+
+def _new_entities(problem: Problem) -> list[str]:
+    return [name for name in entities(problem) if not contains(problem.question, name)]
