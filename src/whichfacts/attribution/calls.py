@@ -14,6 +14,7 @@ Subset = frozenset[int]
 Answerer = Callable[[Subset, int], Awaitable[str]]
 """The answer from a subset in a replicate. It raises `CallFailed` when there is none."""
 
+MOST_REFERENCES = 6
 ATTEMPTS = 3
 """Calls spent on one answer before it is given up."""
 
@@ -50,6 +51,12 @@ class Calls:
         """The calls that may still be made."""
         return max(0, self.budget - self.made - self._held)
 
+    @property
+    def references_wanted(self) -> int:
+        """The further answers from the full graph that it takes to know how they vary."""
+        most = min(MOST_REFERENCES, self.budget // 5)
+        return max(0, most - len(self.answers[self.everything]))
+
     @contextmanager
     def holding_back(self, count: int) -> Iterator[None]:
         """Keep `count` calls for later."""
@@ -82,7 +89,7 @@ class Calls:
         """
         found: list[str] = []
         for _ in range(ATTEMPTS):
-            wanted = max(0, min(count - len(found), self.left))
+            wanted = min(count - len(found), self.left)
             if not (wanted and self.spend(wanted)):
                 break
             used = self._last_replicate

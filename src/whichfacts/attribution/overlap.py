@@ -7,6 +7,7 @@ from whichfacts.core import graph
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import plain
 from whichfacts.core.text import terms, vocabulary
+from whichfacts.metrics.meaning.tokens import keys, read
 
 USUAL = 2 / 3
 
@@ -35,6 +36,22 @@ def hints(problem: Problem, answers: Sequence[str], unaided: Iterable[str] = ())
         fact.slot for fact in graph.on_paths(facts, ends if best else ends + subjects[:_PATH_ENDS])
     }
     return [max(share, 0.5 * (slot in linking)) for slot, share in enumerate(named)]
+
+
+def only_omits(problem: Problem, answer: str, reply: str) -> bool:
+    """Whether `reply` drops a name, number or word of the graph from `answer`, and adds none."""
+    in_graph = frozenset[str]().union(*(terms(plain(fact)) for fact in problem.facts))
+
+    def notable(text: str) -> frozenset[str]:
+        return keys(
+            token
+            for place, token in enumerate(read(text))
+            if token.kind in ("number", "negation")
+            or token.key in in_graph
+            or (token.kind == "name" and place > 0)
+        )
+
+    return bool(notable(answer) - keys(read(reply))) and notable(reply) <= keys(read(answer))
 
 
 def coverage(phrase: str, said: Collection[str]) -> float:

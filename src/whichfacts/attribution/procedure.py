@@ -19,7 +19,6 @@ from whichfacts.metrics.meaning import declines
 
 DEFAULT_BUDGET = 64
 FIRST_REFERENCES = 3
-MOST_REFERENCES = 6
 AGREEMENT = 2 / 3
 """The share of the full graph's replies that must say the same for that to be its answer."""
 
@@ -98,8 +97,7 @@ async def _start(problem: Problem, calls: Calls, target: Sequence[str] | None) -
     if not target and all(declines(problem.question, reply) for reply in references):
         return _DECLINED
     if len(set(map(vocabulary, references))) > 1:
-        wanted = min(MOST_REFERENCES, calls.budget // 5) - FIRST_REFERENCES
-        await calls.ask(calls.everything, wanted)
+        await calls.ask(calls.everything, calls.references_wanted)
     await calls.ask(frozenset())
     return ""
 
@@ -109,20 +107,20 @@ async def _explain_own(
 ) -> Result:
     """Explain all that the full graph's replies say or, failing that, the answer within them."""
     question, references = problem.question, calls.answers[calls.everything]
-    whole = await _judged(calls, await aims.whole_answer(problem, references, referee))
+    whole = await _judged(problem, calls, await aims.whole_answer(problem, references, referee))
     if any(declines(question, reply) for reply in whole.giving(references)):
         return Result(calls.everything, Verification("inconclusive", _DECLINED))
     result = await Inquiry(problem, whole, scorer, AGREEMENT).run()
     if result.check.outcome == "verified" or calls.left <= answers_needed(calls.budget):
         return result
     if problem.answers:
-        gold = await _judged(calls, aims.gold_answer(problem, problem.answers, referee))
+        gold = await _judged(problem, calls, aims.gold_answer(problem, problem.answers, referee))
         if gold.share(calls.everything) >= 0.5:
             return await Inquiry(problem, gold, scorer).run()
     if result.check.reason == TOO_NOISY and (
         named := aims.named_answer(problem, references, referee)
     ):
-        return await Inquiry(problem, await _judged(calls, named), scorer, AGREEMENT).run()
+        return await Inquiry(problem, await _judged(problem, calls, named), scorer, AGREEMENT).run()
     return result
 
 
@@ -132,7 +130,7 @@ async def _explain_target(
     """Explain `target` in the full graph or, if that does not give it, in the most that does."""
     is_gold = tuple(target) == problem.answers
     aim = (aims.gold_answer if is_gold else aims.given_answer)(problem, target, referee)
-    text, everything = await _judged(calls, aim), calls.everything
+    text, everything = await _judged(problem, calls, aim), calls.everything
     if text.share(everything) >= 0.5:
         return await Inquiry(problem, text, scorer).run()
     if text.share(everything, "different") < 0.5:
@@ -158,7 +156,7 @@ async def _explain_target(
     return replace(result, facts=tuple(facts), full_answer=wrong, exhaustive=False)
 
 
-async def _judged(calls: Calls, aim: Aim) -> TextSignal:
-    text = TextSignal(calls, aim)
+async def _judged(problem: Problem, calls: Calls, aim: Aim) -> TextSignal:
+    text = TextSignal(problem, calls, aim)
     await text.ask(calls.everything, 0)
     return text

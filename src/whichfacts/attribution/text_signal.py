@@ -6,7 +6,9 @@ from statistics import fmean
 
 from whichfacts.attribution.aims import Aim
 from whichfacts.attribution.calls import Calls, Subset
+from whichfacts.attribution.overlap import only_omits
 from whichfacts.core.explanation import Effect
+from whichfacts.core.facts import Problem
 from whichfacts.metrics.meaning import Sameness
 
 CONFIRMATIONS = 3
@@ -24,7 +26,8 @@ class TextSignal:
         refuted: Subsets that failed verification.
     """
 
-    def __init__(self, calls: Calls, aim: Aim) -> None:
+    def __init__(self, problem: Problem, calls: Calls, aim: Aim) -> None:
+        self.problem = problem
         self.calls = calls
         self.aim = aim
         self.refuted: set[Subset] = set()
@@ -73,6 +76,8 @@ class TextSignal:
         if subset in self.refuted:
             return False
         while (outcome := self._weigh(subset)) is None:
+            if await self._doubts_references(subset):
+                continue
             unclear = self.outcomes(self.calls.answers[subset]).count("unsure") > 1
             if unclear or not await self.ask(subset):
                 break
@@ -108,6 +113,17 @@ class TextSignal:
     def negligible(self, slot: int) -> bool:
         """Never: only the search can clear a fact."""
         return False
+
+    async def _doubts_references(self, subset: Subset) -> bool:
+        """Ask the full graph again if `subset` said something new, in case that is only noise."""
+        calls = self.calls
+        if self.aim.answers or not (wanted := calls.references_wanted):
+            return False
+        usual = self.typical(calls.answers[calls.everything])
+        others = set(calls.answers[subset]).difference(self.giving(calls.answers[subset]))
+        if all(only_omits(self.problem, usual, reply) for reply in others):
+            return False
+        return bool(await self.ask(calls.everything, wanted))
 
     def _weigh(self, subset: Subset) -> bool | None:
         """Whether the answers from `subset` give the aim, or None if it takes another to tell."""
