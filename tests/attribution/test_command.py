@@ -202,3 +202,32 @@ def test_the_task_takes_a_target(server, data):
     task = explain_task.explain(signal="text", target="zinc", data=data)
     (log,) = eval(task, "vllm/planted", limit=1)
     assert log.samples[0].scores["subgraph"].value["kept"] == 1 / 6
+
+
+def test_a_judge_decides_what_is_the_same_and_is_asked_once(explain, server, capsys):
+    def answer(prompt):
+        if "GRADE" in prompt:
+            return f"GRADE: {'different' if 'someone' in prompt else 'same'}"
+        facts = facts_in(prompt)
+        return f"{'she' if BOSS in str(facts) else 'someone'} does, says {facts[:1]}"
+
+    server.answer = answer
+    flags = "--signal", "text", "--limit", 1, "--judge", "vllm/planted"
+    explain(*flags, "--dry-run")
+    assert "judge vllm/planted: at most 143 requests" in capsys.readouterr().out
+    (line,) = explain(*flags)
+    assert (line["verdict"], line["kept"]) == ("verified", [1])
+    assert 0 < sum("GRADE" in prompt for prompt in server.prompts) <= 143
+    server.requests.clear()
+    assert (explain(*flags), server.requests) == ([line], [])
+
+
+def test_max_cost_keeps_what_was_finished_and_resumes(explain, write, monkeypatch, capsys):
+    entry = '[models.p]\nmodel = "vllm/planted"\nprice = { input = 1e6, output = 0 }'
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
+    flags = "--model", "p", "--signal", "text", "--max-connections", 1
+    explain(*flags, "--limit", 1)
+    first, second = explain(*flags, "--max-cost", 200)
+    assert (first["verdict"], second["verdict"]) == ("verified", "inconclusive")
+    assert "--max-cost" in capsys.readouterr().out
+    assert [line["verdict"] for line in explain(*flags)] == ["verified"] * 2

@@ -1,34 +1,40 @@
 """`explain` on a data set, into a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Unpack
 
-from inspect_ai import task_with
+from inspect_ai import Task, task_with
 
 from whichfacts.api.explain_task import explain_task
 from whichfacts.api.inputs import load_setup, model_spec
 from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
-from whichfacts.attribution.procedure import DEFAULT_BUDGET, hindrance
+from whichfacts.attribution.procedure import DEFAULT_BUDGET, hindrance, most_rulings, unexplained
 from whichfacts.attribution.targets import checked_target, wordings
 from whichfacts.attribution.task import read_explanations
-from whichfacts.core.context import Request
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import write_atomic
+from whichfacts.core.printing import tell
 from whichfacts.core.prompts import render
+from whichfacts.core.text import count_tokens
 from whichfacts.data.pruned import problem_line
 from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.setup import Setup
 from whichfacts.report.explanation_files import PRUNED, write_explanations
 from whichfacts.study.folder import Folder
-from whichfacts.study.plan import Work
+from whichfacts.study.logs import list_logs
 from whichfacts.study.running import run_in_folder
 from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.judge import judge_forecast, judging
 from whichfacts.subjects.registry import ModelSpec
-from whichfacts.subjects.serving import Stopped, check_model
+from whichfacts.subjects.serving import Spent, Stopped, check_model
+from whichfacts.subjects.spending import at_most
+
+_LONGEST_TARGET = 40  # characters of it, in a folder's name
+_SPENT = "--max-cost was reached first, and the same command goes on"
 
 
 def run_explanations(
@@ -39,7 +45,9 @@ def run_explanations(
     budget: int = DEFAULT_BUDGET,
     signal: SignalName | None = None,
     target: str | None = None,
+    judge: str | None = None,
     dry_run: bool = False,
+    max_cost: float | None = None,
     limit: int | None = None,
     max_tokens: int | None = None,
     max_connections: int | None = None,
@@ -55,48 +63,78 @@ def run_explanations(
         Stopped: The server is gone or refuses everything, or the disk is full.
     """
     spec = model_spec(model, max_tokens, max_connections, timeout)
+    judge_spec = model_spec(judge) if judge else None
+    specs = [spec, *filter(None, [judge_spec])]
     budget = whole_number("--budget", budget)
-    refusal = no_likelihood(spec.model)
     if signal == "likelihood" and spec.provider not in PROVIDERS:
-        raise refusal
+        raise no_likelihood(spec.model)
     setup, problems = load_setup(data, options, limit)
     target = checked_target(target, problems)
-    name = "-".join(["explain", PurePath(data).stem, spec.name, *([target[:40]] if target else [])])
+    name = f"explain-{PurePath(data).stem}-{spec.name}"
+    name += f"-{target[:_LONGEST_TARGET]}" if target else ""
     folder = Folder(out) if out else Folder.default(name)
     folder.refuse_if_holding("trials.csv", "a study")
     if Path(data).resolve() == Path(folder.location, PRUNED).resolve():
         raise InputError(f"The results would overwrite {data}. Choose another --out.")
     if dry_run:
-        spec.warn()
         asked = [p for p in problems if not hindrance(p, budget, wordings(p, target))]
-        print(_forecast(spec, setup, asked, budget))
+        print(*_forecast(spec, judge_spec, setup, asked, budget), sep="\n")
         return None
-    check_model(spec)
+    for checked in specs:
+        check_model(checked)
 
     built = explain_task(setup, problems, budget, signal, str(folder.journal_path), target)
-    with folder.locked():
-        try:
-            tasks = [task_with(built, name="explain")]
-            (log,) = run_in_folder(tasks, spec, folder, len(problems), "problems")
-        except Stopped as stop:
-            raise refusal if str(refusal) in str(stop) else stop from None
-        found = read_explanations(log)
-        pruned = (replace(p, facts=tuple(p.facts[i] for i in found[p.id].kept)) for p in problems)
+    with at_most(max_cost, specs), folder.locked():
+        found = _run(built, spec, judge_spec, folder)
+        explanations = [
+            found.get(p.id) or unexplained(p, _SPENT, setup.verbalizer) for p in problems
+        ]
+        pruned = (
+            replace(problem, facts=tuple(problem.facts[i] for i in explanation.kept))
+            for problem, explanation in zip(problems, explanations, strict=True)
+        )
         lines = (problem_line(problem, setup.corpus.domain) for problem in pruned)
         write_atomic(f"{folder.location}/{PRUNED}", "".join(lines))
-        explanations = [found[problem.id] for problem in problems]
         write_explanations(folder.location, explanations, setup.corpus, spec.name)
     return explanations, folder.location
 
 
-def _forecast(spec: ModelSpec, setup: Setup, problems: Sequence[Problem], budget: int) -> str:
-    """An upper bound, since the search decides each call from the replies before it."""
+def _run(
+    task: Task, spec: ModelSpec, judge: ModelSpec | None, folder: Folder
+) -> Mapping[str, Explanation]:
+    """The explanations of all problems, or of those that were finished when the money ended."""
+    try:
+        with judging(judge) as roles:
+            tasks = [task_with(task, name="explain", model_roles={**(roles or {})})]
+            (log,) = run_in_folder(tasks, spec, folder, len(task.dataset), "problems")
+    except Spent as spent:
+        newest = max(list_logs(folder.location, depth=1))  # a log's name starts with its time
+        if not (found := read_explanations(newest)):
+            raise
+        tell(str(spent))
+        return found
+    except Stopped as stop:
+        refusal = no_likelihood(spec.model)
+        raise refusal if str(refusal) in str(stop) else stop from None
+    return read_explanations(log.location)
+
+
+def _forecast(
+    spec: ModelSpec, judge: ModelSpec | None, setup: Setup, problems: Sequence[Problem], budget: int
+) -> list[str]:
+    """Upper bounds, since the search decides each call from the replies before it."""
+    spec.warn()
     prompts = (render(setup.template, p.question, p.facts, setup.verbalizer) for p in problems)
-    requests = tuple(Request(prompt, 1, None) for prompt in prompts) * budget
-    most = Work(spec, Decoding.of_spec(spec), (), requests)
-    cost = "" if most.cost is None else f", at most ${most.cost:.2f}"
-    return (
-        f"{spec.name}: at most {len(requests)} requests for {len(problems)} problems, less those "
-        f"that the folder holds; at most {most.input_tokens} input tokens and "
-        f"{most.output_tokens} output tokens{cost}"
+    reply = int(Decoding.of_spec(spec).config["max_tokens"])
+    requests = budget * len(problems)
+    read, written = budget * sum(map(count_tokens, prompts)), requests * reply
+    cost = f", at most ${spec.cost(read, written):.2f}" if spec.price else ""
+    line = (
+        f"{spec.name}: at most {requests} requests for {len(problems)} problems, less those that "
+        f"the folder holds; at most {read} input tokens and {written} output tokens{cost}"
     )
+    if not judge:
+        return [line]
+    texts = sum(count_tokens(" ".join([p.question, *p.answers])) + 2 * reply for p in problems)
+    rulings = most_rulings(budget)
+    return [line, judge_forecast(judge, rulings * len(problems), rulings * texts)]

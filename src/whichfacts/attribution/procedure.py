@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import comb
 
 from whichfacts.attribution import aims
 from whichfacts.attribution.aims import Aim, Referee
-from whichfacts.attribution.calls import Answerer, Calls
+from whichfacts.attribution.calls import MOST_REFERENCES, Answerer, Calls
 from whichfacts.attribution.inquiry import FRESH_REFERENCES, TOO_NOISY, Inquiry, Result
 from whichfacts.attribution.likelihood import Scorer
 from whichfacts.attribution.obstacles import find_obstacles
@@ -28,6 +29,11 @@ _DECLINED = "with the full graph the model refuses, or says that it does not kno
 def least_budget(size: int) -> int:
     """The calls for the noise floor, the no-graph answer, finding one fact, and verifying."""
     return FIRST_REFERENCES + FRESH_REFERENCES + 1 + size.bit_length() + FEWEST_ANSWERS
+
+
+def most_rulings(budget: int) -> int:
+    """The most questions to a referee: the references among themselves, each reply for two aims."""
+    return comb(MOST_REFERENCES, 2) + 2 * budget
 
 
 def hindrance(problem: Problem, budget: int, target: Sequence[str] | None = None) -> str:
@@ -68,6 +74,19 @@ async def explain_problem(
         result = await _explain_target(problem, calls, scorer, target, referee)
     else:
         result = await _explain_own(problem, calls, scorer, referee)
+    return _explanation(problem, result, style, calls)
+
+
+def unexplained(problem: Problem, reason: str, style: str = "plain") -> Explanation:
+    """The record of a problem that was never finished, which keeps its whole graph."""
+    everything = frozenset(range(len(problem.facts)))
+    return _explanation(problem, Result(everything, Verification("inconclusive", reason)), style)
+
+
+def _explanation(
+    problem: Problem, result: Result, style: str, calls: Calls | None = None
+) -> Explanation:
+    references = calls.answers[calls.everything] if calls else []
     check = result.check
     kept = [problem.facts[slot] for slot in result.subset]
     return Explanation(
@@ -79,9 +98,9 @@ async def explain_problem(
         candidate=tuple(sorted(result.subset)),
         exhaustive=result.exhaustive,
         facts=result.facts or tuple(map(Finding, problem.facts)),
-        calls=calls.made,
-        failed_calls=len(calls.failures),
-        full_answer=result.full_answer or next(iter(calls.answers[calls.everything]), ""),
+        calls=calls.made if calls else 0,
+        failed_calls=len(calls.failures) if calls else 0,
+        full_answer=result.full_answer or next(iter(references), ""),
         pruned_answer=result.pruned_answer,
         full_tokens=context_tokens(problem.facts, style),
         kept_tokens=context_tokens(kept if check.outcome == "verified" else problem.facts, style),

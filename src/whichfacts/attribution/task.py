@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from math import nan
 
-from inspect_ai.log import EvalLog, read_eval_log_samples
+from inspect_ai.log import read_eval_log_samples
 from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from whichfacts.attribution.aims import offline
+from whichfacts.attribution.aims import Referee, offline
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.likelihood import NoLikelihood, Request
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
@@ -19,6 +19,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import render
 from whichfacts.subjects.asking import Asker, asker_for
 from whichfacts.subjects.journal import RECORD
+from whichfacts.subjects.judge import bound_judge
 
 _STORED = f"{RECORD}:explanation"
 _CUT_OFF = "the reply was cut off at the token limit, so raise --max-tokens"
@@ -72,6 +73,10 @@ def search_facts(
                     raise no_likelihood(model) from None
                 raise
 
+        judge = bound_judge(cache)
+        referee = (
+            Referee(judge.same, judge.correct) if judge else offline(problem, entailment=entailment)
+        )
         found = await explain_problem(
             problem,
             answer,
@@ -79,7 +84,7 @@ def search_facts(
             score if scorable else None,
             verbalizer,
             target=wordings(problem, target),
-            referee=offline(problem, entailment=entailment),
+            referee=referee,
         )
         state.store.set(_STORED, found.to_json())
         state.user_prompt.text = prompt(frozenset(found.candidate), 1)
@@ -108,8 +113,10 @@ def subgraph() -> Scorer:
     return score
 
 
-def read_explanations(log: EvalLog) -> dict[str, Explanation]:
+def read_explanations(location: str) -> dict[str, Explanation]:
     """The explanations in a log of the task, by the id of their problem."""
-    samples = read_eval_log_samples(log.location, exclude_fields={"events", "attachments"})
-    found = (Explanation.from_json(sample.store[_STORED]) for sample in samples)
+    samples = read_eval_log_samples(
+        location, all_samples_required=False, exclude_fields={"events", "attachments"}
+    )
+    found = (Explanation.from_json(s.store[_STORED]) for s in samples if _STORED in s.store)
     return {explanation.id: explanation for explanation in found}

@@ -4,7 +4,12 @@ from argparse import ArgumentParser, Namespace
 
 from whichfacts.api.explanations import run_explanations
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
-from whichfacts.cli.setup_options import add_model_options, add_setup_options, keywords
+from whichfacts.cli.setup_options import (
+    add_max_cost,
+    add_model_options,
+    add_setup_options,
+    keywords,
+)
 from whichfacts.core.explanation import SIGNALS
 from whichfacts.core.printing import printable
 from whichfacts.report.explained import account, headline
@@ -28,10 +33,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TEXT|gold|recorded",
         help="explain this answer in place of the model's own, or what keeps the model from it",
     )
+    add("--judge", metavar="MODEL", help="a model that judges whether answers say the same")
     add("--dry-run", action="store_true", help="count requests, tokens and cost; send nothing")
     add_setup_options(parser)
     add("--encoder", metavar="NAME", help="none loads no entailment model to compare answers")
     add_model_options(parser)
+    add_max_cost(parser)
 
 
 def run(args: Namespace) -> int:
