@@ -24,7 +24,7 @@ JUDGED = [
     ("How long is the canal?", "2 km", "2,000 metres|two kilometres", "2 m|2 miles|20 km"),
     ("What does the pump draw?", "5 mW", "5 milliwatts", "5 MW"),
     ("What dose is allowed?", "< 5 mg", "Less than 5 mg.|under five milligrams", "> 5 mg|More than 5 mg.|at least 5 mg"),
-    ("Is the lock in use?", "No", "No, only in summer.|It is not.|The lock is not in use.|False", "Yes, with no break.|No idea.|I cannot say.|The lock is in use."),
+    ("Is the lock in use?", "No", "No, only in summer.|It is not.|The lock is not in use.|False|Answer: No|It is not in use, as it leaks.", "Yes, with no break.|No idea.|I cannot say.|The lock is in use."),
     ("Is the lock in use?", "true", "Yes.|**Yes**, it is.|The answer is yes.|Based on the facts, yes.", "No.|I can't say yes or no."),
     ("What is the blood type?", "AB-", "AB−|It is AB negative.", "AB+|It is AB."),
     ("What is it written in?", "F#", "In F#.", "In F."),
@@ -35,6 +35,9 @@ JUDGED = [
     ("Is the mixture safe?", "not safe", "The mixture is not safe to handle.|It isn't safe.", "The mixture is safe to handle."),
     ("How is the mixture rated?", "stable", "It is rated stable.", "It is unstable.|It is not stable.|Sie ist nicht stable."),
     ("Where is it made?", "United Kingdom", "In the UK.|the U.K.", "In the United States."),
+    ("Which country?", "Niger", "It is in Niger.", "Nigeria|Chad rather than Niger."),
+    ("Which state?", "Virginia", "In southern Virginia.", "In West Virginia."),
+    ("When does it leave?", "14:30", "At 2:30 p.m.", "At 2:30 a.m."),
     ("Which band played?", "The Who", "It was The Who.", "The Kinks"),
     ("首都在哪里", "北京", "首都是北京。", "首都是南京。|不是北京"),
 ]  # fmt: skip

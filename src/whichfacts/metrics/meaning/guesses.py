@@ -34,13 +34,14 @@ def is_a_guess(best: Mention, stated: Sequence[Mention]) -> bool:
 
 
 def _is_the_point(reply: Tokens, members: list[range], asked: frozenset[str]) -> bool:
-    """Whether a list is most of what its sentence says, and so no passing description."""
+    """Whether a list is most of the first sentence, or of the reply: no passing description."""
     first, last = members[0].start, members[-1].stop
     breaks = [i for i, token in enumerate(reply) if token.joint == "sentence"]
     start = max((i for i in breaks if i <= first), default=0)
     stop = min((i for i in breaks if i >= last), default=len(reply))
     listed, said = (len(news(reply[a:b], asked)) for a, b in ((first, last), (start, stop)))
-    return listed >= _MOST_OF_A_SENTENCE * said
+    leads = start == 0 or listed >= _MOST_OF_A_SENTENCE * len(news(reply, asked))
+    return leads and listed >= _MOST_OF_A_SENTENCE * said
 
 
 def takes_other_option(mention: Mention) -> bool:

@@ -34,6 +34,7 @@ ASIDE_PHRASES = regex.compile(
     | to\ (?:sum\ up|my\ knowledge|be\ (?:brief|precise|exact)) | most\ (?:likely|probably)
     | (?:going|judging)\ (?:by|from) | (?:comes|boils)\ down\ to | according\ to | turns\ out
     | (?:after|on|upon)\ (?:\w+\ )?(?:thought|reflection|consideration|review) | not\ only
+    | (?:no|without\ (?:a\ )?)\ ?doubt
     | (?:the|these)\ \w+\ (?:show|indicate|suggest|state|say|reveal|tell\ us)s?\ that
     | from\ what\ (?:is|I|we)(?:\ \w+){1,3}(?=,)
     | (?<=^|[.!?]\ )(?:well|so|now|okay|ok|overall|briefly|honestly|basically|unfortunately)(?=,)
@@ -60,7 +61,7 @@ OPPOSED_PREFIXES = (
 )
 
 AND = _words("and & plus")
-CLAUSE_OPENERS = _words("but although though whereas while because instead rather")
+CLAUSE_OPENERS = _words("but although though whereas while because instead")
 QUALIFIERS = _words("but only unless except if although though")
 ORDER_WORDS = _words("""
     order ordered sequence rank ranked ranking sort sorted step steps stage stages route path

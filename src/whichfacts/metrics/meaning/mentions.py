@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
+from string import digits
 
 import regex
 
@@ -19,6 +20,7 @@ _SHORTEST_MISSPELLED = 4
 _LONGEST_TERM = 4
 _NEGATION_REACH = 3
 _SKIPPED = ("the", "a", "an", "is", "are", "was", "were", "be")
+_OTHER_PLACE = frozenset(["North", "South", "East", "West", "New"])  # West Virginia
 _BOUND_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 
 
@@ -88,7 +90,7 @@ class Mention:
                 beside = self.gold[at + step] if 0 <= at + step < len(self.gold) else None
                 for place in spanned.intersection(self.places[beside] if beside else ()):
                     other = self._neighbour(place, -step, token)
-                    if other and (other.kind == "number") == (token.kind == "number"):
+                    if other and _are_of_a_kind(token, other):
                         found.append((token, other))
         return found
 
@@ -154,6 +156,9 @@ class Mention:
         theirs = {_BOUND_SIDES.get(self.reply[span.start - 1].key) for span in self.spans}
         if len(sides) == 1 and theirs and not theirs & {None, *sides}:
             return True
+        leading = [self.reply[s.start - 1].raw for s in self.spans if not self.reply[s.start].joint]
+        if leading and len(leading) == len(self.spans) and _OTHER_PLACE.issuperset(leading):
+            return self.gold[0].kind == "name" and not self.missing
         said = {token.raw.lower() for token in self.reply}
         return any(
             are_opposites(token.raw.lower(), word) for token in self.missing for word in said
@@ -181,6 +186,11 @@ def _forms(answer: str) -> tuple[Tokens, ...]:
     options = [] if _ONE_ANSWER_WITH_OR.search(plain) else plain.split(" or ")
     forms = map(read, dict.fromkeys((answer, plain, *options)))
     return tuple(form for form in forms if form)
+
+
+def _are_of_a_kind(one: Token, other: Token) -> bool:
+    """A number takes the place of a number, or of a letter that may be one: Henry V."""
+    return (one.kind == "number") == (other.kind == "number") or other.raw in ("V", "X")
 
 
 def _interrupts(token: Token) -> bool:
@@ -223,8 +233,12 @@ def _nearly(token: Token, gold: Tokens, reply: Tokens, given: frozenset[str]) ->
             continue
         theirs = other.raw.lower()
         following = "".join(t.raw for t in reply[i : i + 2]).lower()
+        # With no other word to go by, two letters more make another name: Niger, Nigeria.
+        close = theirs[0] == word[0] and (
+            len(gold) > 1 or len(theirs.rstrip(digits)) - len(word) in (-1, 0, 1)
+        )
         run_together = theirs in joined or following == word or _ends_in(other.raw, token.raw)
-        if run_together or (theirs[0] == word[0] and _alike(word, theirs)):
+        if run_together or (close and _alike(word, theirs)):
             found.append(i)
         elif token.raw.isupper() and other.raw[0] == token.raw[0] and other.kind == "name":
             initials = "".join(t.raw[0] for t in reply[i : i + 2 * len(word)] if t.telling)

@@ -34,6 +34,9 @@ _YEARS = regex.compile(r"\b((1\d|20)\d\d)-(\d\d)\b(?![-/])")
 _PRONOUN_ONE = regex.compile(r"\b(?:(no)[ -]one|(?<=\b(?:the|this|that|which) )one)\b", regex.I)
 _SPOKEN_YEAR = regex.compile(r"\b(1[1-9]|20) (\d\d)\b")
 _NONE = regex.compile(r"^none(?=\W*$)", _FLAGS)
+_PORTION = regex.compile(r"(?<!half\ )\b(?:a|one)\ (dozen)\b|^(?:a\ |one[ -])?half(?=\W*$)", _FLAGS)
+_THOUSAND = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)k\b")
+_CLOCK = regex.compile(r"\b(1[0-2]|0?\d)(:\d\d)?\ ?([ap])m\b", _FLAGS)
 _FRACTION = regex.compile(r"(?<![\d/.])([1-9])[/\u2044]([2458]|10)(?![\d/])")
 _MINUS = regex.compile(r"\b(?:minus|negative)\ (?=\d)", _FLAGS)
 _BELOW_ZERO = regex.compile(r"(\d[\d.]*(?:\ ?°\w?|\ degrees?)?)\ below\ 0\b", _FLAGS)
@@ -62,12 +65,15 @@ def respell(text: str) -> str:
     """`text` with numbers in digits, dates as "9 March 1874", and bounds as symbols."""
     text = _PRONOUN_ONE.sub(lambda match: "nobody" if match[1] else "", text)
     text = _THOUSANDS.sub(lambda match: regex.sub(r"\D", "", match[0]), text)
+    text = _PORTION.sub(lambda match: "12" if match[1] else "0.5", text)
+    text = _THOUSAND.sub(r"\1 thousand", text)
     written = _SCALED.sub(_scaled, _NONE.sub("0", text))
     text = alpha2digit(written, "en", threshold=0)
     text = _SPOKEN_YEAR.sub(lambda m: m[0] if m[0] in written else m[1] + m[2], text)
     if not _DIGIT.search(text):
         return text
     text = _YEARS.sub(_years, _DATE.sub(_date, text))
+    text = _CLOCK.sub(_clock, text)
     text = _FRACTION.sub(lambda match: str(int(match[1]) / int(match[2])), text)
     text = _BELOW_ZERO.sub(r"-\1", _MINUS.sub("-", text))
     text = _DEGREES.sub(lambda m: f" deg{m['scale'].upper()}" if m["scale"] else " degrees", text)
@@ -80,6 +86,11 @@ def _scaled(match: regex.Match[str]) -> str:
     if match[1].isalpha():
         return f"one {match[2]}"
     return f"{Decimal(match[1]).scaleb(_POWERS[match[2].casefold()]):f}"
+
+
+def _clock(match: regex.Match[str]) -> str:
+    hour = int(match[1]) % 12 + 12 * (match[3].lower() == "p")
+    return f"{hour}{match[2] or ':00'}"
 
 
 def _years(match: regex.Match[str]) -> str:

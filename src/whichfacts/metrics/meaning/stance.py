@@ -24,11 +24,13 @@ _DECLINING = regex.compile(
 )
 _APOLOGY = regex.compile(r"\b(?:sorry|apologi[sz]e|afraid)\b", regex.I)
 _PARTS = regex.compile(r"[.!?;\n]+(?:\s|$)|,? \b(?:but|however|though|although)\b,?", regex.I)
-_OPENING = regex.compile(
-    r"""^\W*(?:[^.!?\n]*?\b(?:answer|statement|claim)\b[^.!?\n]*?(?:\ is:?|:)\W*
-        |(?:based\ on|according\ to)[^,]*,\ |(?:it|that|this)(?:\ is|'s)\ )??
-        (\p{L}+)\b[*"']*(?=\ ?[^\w\ '-]|\ -|\ *$|\ (?:it|he|she|they|there|the)\b)""",
+_PREAMBLE = regex.compile(
+    r"""^\W*(?: [^.!?\n]*?\b(?:answer|statement|claim)\b[^.!?\n]*?(?:\ is:?|:)
+    | (?:based\ on|according\ to)[^,]*, | \w+ly, | indeed, | (?:it|that|this)(?:\ is|'s) )""",
     regex.IGNORECASE | regex.VERBOSE,
+)
+_OPENING = regex.compile(
+    r"^\W*(\p{L}+)\b[*\"']*(?= ?[^\w '-]| -| *$| (?:it|he|she|they|there|the)\b)", regex.IGNORECASE
 )
 
 
@@ -69,9 +71,11 @@ def _quotes_a_refusal(question: str, reply: str) -> bool:
 
 def yes_or_no(text: str) -> bool | None:
     """True if `text` opens with a yes, False with a no."""
-    opening = _OPENING.match(text)
-    word = normalise(opening[1]) if opening else ""
-    return word in lexicon.YES if word in lexicon.YES | lexicon.NO else None
+    for start in (text, _PREAMBLE.sub("", text)):
+        opening = _OPENING.match(start)
+        if opening and (word := normalise(opening[1])) in lexicon.YES | lexicon.NO:
+            return word in lexicon.YES
+    return None
 
 
 def stance(question: str, reply: str) -> bool | None:
@@ -79,6 +83,8 @@ def stance(question: str, reply: str) -> bool | None:
     if (outright := yes_or_no(reply)) is not None:
         return outright
     asked, tokens = read(question), read(reply)
+    if all(token.raw.lower() not in lexicon.QUALIFIERS for token in tokens):
+        tokens = tuple(token for token in tokens if token.clause == 1)  # the rest gives reasons
     if not is_closed(question) or not tokens or any(t.kind == "negation" for t in asked):
         return None
     if news(tokens, keys(asked)) or declines(question, reply):

@@ -70,6 +70,8 @@ _REWRITES = [
         (r"(?<=\b\p{Lu}{1,2}) (?:negative|minus)\b(?! \w)", "-"),
         (r"(?<=\b\p{L})\.(?=\p{L}\b)", ""),  # U.S.A.
         (r"(?<=\b(?:Mrs?|Ms|Dr|St|Mt|Jr|Sr|vs|\p{Lu}))\.(?= \w)", ""),
+        (r"(?i)\b(?:rather than|instead of|other than)\b", ", not"),
+        (r"\bSaint\b", "St"),
         (r"!=", "≠"),
         (r"-+>", "→"),
         (r"<-+(?!\d)", "←"),
