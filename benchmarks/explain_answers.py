@@ -70,7 +70,13 @@ async def run(args):
         right = await asyncio.gather(*(s.is_right(range(args.facts), 1) for s in batch))
         subjects += [subject for subject, good in zip(batch, right, strict=True) if good]
         tried += len(batch)
-    results = await asyncio.gather(*(s.measure(args.mode, args.budget) for s in subjects))
+    turns = asyncio.Semaphore(args.at_once)
+
+    async def measure(subject):
+        async with turns:
+            return await subject.measure(args.mode, args.budget)
+
+    results = await asyncio.gather(*map(measure, subjects))
 
     print(f"{len(subjects)} of {tried} answered rightly:", Counter(e.verdict for e, _ in results))
     print(f"mean calls: {fmean(found.calls for found, _ in results):.1f}")
@@ -88,6 +94,7 @@ def main():
     parser.add_argument("--mode", choices=["default", "no-gold", "target-gold"], default="default")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--limit", type=int, default=30)
+    parser.add_argument("--at-once", type=int, default=6, help="problems that share a batch")
     parser.add_argument("--facts", type=int, default=8)
     parser.add_argument("--budget", type=int, default=64)
     parser.add_argument("--max-tokens", type=int, default=48)
