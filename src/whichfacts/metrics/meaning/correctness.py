@@ -14,8 +14,8 @@ from typing import NamedTuple
 from whichfacts.core.text import is_short, normalise
 from whichfacts.metrics.meaning import lexicon
 from whichfacts.metrics.meaning.enumerations import lists_in
+from whichfacts.metrics.meaning.gold_mentions import Mention, mentions
 from whichfacts.metrics.meaning.guesses import is_a_guess, takes_other_option
-from whichfacts.metrics.meaning.mentions import Mention, mentions
 from whichfacts.metrics.meaning.quantities import MONTHS
 from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare_all
 from whichfacts.metrics.meaning.stance import declines, only_declines, stance, yes_or_no

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from whichfacts.metrics.meaning.enumerations import joints, lists_in
-from whichfacts.metrics.meaning.mentions import Mention
+from whichfacts.metrics.meaning.gold_mentions import Mention
 from whichfacts.metrics.meaning.tokens import Tokens, keys, news
 
 _ALIAS_KEYS = frozenset(["call", "known", "also"])
