@@ -14,6 +14,7 @@ Subset = frozenset[int]
 Answerer = Callable[[Subset, int], Awaitable[str]]
 """The answer from a subset in a replicate. It raises `CallFailed` when there is none."""
 
+MOST_REFERENCES = 6
 ATTEMPTS = 3
 """Calls spent on one answer before it is given up."""
 
@@ -50,6 +51,12 @@ class Calls:
         """The calls that may still be made."""
         return max(0, self.budget - self.made - self._held)
 
+    @property
+    def references_wanted(self) -> int:
+        """The further answers from the full graph that it takes to know how they vary."""
+        most = min(MOST_REFERENCES, self.budget // 5)
+        return max(0, most - len(self.answers[self.everything]))
+
     @contextmanager
     def holding_back(self, count: int) -> Iterator[None]:
         """Keep `count` calls for later."""
@@ -58,6 +65,15 @@ class Calls:
             yield
         finally:
             self._held -= count
+
+    @contextmanager
+    def within(self, facts: Subset) -> Iterator[None]:
+        """Take `facts` for the full graph."""
+        whole, self.everything = self.everything, facts
+        try:
+            yield
+        finally:
+            self.everything = whole
 
     def spend(self, count: int) -> bool:
         """Take `count` calls from the budget, if it has them."""
