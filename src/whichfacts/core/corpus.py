@@ -31,7 +31,7 @@ class Corpus:
     @cached_property
     def content_hash(self) -> str:
         """Identifies the problems, whatever their order and the format of their file."""
-        return digest(sorted(digest(problem.to_json()) for problem in self.problems))
+        return digest(sorted(digest(problem.identity()) for problem in self.problems))
 
     def donors(self, problem_id: str) -> Iterator[Problem]:
         """The other problems, in the order in which `problem_id` borrows facts from them.

@@ -56,6 +56,7 @@ class Problem:
             the nodes that the question names are used.
         gold: The facts that the answer rests on, whether or not they are among `facts`. They
             judge and teach selectors, and are no part of what identifies a problem.
+        response: The reply that production gave, if it was recorded. It is no part of that either.
     """
 
     id: str
@@ -64,6 +65,7 @@ class Problem:
     answers: tuple[str, ...] = ()
     anchors: tuple[str, ...] = ()
     gold: tuple[Fact, ...] = field(default=(), compare=False)
+    response: str = ""
 
     def __post_init__(self) -> None:
         numbered = (f if f.slot == i else replace(f, slot=i) for i, f in enumerate(self.facts))
@@ -74,7 +76,11 @@ class Problem:
         return fact.slot < len(self.facts) and self.facts[fact.slot] == fact
 
     def to_json(self) -> dict[str, Any]:
-        """The form that `from_json` reads, and from which ids and hashes are made."""
+        """The form that `from_json` reads."""
+        return self.identity() | ({"response": self.response} if self.response else {})
+
+    def identity(self) -> dict[str, Any]:
+        """What ids and hashes are made from."""
         return {
             "id": self.id,
             "question": self.question,
@@ -88,4 +94,5 @@ class Problem:
         """The problem that `to_json` wrote."""
         facts = tuple(Fact(**fact, slot=i) for i, fact in enumerate(record["facts"]))
         answers, anchors = tuple(record["answers"]), tuple(record["anchors"])
-        return cls(record["id"], record["question"], facts, answers, anchors)
+        response = record.get("response", "")
+        return cls(record["id"], record["question"], facts, answers, anchors, response=response)

@@ -55,5 +55,6 @@ def _merged(rows: list[Problem], table: Table, number: int) -> Problem:
         raise table.error(number, f"the problem that starts here {cause}. Give it exactly one.")
     answers = tuple(dict.fromkeys(answer for row in rows for answer in row.answers))
     anchors = tuple(dict.fromkeys(anchor for row in rows for anchor in row.anchors))
-    problem = Problem(rows[0].id, questions[0], (), answers, anchors)
+    response = next((row.response for row in rows if row.response), "")
+    problem = Problem(rows[0].id, questions[0], (), answers, anchors, response=response)
     return with_facts(problem, tuple(dict.fromkeys(row.facts[0] for row in rows)))

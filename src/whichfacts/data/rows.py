@@ -15,6 +15,7 @@ from whichfacts.data.fields import facts_from_fields
 from whichfacts.data.table import Table, cell
 
 ENTITIES = ("anchors", "entities", "entity", "topic_entities", "topic_entity", "q_entity")
+RESPONSE = ("response", "actual_output")
 
 Numbered = tuple[int, Problem]
 """A problem and the number of its row. Its id is empty if the row has none."""
@@ -26,6 +27,7 @@ def row_reader(
     """A function from a row to its problem, as yet without facts."""
     id_, answer = table.find(domain.id_columns), table.find(domain.answer_columns)
     entities, question = table.find(ENTITIES), table.find(domain.question_columns)
+    response = table.find(RESPONSE)
     if question_needed:
         question = table.require("question", domain.question_columns)
 
@@ -35,7 +37,8 @@ def row_reader(
             raise table.error(number, "the question is empty. Fill it in, or delete the row.")
         answers = _answers(cell(values, answer))
         anchors = tuple(items(cell(values, entities), "|"))
-        return Problem(phrase(cell(values, id_)), asked, (), answers, anchors)
+        recorded = text(cell(values, response))
+        return Problem(phrase(cell(values, id_)), asked, (), answers, anchors, response=recorded)
 
     return read
 
@@ -136,7 +139,7 @@ def identified(table: Table, numbered: Iterable[Numbered]) -> tuple[list[Problem
     first: dict[str, int] = {}
     problems, repeats = [], []
     for number, problem in numbered:
-        id_ = problem.id or digest(problem.to_json())[:12]
+        id_ = problem.id or digest(problem.identity())[:12]
         if id_ not in first:
             first[id_] = number
             problems.append(replace(problem, id=id_))
