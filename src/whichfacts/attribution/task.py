@@ -40,7 +40,7 @@ def search_facts(
 
         def prompt(subset: Subset, replicate: int) -> str:
             facts = shown_facts(problem, subset, replicate)
-            return render(template, problem.question, facts, verbalizer)
+            return render(template, problem, facts, verbalizer)
 
         async def answer(subset: Subset, replicate: int) -> str:
             reply = await asker.ask(prompt(subset, replicate), replicate)

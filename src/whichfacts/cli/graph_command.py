@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from textwrap import shorten
 from typing import cast
 
 from whichfacts.api.inputs import load_setup
@@ -9,7 +10,9 @@ from whichfacts.cli.setup_options import add_setup_options, keywords
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import Context
 from whichfacts.core.errors import InputError, whole_number
+from whichfacts.core.facts import Fact
 from whichfacts.core.printing import printable, tell
+from whichfacts.core.prompts import messages
 from whichfacts.experiments.harness import Options
 from whichfacts.experiments.harness.steps import checked
 
@@ -44,13 +47,15 @@ def run(args: Namespace) -> int:
 
 
 def _as_json(context: Context, template: str, replicate: int) -> str:
+    system, user = messages(context.prompt(template, replicate))
     return json.dumps(
         {
             "id": context.problem.id,
             "question": context.problem.question,
             "facts": [fact.to_json() for fact in context.ordered(replicate)],
-            "prompt": context.prompt(template, replicate),
+            "prompt": user,
         }
+        | ({"system": system} if system else {})
     )
 
 
@@ -59,10 +64,19 @@ def _as_text(context: Context, template: str, replicate: int) -> str:
     width = max((len(fact.role) for fact in facts), default=0)
     rows = [
         f"{number:>4}  {fact.role:<{width}}  "
-        + " | ".join(filter(None, (fact.subject, fact.relation, fact.object, fact.description)))
+        + (f"[{fact.section}] " if fact.section else "")
+        + _summary(fact)
         + (f"  ({fact.edit})" if fact.edit else "")
         for number, fact in enumerate(facts, 1)
     ]
-    prompt = [f"    > {line}" for line in context.prompt(template, replicate).splitlines()]
+    system, user = messages(context.prompt(template, replicate))
+    prompt = [f"    system> {line}" for line in system.splitlines()]
+    prompt += [f"    > {line}" for line in user.splitlines()]
     heading = f"{context.problem.id}: {context.problem.question}"
     return printable("\n".join([heading, *rows, "", *prompt, ""]))
+
+
+def _summary(fact: Fact) -> str:
+    """A passage is shown whole in the prompt below."""
+    said = shorten(fact.description, 200) if fact.is_passage else fact.description
+    return " | ".join(filter(None, (fact.subject, fact.relation, fact.object, said)))

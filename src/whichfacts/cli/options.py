@@ -14,9 +14,11 @@ _FLAGS = {
     "hops": ("N", f"how far a question's neighbourhood reaches (default: {DEFAULT_HOPS})"),
     "max_facts": ("N", f"the most facts in a neighbourhood (default: {DEFAULT_MAX_FACTS})"),
     "extract": ("SELECTOR", "what chooses those facts, such as paths (default: a blind walk)"),
+    "chunks": ("N", "add up to N of the index's text chunks that those facts came from"),
     "split": ("NAME", "the split of a hub dataset, or the sheet of a workbook"),
     "revision": ("REV", "the branch, tag or commit of a hub dataset"),
     "encoding": ("NAME", "that of the text files, such as cp1250 (default: told from each file)"),
+    "skip_bad_rows": ("", "leave out the rows that cannot be read, and name them"),
 }
 
 
@@ -26,7 +28,10 @@ def add_data_options(parser: ArgumentParser) -> None:
     for field in fields(DataSpec):
         metavar, summary = _FLAGS[field.name]
         flag = "--" + field.name.replace("_", "-")
-        group.add_argument(flag, metavar=metavar, default=field.default, help=summary)
+        if metavar:
+            group.add_argument(flag, metavar=metavar, default=field.default, help=summary)
+        else:
+            group.add_argument(flag, action="store_true", help=summary)
 
 
 def data_spec(args: Namespace) -> DataSpec:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import in_replicate_order, render
+from whichfacts.core.traces import facts_places
 
 SAMPLING_TEMPERATURE = 0.7
 
@@ -28,7 +29,7 @@ class Context:
         style: The name of the verbalizer.
         sampled: Whether replicates repeat one prompt at a temperature, instead of reordering it.
         aliases: The invented name of each renamed entity.
-        template: A prompt template in the place of the study's.
+        template: A prompt template in the place of the study's, or the problem's own.
         in_order: Whether the order of the facts is part of the condition, so no replicate shuffles.
     """
 
@@ -54,9 +55,12 @@ class Context:
         return in_replicate_order(self.facts, self.problem, 1 if fixed else replicate)
 
     def prompt(self, template: str, replicate: int = 1) -> str:
-        """The user message of a replicate."""
-        facts = self.ordered(replicate)
-        return render(self.template or template, self.problem.question, facts, self.style)
+        """What a replicate sends."""
+        problem = self.problem
+        if self.template and (trace := problem.trace):
+            system = () if facts_places(trace.system) else trace.system
+            problem = replace(problem, trace=replace(trace, system=system, user=()))
+        return render(self.template or template, problem, self.ordered(replicate), self.style)
 
     def request(
         self, template: str, replicate: int, temperature: float = SAMPLING_TEMPERATURE

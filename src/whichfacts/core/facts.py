@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from whichfacts.core.traces import Trace
+
 Edit = Literal["", "masked", "false", "irrelevant"]
 
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    """One edge of a knowledge graph.
+    """One edge of a knowledge graph, or one passage of text.
+
+    A passage has its title, if any, as `subject`, its text as `description`, and no `object`.
 
     Attributes:
         role: What the object is to the problem, such as `mechanism`; empty without a domain.
@@ -18,6 +22,8 @@ class Fact:
             ("the intervention"). Its text is never repeated there, so removing it removes it.
         edit: What a condition did to this fact.
         slot: Its place in the problem's graph. Edits keep it, so they never move a fact.
+        section: The part of the context that it belongs to, where the parts have names.
+        form: How production wrote it, with places for its parts, so that an edit shows there too.
     """
 
     subject: str
@@ -28,6 +34,24 @@ class Fact:
     kind: str = ""
     edit: Edit = ""
     slot: int = field(default=0, compare=False, repr=False)
+    section: str = ""
+    form: str = ""
+
+    @classmethod
+    def passage(cls, text: str, title: str = "", section: str = "") -> Self:
+        """A passage."""
+        return cls(title, "", "", description=text, section=section)
+
+    @property
+    def is_passage(self) -> bool:
+        """Whether it is a text rather than an edge."""
+        return not self.object and bool(self.description)
+
+    @property
+    def sections(self) -> tuple[str, ...]:
+        """The names that it answers to: its section's, if any, then `passages` or `triples`."""
+        kind = "passages" if self.is_passage else "triples"
+        return (self.section, kind) if self.section else (kind,)
 
     @property
     def content(self) -> str:
@@ -42,13 +66,13 @@ class Fact:
     def to_json(self) -> dict[str, Any]:
         """The triple and its role, and any other attribute that is set."""
         always = {name: getattr(self, name) for name in ("subject", "relation", "object", "role")}
-        optional = {name: getattr(self, name) for name in ("description", "kind", "edit")}
-        return always | {name: value for name, value in optional.items() if value}
+        optional = ("description", "kind", "edit", "section", "form")
+        return always | {name: value for name in optional if (value := getattr(self, name))}
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A question and its local graph.
+    """A question and its context: a local graph, passages, or both.
 
     Attributes:
         answers: Gold answers, any of which is right. They never enter a prompt.
@@ -57,6 +81,7 @@ class Problem:
         gold: The facts that the answer rests on, whether or not they are among `facts`. They
             judge and teach selectors, and are no part of what identifies a problem.
         response: The reply that production gave, if it was recorded. It is no part of that either.
+        trace: Its own messages, in the place of the study's template.
     """
 
     id: str
@@ -66,6 +91,7 @@ class Problem:
     anchors: tuple[str, ...] = ()
     gold: tuple[Fact, ...] = field(default=(), compare=False)
     response: str = ""
+    trace: Trace | None = None
 
     def __post_init__(self) -> None:
         numbered = (f if f.slot == i else replace(f, slot=i) for i, f in enumerate(self.facts))
@@ -87,7 +113,7 @@ class Problem:
             "facts": [fact.to_json() for fact in self.facts],
             "answers": list(self.answers),
             "anchors": list(self.anchors),
-        }
+        } | ({"trace": self.trace.to_json()} if self.trace else {})
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -95,4 +121,5 @@ class Problem:
         facts = tuple(Fact(**fact, slot=i) for i, fact in enumerate(record["facts"]))
         answers, anchors = tuple(record["answers"]), tuple(record["anchors"])
         response = record.get("response", "")
-        return cls(record["id"], record["question"], facts, answers, anchors, response=response)
+        trace = Trace.from_json(record["trace"]) if "trace" in record else None
+        return cls(record["id"], record["question"], facts, answers, anchors, (), response, trace)

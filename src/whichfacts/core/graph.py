@@ -20,8 +20,8 @@ def as_graph(facts: Sequence[Fact]) -> "nx.MultiDiGraph[str]":
 
 
 def undirected(facts: Sequence[Fact]) -> "nx.Graph[str]":
-    """The graph without direction or parallel edges."""
-    return nx.Graph([(fact.subject, fact.node) for fact in facts])
+    """The graph without direction or parallel edges. A passage is no part of it."""
+    return nx.Graph([(fact.subject, fact.node) for fact in facts if not fact.is_passage])
 
 
 def anchors(problem: Problem) -> list[str]:

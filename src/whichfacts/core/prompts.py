@@ -1,8 +1,8 @@
-"""From facts to the one user message that a model sees."""
+"""From facts to what a model is sent."""
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, pairwise
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
@@ -10,14 +10,21 @@ from whichfacts.core.hashing import digest
 from whichfacts.core.plugins import Registry
 from whichfacts.core.sources import read_text, user_path
 from whichfacts.core.text import count_tokens
+from whichfacts.core.traces import ESCAPES, PART, Pieces, Trace, facts_places
 
 Verbalizer = Callable[[Fact], str]
 
 _PLACEHOLDER = re.compile(r"\{(facts|question)\}")
 
+SYSTEM_END = "\0"
+"""A prompt is one text, so that it is counted, sorted and keyed whole. A system message, if there
+is one, stands before this character, which no message may hold. `messages` parts them."""
+
 
 def plain(fact: Fact) -> str:
     """`subject relation: object`, or the description where there is one."""
+    if fact.is_passage:
+        return f"{fact.subject}: {fact.description}" if fact.subject else fact.description
     if not fact.description:
         return f"{fact.subject} {fact.relation}: {fact.object}"
     return f"{fact.subject} {fact.relation or '/'} {fact.object}: {fact.description}"
@@ -51,8 +58,17 @@ def register_verbalizer(name: str) -> Callable[[Verbalizer], Verbalizer]:
 
 
 def line(fact: Fact, style: str = "plain") -> str:
-    """A fact's line in the prompt."""
+    """A fact as it stands in the prompt. A verbalizer rewords triples, and no passage."""
+    if fact.form and (style == "plain" or fact.is_passage):
+        return PART.sub(lambda match: _part(fact, match[0]), fact.form)
+    if fact.is_passage:
+        return plain(fact)
     return "- " + " ".join(VERBALIZERS[style](fact).split())
+
+
+def _part(fact: Fact, place: str) -> str:
+    name, colon, escape = place.strip("{}").partition(":")
+    return ESCAPES[colon + escape](getattr(fact, name)) if name else "{"
 
 
 def context_tokens(facts: Sequence[Fact], style: str = "plain") -> int:
@@ -76,16 +92,62 @@ def read_template(prompt: str | list[str]) -> str:
     return check_template(read_text(user_path(text)) if is_path else text)
 
 
-def render(template: str, question: str, facts: Sequence[Fact], style: str = "plain") -> str:
-    """Fill in `template`. Without facts, a paragraph that holds only them is left out.
+def render(template: str, problem: Problem, facts: Sequence[Fact], style: str = "plain") -> str:
+    """The prompt that shows `facts`: in the problem's own messages, or else in `template`.
 
-    Other braces are ordinary text, in the template and in the data.
+    Without facts, a paragraph of `template` that holds only them is left out. Other braces are
+    ordinary text, in the template and in the data.
     """
+    trace = problem.trace or Trace()
     if not facts:
         paragraphs = template.split("\n\n")
         template = "\n\n".join(p for p in paragraphs if "{facts}" not in p or "{question}" in p)
-    values = {"facts": "\n".join(line(fact, style) for fact in facts), "question": question}
-    return _PLACEHOLDER.sub(lambda match: values[match[1]], template).strip()
+    user = trace.user or tuple(_PLACEHOLDER.split(template))
+    values = _sections(facts, facts_places(trace.context or trace.system + user), trace, style)
+    values["question"] = problem.question
+    if trace.context:
+        values["facts"] = _filled(trace.context, values)
+    asked = _filled(user, values) if trace.user else _filled(user, values).strip()
+    return f"{_filled(trace.system, values)}{SYSTEM_END}{asked}" if trace.system else asked
+
+
+def messages(prompt: str) -> tuple[str, str]:
+    """A prompt's system message, which is empty if it has none, and its user message."""
+    system, _, user = prompt.rpartition(SYSTEM_END)
+    return system, user
+
+
+def _filled(pieces: Pieces, values: dict[str, str]) -> str:
+    return "".join(values.get(piece, "") if i % 2 else piece for i, piece in enumerate(pieces))
+
+
+def _sections(facts: Sequence[Fact], places: list[str], trace: Trace, style: str) -> dict[str, str]:
+    """The text of each place. A fact that none is meant for, as a borrowed one, joins the last."""
+    own: dict[str, list[Fact]] = {place: [] for place in places or ["facts"]}
+    last = [*own][-1]
+    for fact in facts:
+        own[next((name for name in (*fact.sections, "facts") if name in own), last)].append(fact)
+    marks = dict(trace.separators)
+    return {
+        place: marks[place].join(line(fact, style) for fact in held)
+        if place in marks
+        else _listed(held, style, headed=place == "facts")
+        for place, held in own.items()
+    }
+
+
+def _listed(facts: Sequence[Fact], style: str, *, headed: bool) -> str:
+    """A line for each triple and a paragraph for each passage, under their sections' names."""
+    if headed and any(fact.section for fact in facts):
+        groups: dict[str, list[Fact]] = {f.section: [] for f in sorted(facts, key=lambda f: f.slot)}
+        for fact in facts:
+            groups[fact.section].append(fact)
+        return "\n\n".join(
+            f"{name}:\n" * bool(name) + _listed(group, style, headed=False)
+            for name, group in groups.items()
+        )
+    gaps = ["\n\n" if a.is_passage or b.is_passage else "\n" for a, b in pairwise(facts)]
+    return "".join(gap + line(fact, style) for gap, fact in zip(["", *gaps], facts, strict=False))
 
 
 def in_replicate_order(facts: Sequence[Fact], problem: Problem, replicate: int) -> list[Fact]:

@@ -10,27 +10,25 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 
 # What each part of a triple may be called, most preferred first.
-SUBJECT = ["subject", "head", "source", "src", "src_id", "from", "start", "s", "h", "subj"]
-SUBJECT += [
-    "head_entity",
-    "source_entity",
-    "source_node",
-    "entity1",
-    "node1",
-    "x_name",
-    "source_id",
-]
-OBJECT = ["object", "tail", "target", "dst", "tgt", "tgt_id", "to", "end", "o", "t", "obj"]
-OBJECT += ["tail_entity", "target_entity", "target_node", "entity2", "node2", "y_name", "target_id"]
+_ENDS = """
+    subject/object head/tail source/target src/dst src/tgt src_id/tgt_id from/to start/end s/o h/t
+    subj/obj head_entity/tail_entity source_entity/target_entity source_node/target_node
+    entity1/entity2 node1/node2 x_name/y_name src_entity/tgt_entity start_node/end_node
+    source_name/target_name from_id/to_id from_node/to_node source_node_uuid/target_node_uuid
+    source_id/target_id
+"""
+SUBJECT = list(dict.fromkeys(pair.partition("/")[0] for pair in _ENDS.split()))
+OBJECT = list(dict.fromkeys(pair.partition("/")[2] for pair in _ENDS.split()))
 RELATION = ["relation", "predicate", "relationship", "rel", "relation_type", "relationship_type"]
 RELATION += ["edge_type", "edge", "property", "p", "r", "pred", "label", "type", "interaction"]
-DESCRIPTION = ("description",)
+DESCRIPTION = ("description", "relationship_description", "entity_description")
 TRIPLES = ("triples", "facts", "triplets", "graph", "subgraph", "edges")
 
 _PARTS = {
     **{"subject": SUBJECT, "relation": RELATION, "object": OBJECT, "description": DESCRIPTION},
     **{"role": ("role",), "kind": ("kind",)},
 }
+_STORED = ("subject", "relation", "object", "role", "description", "kind", "section", "form")
 _NESTED = (list, tuple, Mapping)
 _KEYS = {part: [name_key(name) for name in names] for part, names in _PARTS.items()}
 
@@ -56,6 +54,8 @@ def parse_triple(triple: Any, number: int) -> Fact:
     """The `number`-th fact of a list, from three values, an object, or `a | b | c`."""
     triple = structure(triple)
     parts = triple.split("|") if isinstance(triple, str) else triple
+    if isinstance(parts, Mapping) and (stored := _stored(parts)):
+        return stored
     if isinstance(parts, Mapping):
         keyed = {name_key(key): value for key, value in parts.items()}
         named: dict[str, Any] = {
@@ -74,6 +74,15 @@ def parse_triple(triple: Any, number: int) -> Fact:
     if gap := missing_part(fact):
         raise InputError(f"triple {number}, {str(triple)[:80]}, has no {gap}. Fill it in.")
     return fact
+
+
+def _stored(record: Mapping[str, Any]) -> Fact | None:
+    """A passage or a trace's fact that `Fact.to_json` wrote, whose texts must not be tidied."""
+    parts = {name: record[name] for name in _STORED if name in record}
+    if set(_STORED[:4]) <= parts.keys() and all(isinstance(part, str) for part in parts.values()):
+        fact = Fact(**parts)
+        return fact if fact.section or fact.form or fact.is_passage else None
+    return None
 
 
 def missing_part(fact: Fact) -> str:

@@ -13,6 +13,7 @@ from whichfacts.core.cells import structure, text
 from whichfacts.core.domain import Domain
 from whichfacts.core.domain_files import FORMAT, load_domain
 from whichfacts.core.errors import InputError
+from whichfacts.data.bad_rows import BadRows
 from whichfacts.data.loading import holds_facts, is_graph, load_corpus, open_table
 from whichfacts.data.spec import DataSpec
 from whichfacts.data.table import Table
@@ -39,7 +40,7 @@ def draft_domain(
     named: dict[str, Any] = {key: (name,) for key, name in stated.items() if name}
     base = replace(general, name=Path(spec.graph or spec.data).stem, **named)
     if not spec.graph and not is_graph(spec.data):
-        table, _ = open_table(spec, base)
+        table, _ = open_table(spec, base, BadRows(spec.skip_bad_rows))
         if not holds_facts(table):
             for name in filter(None, stated.values()):
                 table.require(repr(name), [name], "Choose one of these.")

@@ -5,25 +5,29 @@ of this name may well hold something else.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from whichfacts.core.cells import name_key, structure, text
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.core.triples import TRIPLES, listed_triples, parse_triple
+from whichfacts.core.passages import parse_item
+from whichfacts.core.triples import listed_triples
 from whichfacts.data.rows import Numbered
-from whichfacts.data.table import Table, cell
+from whichfacts.data.table import Table
 
 GOLD = ("gold", "gold_triples", "gold_facts")
 _INDICES = re.compile(r"[0-9]+(?:[,;\s]+[0-9]+)*")
 
 Golds = dict[int, tuple[Fact, ...]]
 """By the number of the row."""
+Written = Callable[[Sequence[Any]], Sequence[Fact]]
+"""A row's own facts, as its indices count them: triples, then passages, repeats included."""
 
 
-def read_gold(table: Table) -> tuple[Table, Golds]:
+def read_gold(table: Table, written: Written) -> tuple[Table, Golds]:
     """`table`, still unread and perhaps with a note, and its evidence.
 
     In the `explanations.jsonl` of `explain`, the evidence is what a verified explanation kept.
@@ -36,12 +40,12 @@ def read_gold(table: Table) -> tuple[Table, Golds]:
     explained = {"kept", "verdict", "signal"} <= columns.keys()
     if (gold := find(["kept"] if explained else GOLD)) is None:
         return table, {}
-    rows, triples = list(table.rows), find(TRIPLES)
+    rows = list(table.rows)
     golds, faults = {}, []
     for number, values in rows:
         try:
             if not explained or values[columns["verdict"]] == "verified":
-                golds[number] = _facts(values[gold], cell(values, triples))
+                golds[number] = _facts(values[gold], partial(written, values))
         except InputError as error:
             faults.append(table.error(number, str(error)))
     notes = [
@@ -55,18 +59,27 @@ def read_gold(table: Table) -> tuple[Table, Golds]:
 def with_gold(numbered: Iterable[Numbered], golds: Golds) -> Iterator[Numbered]:
     """Each problem with the evidence of its row."""
     for number, problem in numbered:
-        yield number, replace(problem, gold=golds[number]) if number in golds else problem
+        yield number, replace(problem, gold=golds[number]) if golds.get(number) else problem
 
 
-def _facts(value: Any, triples: Any) -> tuple[Fact, ...]:
+def _facts(value: Any, own: Callable[[], Sequence[Fact]]) -> tuple[Fact, ...]:
     entries: Sequence[Any]
     if not (written := text(structure(value))):
         return ()
     if _INDICES.fullmatch(written) and not _is_nested(value):
-        entries = [_indexed(int(index), triples) for index in re.findall(r"[0-9]{1,18}", written)]
+        facts = own()
+        entries = [_indexed(int(index), facts) for index in re.findall(r"[0-9]{1,18}", written)]
     else:
         entries = listed_triples(value)
-    return tuple(dict.fromkeys(parse_triple(entry, n) for n, entry in enumerate(entries, 1)))
+    gold = tuple(dict.fromkeys(parse_item(entry, n) for n, entry in enumerate(entries, 1)))
+    quoted = {
+        fact.description
+        for entry, fact in zip(entries, gold, strict=False)
+        if isinstance(entry, str) and fact.is_passage
+    }
+    if quoted and not quoted <= {fact.description for fact in own()}:
+        raise InputError("it has a text that is no passage of the row. Give triples or indices.")
+    return gold
 
 
 def _is_nested(value: Any) -> bool:
@@ -75,10 +88,9 @@ def _is_nested(value: Any) -> bool:
     return isinstance(value, list | tuple) and isinstance(value[0], list | tuple)
 
 
-def _indexed(index: int, triples: Any) -> Any:
-    """Indices count the triples as they are written, repeats included."""
-    if triples is None:
+def _indexed(index: int, facts: Sequence[Fact]) -> Fact:
+    if not facts:
         raise InputError("an index needs the row's own triples. Write the gold as triples.")
-    if index >= len(own := listed_triples(triples)):
-        raise InputError(f"index {index} is beyond the {len(own)} triples. The first is 0.")
-    return own[index]
+    if index >= len(facts):
+        raise InputError(f"index {index} is beyond the {len(facts)} facts. The first is 0.")
+    return facts[index]

@@ -17,8 +17,13 @@ from whichfacts.core.sources import suffix, user_path
 from whichfacts.core.triples import TRIPLES
 from whichfacts.data import hub
 from whichfacts.data import rows as shapes
+from whichfacts.data.bad_rows import BadRows
+from whichfacts.data.contexts.columns import Contexts
 from whichfacts.data.formats import FORMATS, edge_lists
 from whichfacts.data.gold import read_gold, with_gold
+from whichfacts.data.graphs.chunks import read_chunks, with_chunks
+from whichfacts.data.graphs.edges import Findings
+from whichfacts.data.graphs.names import NODES
 from whichfacts.data.graphs.neighbourhoods import Extractor
 from whichfacts.data.graphs.reading import graph_of, is_graph_path, layout_of, read_graph
 from whichfacts.data.graphs.store import KnowledgeGraph
@@ -42,20 +47,26 @@ def load_corpus(spec: DataSpec, select: Select | None = None) -> Corpus:
     """
     domain = load_domain(spec.domain or "general", spec.encoding)
     extractor = partial(_extractor, spec, domain, select)
+    found = Findings(sources={} if spec.chunks else None, bad=BadRows(spec.skip_bad_rows))
     if spec.graph and spec.data != DEFAULT_DATA:
-        corpus = _from_questions(spec, user_path(spec.graph), domain, extractor)
+        corpus = _from_questions(spec, user_path(spec.graph), domain, extractor, found)
     elif spec.graph or is_graph(spec.data):
         path = user_path(spec.graph or spec.data)
-        graph = read_graph(path, spec.encoding)
-        corpus = _from_graph_alone(extractor(graph), {"source": str(path)}, domain)
+        graph = read_graph(path, spec.encoding, found)
+        corpus = _from_graph_alone(spec, extractor(graph), {"source": str(path)}, domain)
     else:
-        corpus = _from_table(spec, *open_table(spec, domain), domain, extractor)
+        corpus = _from_table(spec, *open_table(spec, domain, found.bad), domain, extractor, found)
     problems = tuple(in_domain(problem, corpus.domain) for problem in corpus.problems)
-    return replace(corpus, problems=problems)
+    return replace(corpus, problems=problems, notes=(*found.bad.notes, *corpus.notes))
 
 
-def open_table(spec: DataSpec, domain: Domain) -> tuple[Table, dict[str, str]]:
+def open_table(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[Table, dict[str, str]]:
     """The table that `spec.data` names, and its origin."""
+    table, origin = _opened(spec, domain, bad)
+    return replace(table, bad=bad), origin
+
+
+def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[Table, dict[str, str]]:
     if spec.data != "demo" and not _is_file(spec.data):
         return hub.read_hub(spec.data, spec.split, spec.revision)
     if spec.revision:
@@ -65,18 +76,25 @@ def open_table(spec: DataSpec, domain: Domain) -> tuple[Table, dict[str, str]]:
     if (path := user_path(spec.data)).is_dir():
         return hub.read_folder(path, spec.split, spec.encoding)
     domains = [domain] if spec.domain else [domain, load_domain("battery")]
-    expected = [*TRIPLES, *edge_lists.HEADERS, "nodes", *(n for d in domains for n in _columns(d))]
+    expected = [
+        *TRIPLES,
+        "passages",
+        *edge_lists.HEADERS,
+        "nodes",
+        *(n for d in domains for n in _columns(d)),
+    ]
     unnamed: Sequence[Sequence[str]] = [edge_lists.UNNAMED]
     if spec.graph:
         questions = domain.question_columns[:1]
         plain = suffix(path) == ".txt"
         unnamed = [questions, (*questions, *domain.answer_columns[:1])] if plain else []
-    table = read_table(path, expected, unnamed=unnamed, split=spec.split, encoding=spec.encoding)
+    read = partial(read_table, path, expected, encoding=spec.encoding, bad=bad)
+    table = read(unnamed=unnamed, split=spec.split)
     if not table.named and not spec.graph:
         table, head = table.peek(edge_lists.SAMPLE_ROWS)
         asks = {*map(name_key, domain.question_columns)} & {*map(name_key, head[0][1])}
         if asks or edge_lists.may_be_header(head):  # three fields of the user's own, and no triples
-            table = read_table(path, expected, encoding=spec.encoding)
+            table = read()
     return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
 
 
@@ -107,18 +125,27 @@ def holds_facts(table: Table) -> bool:
 
 
 def _from_table(
-    spec: DataSpec, table: Table, origin: dict[str, str], domain: Domain, extractor: _ExtractorOf
+    spec: DataSpec,
+    table: Table,
+    origin: dict[str, str],
+    domain: Domain,
+    extractor: _ExtractorOf,
+    found: Findings,
 ) -> Corpus:
-    table, golds = read_gold(table)
-    notes = list(table.notes)
-    if shapes.field_columns(table, domain) or not holds_facts(table):
+    contexts = Contexts(table, domain)
+    table, golds = read_gold(table, contexts.written)
+    notes, told = list(table.notes), dict[str, None]()
+    # A table of battery fields may well have a column called `system` or `context`.
+    has_texts = contexts.present and len(shapes.field_columns(table, load_domain("battery"))) < 2
+    if shapes.field_columns(table, domain) or not (has_texts or holds_facts(table)):
         domain = domain if spec.domain else load_domain("battery")
         notes += shapes.check_fields(table, domain)
         numbered = shapes.from_fields(table, domain)
-    elif layout_of(table) and table.find([*domain.question_columns, "problem_id"]) is None:
-        return _from_graph_alone(extractor(graph_of(table)), origin, domain)
+    elif _is_one_graph(table, domain):
+        return _from_graph_alone(spec, extractor(graph_of(table, found)), origin, domain)
     elif edge_lists.has_edges(table) and (
-        table.find(TRIPLES) is None or edge_lists.relation_column(table) is not None
+        (table.find(TRIPLES) is None and table.find(["passages"]) is None)
+        or edge_lists.relation_column(table) is not None
     ):
         numbered = from_long_table(table, domain)
     else:
@@ -127,10 +154,11 @@ def _from_table(
             domain = load_domain(written)
         elif written and not spec.domain:
             notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
-        numbered = shapes.carrying_triples(table, domain)
-    if spec.hops or spec.max_facts or spec.extract:
+        contexts = Contexts(table, domain)
+        numbered, told = shapes.with_contexts(table, domain, contexts), contexts.notes
+    if spec.hops or spec.max_facts or spec.extract or spec.chunks:
         raise InputError(
-            "`extract`, `hops` and `max_facts` limit what is extracted from a `graph`, but "
+            "`chunks`, `extract`, `hops` and `max_facts` limit what is extracted from a `graph`, but "
             f"{table.source} gives each problem its own facts. Leave them out."
         )
     problems, repeats = shapes.identified(table, with_gold(numbered, golds))
@@ -138,19 +166,29 @@ def _from_table(
         domain = domain_of(fact for problem in problems for fact in problem.facts)
     if bare := [problem.id for problem in problems if not problem.facts]:
         notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {shapes.some(bare)}.")
-    return Corpus(tuple(problems), domain, origin, (*notes, *repeats))
+    return Corpus(tuple(problems), domain, origin, (*notes, *told, *repeats))
 
 
-def _from_questions(spec: DataSpec, path: Path, domain: Domain, extractor: _ExtractorOf) -> Corpus:
-    table, origin = open_table(spec, domain)
-    table, golds = read_gold(table)
-    read = shapes.row_reader(table, domain)
-    numbered = ((number, read(number, row)) for number, row in table.rows)
+def _is_one_graph(table: Table, domain: Domain) -> bool:
+    """Rows that each list triples, and no nodes, are problems although their question is missing."""
+    if table.find([*domain.question_columns, "problem_id"]) is not None:
+        return False
+    of_problems = table.find(TRIPLES) is not None and NODES.isdisjoint(map(name_key, table.columns))
+    return layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
+
+
+def _from_questions(
+    spec: DataSpec, path: Path, domain: Domain, extractor: _ExtractorOf, found: Findings
+) -> Corpus:
+    table, origin = open_table(spec, domain, found.bad)
+    contexts = Contexts(table, domain, extracted=True)
+    table, golds = read_gold(table, contexts.written)
+    numbered = shapes.with_contexts(table, domain, contexts)
     questions, repeats = shapes.identified(table, with_gold(numbered, golds))
-    graph = read_graph(path, spec.encoding)
+    graph = read_graph(path, spec.encoding, found)
     extraction = extractor(graph)
     problems = tuple(map(extraction.extract, questions))
-    notes = [*table.notes, *repeats, *graph.found.notes]
+    notes = [*table.notes, *contexts.notes, *repeats, *graph.found.notes]
     missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
     if len(missed) == len(problems):
         raise InputError(
@@ -169,12 +207,30 @@ def _from_questions(spec: DataSpec, path: Path, domain: Domain, extractor: _Extr
             f"{extraction.max_facts} facts by a blind walk, which may have lost their evidence. "
             "With --extract paths, the question steers it."
         )
+    problems = tuple(
+        replace(
+            problem,
+            facts=(*problem.facts, *question.facts),
+            answers=tuple(found.labels.get(answer, answer) for answer in problem.answers),
+        )
+        for question, problem in zip(questions, _chunked(spec, problems, found), strict=True)
+    )
     steered = {"extract": spec.extract} if spec.extract else {}
     return Corpus(problems, domain, origin | {"graph": str(path)} | steered, tuple(notes))
 
 
-def _from_graph_alone(extractor: Extractor, origin: dict[str, str], domain: Domain) -> Corpus:
-    graph, problems = extractor.graph, tuple(extractor.samples())
+def _chunked(spec: DataSpec, problems: Sequence[Problem], found: Findings) -> tuple[Problem, ...]:
+    if not spec.chunks:
+        return tuple(problems)
+    read_chunks(user_path(spec.graph or spec.data), found, spec.encoding)
+    return tuple(with_chunks(problem, found, spec.chunks) for problem in problems)
+
+
+def _from_graph_alone(
+    spec: DataSpec, extractor: Extractor, origin: dict[str, str], domain: Domain
+) -> Corpus:
+    graph = extractor.graph
+    problems = _chunked(spec, extractor.samples(), graph.found)
     note = (
         f"{origin['source']} is a graph of {len(graph):,} facts without questions, so these "
         f"{len(problems)} ask about its best-connected entities. Give your own with "

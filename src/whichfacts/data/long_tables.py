@@ -1,11 +1,11 @@
 """Problems from a table with a row for each triple."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from whichfacts.core.cells import phrase
 from whichfacts.core.domain import Domain
-from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple, with_facts
 from whichfacts.data.formats.edge_lists import relation_column
@@ -35,17 +35,21 @@ def from_long_table(table: Table, domain: Domain) -> Iterator[Numbered]:
     }
     groups: dict[str, tuple[int, list[Problem]]] = {}
     name = ""
-    for number, values in rows:
+
+    def from_row(number: int, values: Sequence[Any]) -> Problem:
+        nonlocal name
         row = read(number, values)
         name = row.id or row.question or name
         _, group = groups.setdefault(name, (number, []))
+        group.append(row)  # a row whose triple is bad may still be the one with the question
         triple = {part: phrase(values[at]) for part, at in parts.items() if at is not None}
-        try:
-            group.append(replace(row, facts=(parse_triple(triple, len(group) + 1),)))
-        except InputError as error:
-            raise table.error(number, str(error)) from None
+        return replace(row, facts=(parse_triple(triple, len(group)),))
+
+    for _, row in replace(table, rows=iter(rows)).each(from_row):
+        groups[name][1][-1] = row
     for first, group in groups.values():
-        yield first, _merged(group, table, first)
+        with table.bad.row():
+            yield first, _merged(group, table, first)
 
 
 def _merged(rows: list[Problem], table: Table, number: int) -> Problem:
@@ -57,4 +61,4 @@ def _merged(rows: list[Problem], table: Table, number: int) -> Problem:
     anchors = tuple(dict.fromkeys(anchor for row in rows for anchor in row.anchors))
     response = next((row.response for row in rows if row.response), "")
     problem = Problem(rows[0].id, questions[0], (), answers, anchors, response=response)
-    return with_facts(problem, tuple(dict.fromkeys(row.facts[0] for row in rows)))
+    return with_facts(problem, tuple(dict.fromkeys(f for row in rows for f in row.facts)))

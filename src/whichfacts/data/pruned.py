@@ -7,22 +7,33 @@ from whichfacts.core.domain import Domain
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.data.table import Table
 
-VERSION = 1
+VERSION = 2
+"""It adds `passages` and `trace`. A line with neither is of version 1."""
 
 
 def problem_line(problem: Problem, domain: Domain) -> str:
     """A problem as a line of the general JSON Lines format, with the name of its domain."""
+    passages = [_passage(fact) for fact in problem.facts if fact.is_passage]
     record = {
-        "version": VERSION,
+        "version": VERSION if passages or problem.trace else 1,
         "id": problem.id,
         "question": problem.question,
-        "triples": [_triple(fact) for fact in problem.facts],
+        "triples": [_triple(fact) for fact in problem.facts if not fact.is_passage],
         "answer": list(problem.answers),
         "anchors": list(problem.anchors),
         "domain": domain.name,
     }
-    gold = {"gold": [_triple(fact) for fact in problem.gold]} if problem.gold else {}
-    return json.dumps(record | gold) + "\n"
+    optional = {
+        "passages": passages,
+        "gold": [_triple(fact) for fact in problem.gold],
+        "response": problem.response,
+        "trace": problem.trace and problem.trace.to_json(),
+    }
+    return json.dumps(record | {name: value for name, value in optional.items() if value}) + "\n"
+
+
+def _passage(fact: Fact) -> dict[str, Any]:
+    return fact.to_json() if fact.section else {"title": fact.subject, "text": fact.description}
 
 
 def _triple(fact: Fact) -> Any:
@@ -37,7 +48,7 @@ def written_domain(table: Table) -> tuple[Table, str]:
         return table, ""
     table, head = table.peek(1)
     for number, values in head:
-        if str(values[version]) != str(VERSION):
+        if str(values[version]) not in ("1", str(VERSION)):
             raise table.error(
                 number, f"it has version {values[version]}, not {VERSION}. Upgrade whichfacts."
             )

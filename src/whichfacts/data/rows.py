@@ -9,12 +9,13 @@ from whichfacts.core.domain import ROOT, Domain, Relation
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
-from whichfacts.core.text import is_short
 from whichfacts.core.triples import TRIPLES, parse_triples, with_facts
+from whichfacts.data.contexts.columns import Contexts
 from whichfacts.data.fields import facts_from_fields
 from whichfacts.data.table import Table, cell
+from whichfacts.data.wordings import answers_in, entities_in, question_in
 
-ENTITIES = ("anchors", "entities", "entity", "topic_entities", "topic_entity", "q_entity")
+ENTITIES = ("anchors", "entities", "entity", "topic_entities", "topic_entity", "q_entity", "parses")
 RESPONSE = ("response", "actual_output")
 
 Numbered = tuple[int, Problem]
@@ -25,37 +26,40 @@ def row_reader(
     table: Table, domain: Domain, *, question_needed: bool = True
 ) -> Callable[[int, Sequence[Any]], Problem]:
     """A function from a row to its problem, as yet without facts."""
-    id_, answer = table.find(domain.id_columns), table.find(domain.answer_columns)
+    id_, answer = table.find(domain.id_columns), _answer_column(table, domain)
     entities, question = table.find(ENTITIES), table.find(domain.question_columns)
-    response = table.find(RESPONSE)
+    aliases = None if table.find(["paragraphs"]) is None else table.find(["answer_aliases"])
+    if (response := table.find(RESPONSE)) is None and table.find(["answer", "answers"]) != answer:
+        response = table.find(["answer"])  # beside a ground truth, it is the pipeline's own
     if question_needed:
         question = table.require("question", domain.question_columns)
 
     def read(number: int, values: Sequence[Any]) -> Problem:
-        asked = text(cell(values, question))
+        asked = question_in(cell(values, question))
         if question_needed and not asked:
             raise table.error(number, "the question is empty. Fill it in, or delete the row.")
-        answers = _answers(cell(values, answer))
-        anchors = tuple(items(cell(values, entities), "|"))
-        recorded = text(cell(values, response))
+        answers = answers_in(cell(values, answer)) + answers_in(cell(values, aliases))
+        anchors, recorded = entities_in(cell(values, entities)), text(cell(values, response))
         return Problem(phrase(cell(values, id_)), asked, (), answers, anchors, response=recorded)
 
     return read
 
 
-def _answers(value: Any) -> tuple[str, ...]:
-    """A bar separates short answers; in a sentence it is notation, as in "a Li|Cu cell"."""
-    parts = items(value, "|")
-    return tuple(parts if all(map(is_short, parts)) else items(value))
+def _answer_column(table: Table, domain: Domain) -> int | None:
+    """`reference` is the gold answer for ragas. Beside triples it is more often a text to match."""
+    of_ragas = table.find(["user_input", "retrieved_contexts", "contexts"]) is not None
+    if of_ragas and (reference := table.find(["reference"])) is not None:
+        return reference
+    plain = table.find(TRIPLES) is None and not any(r.columns for r in domain.relations)
+    return table.find([*domain.answer_columns, *["reference", "parses"] * plain])
 
 
-def carrying_triples(table: Table, domain: Domain) -> Iterator[Numbered]:
-    """The problems of a table that has a column of triples."""
+def with_contexts(table: Table, domain: Domain, contexts: Contexts) -> Iterator[Numbered]:
+    """The problems of a table that has a row for each."""
     if table.find(domain.question_columns) is None and table.find(["text"]) is not None:
         raise table.lacks("question column", "To score its texts, run `whichfacts score FILE`.")
-    read, column = row_reader(table, domain), table.require("triples", TRIPLES)
-    for number, values in table.rows:
-        yield number, with_triples(read(number, values), values[column], table, number)
+    read = row_reader(table, domain)
+    return table.each(lambda number, values: contexts.read(read(number, values), values))
 
 
 def with_triples(problem: Problem, triples: Any, table: Table, number: int) -> Problem:
@@ -82,7 +86,7 @@ def check_fields(table: Table, domain: Domain) -> list[str]:
             f"triples column{fields}",
             "For fields of your own, draft a domain file with `whichfacts domain --data FILE` and "
             "pass it as --domain. For a row per triple, name the columns subject, relation and "
-            "object. For a list of questions, add --graph FILE.",
+            "object. For texts, name a column passages. For a list of questions, add --graph FILE.",
         )
     note = f"{table.source} lacks these columns of the {domain.name} domain: {', '.join(absent)}."
     return [note] if absent else []
@@ -97,7 +101,8 @@ def from_fields(table: Table, domain: Domain) -> Iterator[Numbered]:
         relation: _separators(relation.separator, [values[at] for _, values in rows])
         for relation, at in columns.items()
     }
-    for number, values in rows:
+
+    def from_row(number: int, values: Sequence[Any]) -> Problem:
         objects = {}
         for relation, at in columns.items():
             heading = f"{table.columns[at]}:".casefold()
@@ -111,7 +116,9 @@ def from_fields(table: Table, domain: Domain) -> Iterator[Numbered]:
             answer for answer in problem.answers if _placeholder_key(answer) not in nothing
         )
         facts = facts_from_fields(objects, domain)
-        yield number, replace(problem, facts=facts, answers=answers, anchors=(ROOT,))
+        return replace(problem, facts=facts, answers=answers, anchors=(ROOT,))
+
+    return replace(table, rows=iter(rows)).each(from_row)
 
 
 def _placeholder_key(value: str) -> str:
@@ -145,10 +152,12 @@ def identified(table: Table, numbered: Iterable[Numbered]) -> tuple[list[Problem
             problems.append(replace(problem, id=id_))
         elif problem.id:
             cause = f"duplicate id {id_!r}, also in {table.unit} {first[id_]}"
-            raise table.error(number, f"{cause}. Give each problem its own id.")
+            table.bad.meet(table.error(number, f"{cause}. Give each problem its own id."))
         else:
             repeats.append(f"{table.unit} {number}")
     if not problems:
+        if table.bad.skipped:
+            raise InputError(f"No row is left. {' '.join(table.bad.notes[:2])}")
         raise table.empty("problem")
     repeated = f"{table.source} repeats earlier rows, which count once: {some(repeats)}."
     return problems, [repeated] if repeats else []

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from whichfacts.core.errors import InputError, whole_number
+from whichfacts.core.errors import InputError, one_of, whole_number
 
 DEFAULT_DATA = "matter2mech/battery-science-problems"
 DEFAULT_HOPS = 2
@@ -23,6 +23,8 @@ class DataSpec:
         split: The split of a hub dataset, or the sheet of a workbook.
         revision: The branch, tag or commit of a hub dataset.
         encoding: That of every text file among these. By default it is told from each file.
+        chunks: How many of the text chunks that a neighbourhood's facts came from are added to it.
+        skip_bad_rows: Whether a row that cannot be read is left out, with a note.
     """
 
     data: str = DEFAULT_DATA
@@ -34,13 +36,17 @@ class DataSpec:
     revision: str | None = None
     encoding: str | None = None
     extract: str | None = None
+    chunks: int | None = None
+    skip_bad_rows: bool = False
 
     def __post_init__(self) -> None:
         # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.
         for name, value in vars(self).items():
             if value is None:
                 continue
-            if name in ("hops", "max_facts"):
+            if name == "skip_bad_rows":
+                object.__setattr__(self, name, one_of(name, value, ("true", "false")) == "true")
+            elif name in ("hops", "max_facts", "chunks"):
                 object.__setattr__(self, name, whole_number(name, value))
             else:
                 parts = value if isinstance(value, list) else [value]

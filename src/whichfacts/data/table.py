@@ -1,13 +1,15 @@
 """Rows under named columns: what every tabular format is read into."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from whichfacts.core.cells import name_key
 from whichfacts.core.errors import InputError
+from whichfacts.data.bad_rows import BadRow, BadRows
 
+T = TypeVar("T")
 Row = tuple[int, Sequence[Any]]
 """A row's number in its file, and one value for each column."""
 
@@ -25,6 +27,7 @@ class Wanted:
     expected: Collection[str]
     unnamed: Sequence[Sequence[str]]
     sheet: str | None
+    bad: BadRows
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Table:
         unit: What the rows' numbers count: `line`, `row` or `record`.
         notes: What a user should be told about the reading.
         named: False if the file has no header, so that the columns were assumed.
+        document: The values of a file that nests them, as they were before they were made rows.
     """
 
     source: str
@@ -44,6 +48,8 @@ class Table:
     unit: str = "line"
     notes: tuple[str, ...] = ()
     named: bool = True
+    document: Sequence[Any] = ()
+    bad: BadRows = field(default_factory=BadRows)
 
     @classmethod
     def from_records(
@@ -74,6 +80,17 @@ class Table:
         head = list(islice(self.rows, count))
         return replace(self, rows=chain(head, self.rows)), head
 
+    def each(self, read: Callable[[int, Sequence[Any]], T]) -> Iterator[tuple[int, T]]:
+        """Each row's number and what `read` makes of it. An error there is that row's fault."""
+        for number, values in self.rows:
+            try:
+                yield number, read(number, values)
+            except BadRow as fault:
+                self.bad.meet(fault)
+            except InputError as error:
+                located = str(error).startswith(self.source)
+                self.bad.meet(BadRow(error) if located else self.error(number, str(error)))
+
     def find(self, names: Iterable[str]) -> int | None:
         """The position of the column with the first of `names`, in any case and spacing."""
         keys = [name_key(column) for column in self.columns]
@@ -101,9 +118,9 @@ class Table:
         """The error for a header without rows."""
         return InputError(f"{self.source} is empty: it has no rows. Add at least one {what}.")
 
-    def error(self, number: int, message: str) -> InputError:
+    def error(self, number: int, message: str) -> BadRow:
         """The error for one row."""
-        return InputError(f"{self.source}, {self.unit} {number}: {message}")
+        return BadRow(f"{self.source}, {self.unit} {number}: {message}")
 
 
 def cell(values: Sequence[Any], position: int | None) -> Any:

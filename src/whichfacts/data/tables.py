@@ -6,6 +6,7 @@ from pathlib import Path
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.sources import Source, unfenced
+from whichfacts.data.bad_rows import BadRows
 from whichfacts.data.formats import Format, formats
 from whichfacts.data.table import Table, Wanted
 
@@ -17,6 +18,7 @@ def read_table(
     unnamed: Sequence[Sequence[str]] = (),
     split: str | None = None,
     encoding: str | None = None,
+    bad: BadRows | None = None,
 ) -> Table:
     """The table in a file, whose format is told by its content or its name. See `Wanted`."""
     source = Source(path, encoding)
@@ -26,8 +28,9 @@ def read_table(
     format_ = next((f for f in others if f.names(path) or _starts_as(f, source)), last)
     if split and not format_.sheets:
         raise InputError(f"{path} has no sheets or splits. Leave out `split`.")
-    table: Table = format_.module.read(source, Wanted(expected, unnamed, split))
-    return replace(table, notes=(*source.notes, *table.notes))
+    wanted = Wanted(expected, unnamed, split, bad or BadRows())
+    table: Table = format_.module.read(source, wanted)
+    return replace(table, notes=(*source.notes, *table.notes), bad=wanted.bad)
 
 
 def _starts_as(format_: Format, source: Source) -> bool:

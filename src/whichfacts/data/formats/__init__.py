@@ -57,11 +57,12 @@ FORMATS = [
     ),
     Format("parquet", "table", (".parquet",), starts=(b"PAR1\x15",)),
     Format("records", "table", vague=(".json", ".jsonl", ".ndjson"), starts=('{"', '[{"')),
+    Format("sectioned", "table", starts=("# ENTITIES",)),
     Format("delimited", "table", (".csv", ".tsv", ".tab"), vague=(".txt",)),
     # JSON-LD and N3 are absent on purpose: their parsers may fetch what a file points to.
     Format("rdf", "graph", (".ttl", ".turtle", ".nt", ".rdf", ".owl")),
     Format("graphml", "graph", (".graphml",), vague=(".xml",)),
-    Format("node_link", "layout"),
+    Format("nested", "layout"),
     Format("neo4j", "layout"),
     Format("edge_lists", "layout"),
 ]

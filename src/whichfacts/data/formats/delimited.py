@@ -8,6 +8,7 @@ from itertools import islice
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.sources import MAX_BYTES, Source, unfenced
+from whichfacts.data.bad_rows import BadRow, BadRows
 from whichfacts.data.headers import HEAD_ROWS, Header, filled, find_header
 from whichfacts.data.table import Row, Table, Wanted
 
@@ -39,7 +40,7 @@ def read(file: Source, wanted: Wanted) -> Table:
     # One known word among three is more likely a node's name than a header.
     assumed = next((n for n in unnamed if len(n) == len(names) > 2 * header.known), None)
     rows = islice(_rows(text, separator, source), header.index + (not assumed), None)
-    checked = _checked(rows, names, not assumed, separator, source)
+    checked = _checked(rows, names, not assumed, separator, source, wanted.bad)
     notes = header.notes(source, "line")
     return Table(source, assumed or names, checked, "line", notes, named=not assumed)
 
@@ -90,7 +91,7 @@ def _unquoted(value: str) -> str:
 
 
 def _checked(
-    rows: Iterator[Row], names: list[str], named: bool, separator: str, source: str
+    rows: Iterator[Row], names: list[str], named: bool, separator: str, source: str, bad: BadRows
 ) -> Iterator[Row]:
     """The rows with content, each of which must have a value for every column and no more."""
     width = len(names)
@@ -99,9 +100,10 @@ def _checked(
         if not (values and values[0].strip()) and not filled(values):
             continue
         if len(values) != width and (len(values) < width or filled(values[width:])):
-            raise InputError(
+            fault = (
                 f"{source}, line {number}: {len(values)} values where the table has {width} "
                 f"columns. Give each column a value, and put quotes around any with {separator!r}."
             )
-        if not named or values != names:  # joined files repeat their header
+            bad.meet(BadRow(fault))
+        elif not named or values != names:  # joined files repeat their header
             yield row

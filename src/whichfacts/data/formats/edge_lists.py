@@ -9,14 +9,16 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
 from whichfacts.core.triples import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
 from whichfacts.data.graphs.edges import RELATED, Edge, Findings, clean
-from whichfacts.data.graphs.properties import NAME, Node, node_facts
-from whichfacts.data.table import Row, Table
+from whichfacts.data.graphs.names import NAME, OF_EXTRACTION, SOURCES
+from whichfacts.data.graphs.properties import Node, edge_facts, is_bookkeeping, node_facts
+from whichfacts.data.table import Row, Table, cell
 
 HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_ID", ":END_ID"]
 UNNAMED = ("subject", "relation", "object")
 SAMPLE_ROWS = 1000
 
 _TELLING = ("relation", "predicate", "relationship", "rel", "relationtype", "edgetype")
+_OF_AN_END = re.compile(r"(?i)(?:subject|object|head|tail|source|target|src|dst|x|y)[\W_]")
 
 
 def fits(table: Table) -> bool:
@@ -55,6 +57,9 @@ def _edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Itera
         next(table.rows)  # a header after all, as in `drug, relation, disease`
     elif not table.named:
         _check_order(table, head, found)
+    sources = table.find(SOURCES)
+    sources = None if sources in (start, end) else sources
+    further = _further_columns(table, {start, end, label, describes, sources}, found)
     for number, values in table.rows:
         subject, object_ = clean(values[start]), clean(values[end])
         description = "" if describes is None else clean(values[describes])
@@ -63,10 +68,33 @@ def _edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Itera
             relation = ""
         if not (subject and object_ and (relation or description)):
             gap = missing_part(Fact(subject, relation, object_))
-            raise table.error(number, f"the edge has no {gap}. Fill it in, or delete the row.")
+            fault = f"the edge has no {gap}. Fill it in, or delete the row."
+            found.bad.meet(table.error(number, fault))
+            continue
         if names:
             subject, object_ = names.get(subject, subject), names.get(object_, object_)
-        yield subject, relation, object_, description
+        edge = subject, relation, object_, description
+        if further or sources is not None:
+            properties = {name: values[at] for at, name in further.items()}
+            yield from edge_facts(edge, properties, cell(values, sources), found)
+        else:
+            yield edge
+
+
+def _further_columns(table: Table, read: set[int | None], found: Findings) -> dict[int, str]:
+    """The columns that may say more about an edge, as its year does, by their position."""
+    others = {
+        at: name
+        for at, name in enumerate(table.columns)
+        if at not in read and not is_bookkeeping(name)
+    }
+    aside = {
+        name
+        for name in others.values()
+        if _OF_AN_END.match(name) or name_key(name) in OF_EXTRACTION or name.lower().endswith("_id")
+    }
+    found.left_out |= aside
+    return {at: name for at, name in others.items() if name not in aside}
 
 
 def relation_column(table: Table) -> int | None:
@@ -87,8 +115,9 @@ def _node_rows(tables: Sequence[Table], found: Findings) -> tuple[dict[str, str]
         id_ = table.find(["id", "node_id", "entity_id"]) if by_id else None
         for number, values in table.rows:
             if not (key := clean(values[name if id_ is None else id_])):
-                raise table.error(number, "the entity has no name or id. Fill it in.")
-            nodes.append(Node(key, dict(zip(table.columns, values, strict=False))))
+                found.bad.meet(table.error(number, "the entity has no name or id. Fill it in."))
+            else:
+                nodes.append(Node(key, dict(zip(table.columns, values, strict=False))))
     return node_facts(nodes, found)
 
 

@@ -11,12 +11,21 @@ from whichfacts.core.sources import Source
 from whichfacts.data.graphs.edges import Edge, Findings, clean
 from whichfacts.data.graphs.properties import Node, property_graph
 
+# Text from a PDF has them, and networkx writes them although XML forbids it.
+_CONTROL = re.compile(
+    r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+    r"|&#(?:0*(?:[0-8]|1[124-9]|2\d|3[01])|(?i:x0*(?:[0-8bcef]|1[0-9a-f])));"
+)
+
 
 def read(files: Sequence[Source], found: Findings) -> Iterator[Edge]:
     """The facts of GraphML files."""
     for file in files:
         if "<!ENTITY" in (text := file.text.lstrip()):
             raise InputError(f"{file.path} declares XML entities, which are not read. Remove them.")
+        text, replaced = _CONTROL.subn(" ", text)
+        if replaced:
+            found.notes.append(f"{file.path}: control characters read as spaces: {replaced:,}.")
         # Read as undirected, an edge would come back with its ends in either order.
         text = re.sub(r"""\s(?:edgedefault|directed)=(["'])\w+\1(?=[^<>]*>)""", "", text)
         text = re.sub(r"<graph(?=[\s>])", '<graph edgedefault="directed"', text)

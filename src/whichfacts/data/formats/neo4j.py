@@ -7,7 +7,8 @@ from typing import Any
 from whichfacts.core.cells import phrase
 from whichfacts.core.errors import InputError
 from whichfacts.data.graphs.edges import Edge, Findings
-from whichfacts.data.graphs.properties import NAME, Link, Node, property_graph
+from whichfacts.data.graphs.names import NAME
+from whichfacts.data.graphs.properties import Link, Node, property_graph
 from whichfacts.data.table import Table
 
 _APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}
@@ -38,7 +39,8 @@ def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
                 labels = special.get("LABEL", "").replace(";", ":")
                 nodes.append(Node(special["ID"], properties | {"labels": labels}))
             else:
-                raise table.error(number, "neither a node's id nor an edge's ends. Fill them in.")
+                fault = "neither a node's id nor an edge's ends. Fill them in."
+                found.bad.meet(table.error(number, fault))
     source = ", ".join(table.source for table in tables)
     if links and not nodes:
         raise InputError(
@@ -72,5 +74,6 @@ def _row(
             if name.lower() in NAME:
                 properties[name] = written
         else:
+            name = "own id" if name == "id" else name
             properties[name] = written.split(";") if type_.endswith("[]") else value
     return special, properties

@@ -8,10 +8,13 @@ from urllib.parse import unquote
 
 import rdflib
 from rdflib import OWL, RDF, RDFS, SKOS, BNode, Literal
+from rdflib.exceptions import ParserError
+from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
 
 from whichfacts.core.cells import MAX_DEPTH, phrase
 from whichfacts.core.errors import InputError
 from whichfacts.core.sources import Source, suffix
+from whichfacts.data.bad_rows import BadRow
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, distinct_names
 
 _SYNTAXES = {".nt": "nt", ".rdf": "xml", ".owl": "xml"}
@@ -52,12 +55,27 @@ def read(files: Sequence[Source], found: Findings) -> Iterator[Edge]:
         is_turtle = _TURTLE.search(file.text[:10_000])
         syntax = "turtle" if is_turtle else _SYNTAXES.get(suffix(file.path), "turtle")
         with file.parsed_as("valid RDF", "Correct that place."):
-            graph.parse(data=file.text, format=syntax, publicID="file:///")
+            if syntax == "nt":
+                _parse_lines(file, graph, found)
+            else:
+                graph.parse(data=file.text, format=syntax, publicID="file:///")
     source = ", ".join(str(file.path) for file in files)
     try:
         yield from _Reader(graph, found).edges(source)
     except RecursionError:
         raise InputError(f"{source}: blank nodes are nested too deeply. Label them.") from None
+
+
+def _parse_lines(file: Source, graph: rdflib.Graph, found: Findings) -> None:
+    """In N-Triples each line stands alone, so a bad one can be named and left out."""
+    parser = W3CNTriplesParser(NTGraphSink(graph))
+    for number, line in enumerate(file.text.split("\n"), 1):
+        parser.line = line
+        try:
+            parser.parseline()
+        except (ParserError, ValueError):
+            fault = f"not valid RDF: {line[:200]}. Correct that line."
+            found.bad.meet(BadRow(f"{file.path}, line {number}: {fault}"))
 
 
 class _Reader:
@@ -75,6 +93,8 @@ class _Reader:
         wanted = ((t, self.spell(labels[t])) for t in entities if t in labels)
         self.names = distinct_names(_numbered(wanted), found)
         self.labels = labels
+        opaque = (term for term in self.names if _OPAQUE.search(_local(term)))
+        found.labels |= {_local(t): self.names[t] for t in opaque if not _local(t).isdigit()}
         self.unfoldings = MAX_DEPTH * len(graph)  # shared blank nodes can multiply without end
 
     def edges(self, source: str) -> Iterator[Edge]:

@@ -2,62 +2,95 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from statistics import mode
 from typing import Any
 
 from whichfacts.core.cells import MAX_DEPTH, name_key, too_deep
 from whichfacts.core.errors import InputError
 from whichfacts.core.sources import Source, unfenced
-from whichfacts.data.table import Table, Wanted
+from whichfacts.data.bad_rows import BadRow, BadRows
+from whichfacts.data.graphs.names import NODES
+from whichfacts.data.table import Row, Table, Wanted
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|//[^\n]*)*")
+_RECORD = re.compile(r'\n*(?:\{"|\[")[^\n]*[}\]][ \t]*(?:\n|\Z)')
 
 
-def json_values(text: str, source: str) -> list[tuple[int, Any]]:
+def json_values(text: str, source: str, bad: BadRows) -> list[tuple[int, Any]]:
     """Each JSON value in `text` with the line on which it starts, however they are laid out."""
-    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_doubles)
     values = []
     line, start, end = 1, 0, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
         start = gap.end()
         try:
-            value, end = decoder.raw_decode(text, start)
-            if too_deep(value):
-                raise RecursionError
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{source}, line {line}: not valid JSON ({error.msg} at line {error.lineno}, "
-                f"column {error.colno}). Check the quotes, commas and brackets there."
-            ) from None
-        except RecursionError:
-            raise InputError(
-                f"{source}, line {line}: nested deeper than the limit of {MAX_DEPTH}. Flatten it."
-            ) from None
-        except ValueError as error:
-            raise InputError(f"{source}, line {line}: {error}. Correct that value.") from None
-        values.append((line, value))
+            value, end = _value_at(text, start)
+            values.append((line, value))
+        except InputError as error:
+            fault = f"{source}, line {line}: {error}"
+            end = text.find("\n", start) + 1 or len(text)
+            # Only where each value has a line of its own is it known where the next one starts.
+            if not (_RECORD.match(text, end) or (values and not text[end : end + 100].strip())):
+                raise InputError(fault) from None
+            bad.meet(BadRow(fault))
     return values
+
+
+def _value_at(text: str, start: int) -> tuple[Any, int]:
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+        if too_deep(value):
+            raise RecursionError
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"not valid JSON ({error.msg} at line {error.lineno}, column {error.colno}). "
+            "Check the quotes, commas and brackets there."
+        ) from None
+    except RecursionError:
+        raise InputError(f"nested deeper than the limit of {MAX_DEPTH}. Flatten it.") from None
+    except ValueError as error:
+        raise InputError(f"{error}. Correct that value.") from None
+    return value, end
 
 
 def read(file: Source, wanted: Wanted) -> Table:
     """The table of JSON Lines, of an array, or of the one array that an object wraps."""
     source = str(file.path)
-    records, unit = json_values(unfenced(file.text), source), "line"
+    records: list[Row]
+    records, unit = json_values(unfenced(file.text), source, wanted.bad), "line"
+    document = [value for _, value in records]
     if len(records) == 1 and (inner := _unwrapped(records[0][1], wanted.expected)) is not None:
         records, unit = list(enumerate(inner, 1)), "record"
     if not records:
         raise InputError(f"{source} is empty. It needs at least one record.")
-    for names in wanted.unnamed:
-        if all(isinstance(record, list) and len(record) == len(names) for _, record in records):
-            return Table(source, names, iter(records), unit)
-    return Table.from_records(source, records, unit)
+    if all(isinstance(record, list) for _, record in records):
+        usual = mode(len(record) for _, record in records)
+        if names := next((names for names in wanted.unnamed if len(names) == usual), None):
+            fitting = _only(records, lambda record: len(record) == usual, source, unit, wanted.bad)
+            return Table(source, names, iter(fitting), unit)
+    if any(isinstance(record, dict) for _, record in records):
+        records = _only(records, lambda record: isinstance(record, dict), source, unit, wanted.bad)
+    return replace(Table.from_records(source, records, unit), document=document)
+
+
+def _only(
+    records: list[Row], fits: Callable[[Any], bool], source: str, unit: str, bad: BadRows
+) -> list[Row]:
+    for number, record in records:
+        if not fits(record):
+            fault = f"found {str(record)[:40]!r} where an object or triple like the others belongs."
+            bad.meet(BadRow(f"{source}, {unit} {number}: {fault}"))
+    return [row for row in records if fits(row[1])]
 
 
 def _unwrapped(value: Any, expected: Collection[str]) -> list[Any] | None:
     if isinstance(value, list):
         return value if all(isinstance(entry, list | dict) for entry in value) else None
     if not isinstance(value, dict) or {*map(name_key, value)} & {*map(name_key, expected)}:
+        return None
+    if any(name_key(key) in NODES and isinstance(value[key], dict) for key in value):
         return None
     if all(isinstance(record, dict) for record in value.values()):
         return [{"id": id_, **record} for id_, record in value.items()]
@@ -72,3 +105,6 @@ def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             if record[key] is not value and record[key] != value:
                 raise ValueError(f"the key {key!r} occurs twice")
     return record
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_doubles)

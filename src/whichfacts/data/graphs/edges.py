@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from whichfacts.core.cells import phrase
+from whichfacts.core.cells import items, phrase
+from whichfacts.data.bad_rows import BadRows
 
 Edge = tuple[str, str, str, str]
 """Subject, relation, object and description."""
@@ -21,11 +22,27 @@ class Findings:
         values: Objects that are a number, a type or a text rather than an entity.
         aliases: Other names by which a question may call a node, as (alias, name).
         notes: What a user should be told about the reading.
+        labels: The name of each node that an answer may give by an opaque id, such as `Q42`.
+        left_out: The properties that may state something, but were taken for a program's own.
+        chunks: The texts that the graph was made from, by id.
+        sources: The ids of the chunks that each edge came from; None unless they are wanted.
     """
 
     values: set[str] = field(default_factory=set)
     aliases: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    left_out: set[str] = field(default_factory=set)
+    chunks: dict[str, str] = field(default_factory=dict)
+    sources: dict[Edge, list[str]] | None = None
+    bad: BadRows = field(default_factory=BadRows)
+
+    def sourced(self, edge: Edge, chunk_ids: Any) -> Edge:
+        """`edge`, which came from the chunks that a cell lists."""
+        if self.sources is not None and chunk_ids:
+            ids = (id_ for entry in items(chunk_ids, "<SEP>") for id_ in entry.split(","))
+            self.sources.setdefault(edge, []).extend(map(clean, ids))
+        return edge
 
     def attribute(self, subject: str, relation: str, value: str, description: str = "") -> Edge:
         """An edge that ends in a value."""

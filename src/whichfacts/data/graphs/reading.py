@@ -1,7 +1,8 @@
 """From a file or folder of any graph format to a `KnowledgeGraph`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from whichfacts.core.errors import InputError
@@ -23,7 +24,9 @@ def is_graph_path(path: Path) -> bool:
 
 def _holds_edges(file: Path) -> bool:
     with file.open("rb") as content:
-        named = re.search(r"(?<![a-z])(relationships?|edges?|rels)(?![a-z])", file.name.lower())
+        named = re.search(
+            r"(?<![a-z])(relationships?|edges?|rels|graph_store)(?![a-z])", file.name.lower()
+        )
         return bool(named) or b":START_ID" in content.read(4096)
 
 
@@ -32,34 +35,71 @@ def layout_of(table: Table) -> Format | None:
     return next((layout for layout in formats("layout") if layout.module.fits(table)), None)
 
 
-def read_graph(path: Path, encoding: str | None = None) -> KnowledgeGraph:
+def read_graph(
+    path: Path, encoding: str | None = None, found: Findings | None = None
+) -> KnowledgeGraph:
     """The graph in a file, or in all the graph files of a folder."""
-    found = Findings()
-    files = _files(path) if path.is_dir() else [path]
-    if used := _surely("graph", files) or list(filter(is_graph_path, files)):
+    found = found or Findings()
+    read = partial(read_table, expected=HEADERS, encoding=encoding, bad=found.bad)
+    if not path.is_dir():
+        if is_graph_path(path):
+            return _built(_file_edges([path], encoding, found), found, str(path))
+        return graph_of(read(path, unnamed=[UNNAMED]), found)
+    files = _files(path)
+    used = _surely("graph", files) or list(filter(is_graph_path, files))
+    # GraphRAG's GraphML is a bare snapshot of the tables beside it.
+    described = (
+        read(f).find(["human_readable_id"]) for f in _surely("table", files) if _holds_edges(f)
+    )
+    if used and all(column is None for column in described):
         edges = _file_edges(used, encoding, found)
-    elif path.is_dir():
-        tables = {f: read_table(f, HEADERS, encoding=encoding) for f in _surely("table", files)}
-        used = [file for file, table in tables.items() if layout_of(table)]
-        edges = _table_edges([tables[file] for file in used], found)
     else:
-        return graph_of(read_table(path, HEADERS, unnamed=[UNNAMED], encoding=encoding))
-    if path.is_dir():
-        found.notes.append(f"From {path}, read: {', '.join(file.name for file in used)}.")
+        tables = _with_layout(_surely("table", files), read)
+        tables = tables or _with_layout(_json_files(files), partial(_if_readable, read, found))
+        if not tables:
+            raise InputError(
+                f"{path} has no edges: none of its files is a graph. It holds: "
+                f"{', '.join(file.name for file in files[:20]) or 'nothing'}. {' '.join(found.notes)}"
+            )
+        used, edges = list(tables), _table_edges(list(tables.values()), found)
+    found.notes.append(f"From {path}, read: {', '.join(file.name for file in used)}.")
     return _built(edges, found, str(path))
 
 
-def graph_of(table: Table) -> KnowledgeGraph:
+def graph_of(table: Table, found: Findings) -> KnowledgeGraph:
     """The graph in a table that is already open."""
-    found = Findings()
     return _built(_table_edges([table], found), found, table.source)
 
 
 def _built(edges: Iterator[Edge], found: Findings, source: str) -> KnowledgeGraph:
     graph = KnowledgeGraph(edges, found)
     if not graph.names:
-        raise InputError(f"{source} is empty: it has no edges. Give a graph with at least one.")
+        cause = " ".join(["Give a graph with at least one.", *found.bad.notes[:2]])
+        raise InputError(f"{source} is empty: it has no edges. {cause}")
+    if found.left_out:
+        found.notes.append(
+            f"{source}: taken for a program's own numbers or ids, and so no facts: "
+            f"{', '.join(sorted(found.left_out)[:20])}. Rename any that states something."
+        )
     return graph
+
+
+def _with_layout(files: Sequence[Path], read: Callable[[Path], Table | None]) -> dict[Path, Table]:
+    return {file: table for file in files if (table := read(file)) and layout_of(table)}
+
+
+def _json_files(files: Sequence[Path]) -> list[Path]:
+    """Those that may hold a graph. A store of vectors or of documents is large, and holds none."""
+    stores = re.compile(r"vector|vdb|docstore|kv_store|index_store")
+    return [f for f in files if suffix(f) in (".json", ".jsonl") and not stores.search(f.name)]
+
+
+def _if_readable(read: Callable[..., Table], found: Findings, file: Path) -> Table | None:
+    try:
+        return read(file, unnamed=[UNNAMED])
+    except InputError as error:
+        found.notes.append(f"Passed over: {error}")
+        return None
 
 
 def _files(folder: Path) -> list[Path]:

@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
         hops: How far from a question's entities to extract.
         max_facts: The most facts to extract for a question.
         extract: The selector that chooses them, such as `paths`; by default a blind walk.
+        chunks: How many of the index's text chunks that those facts came from to add.
+        skip_bad_rows: True to leave out the rows that cannot be read.
         split: The split of a hub dataset.
         revision: The revision of a hub dataset.
         encoding: Of the text files, where it is not found by itself.
@@ -52,6 +54,8 @@ class Options(TypedDict, total=False):
     hops: int | None
     max_facts: int | None
     extract: str | None
+    chunks: int | None
+    skip_bad_rows: bool
     split: str | None
     revision: str | None
     encoding: str | None
@@ -99,13 +103,14 @@ class Setup:
         source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
         corpus = load_corpus(DataSpec(**source), select)
         named = {name: value for name, value in given.items() if value and name != "cache"}
+        flags = (w for name, value in named.items() for w in (f"--{name.replace('_', '-')}", value))
         return cls(
             corpus,
             template or prompts.check_template(corpus.domain.prompt),
             style,
             matcher,
             None if encoder == "none" else Encoder(encoder).name,
-            tuple(str(w) for n, v in named.items() for w in (f"--{n.replace('_', '-')}", v)),
+            tuple(str(word) for word in flags if word is not True),
         )
 
     @cached_property

@@ -1,0 +1,1 @@
+"""A row's own context: its passages and sections, and the messages that production sent."""

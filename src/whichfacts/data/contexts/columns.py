@@ -1,0 +1,212 @@
+"""The columns that hold a row's context, as our own files, ragas and DeepEval name them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from whichfacts.core.cells import name_key, phrase, structure, text
+from whichfacts.core.domain import Domain
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.passages import TEXT, check_size, parse_item, parse_passage, verbatim
+from whichfacts.core.traces import Trace
+from whichfacts.core.triples import TRIPLES, listed_triples, parse_triple, with_facts
+from whichfacts.data.contexts.blocks import block_spans
+from whichfacts.data.contexts.messages import NoPlace, has_places, traced
+from whichfacts.data.table import Table, cell
+
+# What was retrieved comes before what should have been.
+CONTEXTS = ["retrieved_contexts", "retrieval_context", "contexts", "context", "context_text"]
+CONTEXTS += ["context_data", "paragraphs", "documents", "ctxs", "chunks", "reference_contexts"]
+PASSAGES = ("passages", "sections")
+SYSTEM = ("system_prompt", "system_message", "system")
+USER = ("prompt", "user_prompt", "prompt_template")
+
+
+class Contexts:
+    """Gives each problem of a table the context in its row.
+
+    Attributes:
+        extracted: Whether the facts are to come from a graph.
+        notes: What a user should be told. They are complete once the rows have been read.
+    """
+
+    def __init__(self, table: Table, domain: Domain, *, extracted: bool = False) -> None:
+        self.table, self.extracted, self.notes = table, extracted, dict[str, None]()
+        self._question = table.find(domain.question_columns)
+        self._triples = None if extracted else table.find(TRIPLES)
+        self._lists = [at for name in PASSAGES if (at := table.find([name])) is not None]
+        retrieved, self._system = table.find(CONTEXTS), table.find(SYSTEM)
+        if retrieved is not None and (extracted or self._lists or self._triples is not None):
+            self._note(retrieved, "is not read, since the facts come from elsewhere", "passages")
+        elif retrieved is not None:
+            self._lists.append(retrieved)
+        self._user = table.find(n for n in USER if table.find([n]) != self._question)
+        self._messages = table.find(["messages"])
+        self._trace = None if table.find(["anchors"]) is None else table.find(["trace"])
+        self._wanted = table.find(["reference_contexts", "context"])
+        # DeepEval's CSV and JSON Lines join a list with bars.
+        self._barred = table.find(["expected_output", "actual_output"]) is not None
+
+    @property
+    def present(self) -> bool:
+        """Whether the table has passages, or questions with messages that may hold some."""
+        messages = (self._system, self._user, self._messages)
+        return bool(self._lists) or (self._question is not None and messages != (None,) * 3)
+
+    def _note(self, column: int, what: str, name: str = "") -> None:
+        remedy = f" To have it read, call it {name}." * bool(name)
+        self.notes[
+            f"{self.table.source}: the column {self.table.columns[column]} {what}.{remedy}"
+        ] = None
+
+    def written(self, values: Sequence[Any]) -> list[Fact]:
+        """A row's triples and then its passages, as they are listed, repeats included."""
+        facts = []
+        triples = cell(values, self._triples)
+        if self._triples is not None and (triples not in (None, "") or not self.present):
+            facts = [parse_triple(t, n) for n, t in enumerate(listed_triples(triples), 1)]
+        for at in self._lists:
+            facts += self._listed(values[at])
+        return facts
+
+    def read(self, problem: Problem, values: Sequence[Any]) -> Problem:
+        """`problem` with its row's facts, and with its messages if it has any."""
+        block = next(filter(None, (_block(values[at]) for at in self._lists)), "")
+        facts = [] if block else self.written(values)
+        if block and (len(self._lists) > 1 or self._triples is not None or self.extracted):
+            if self.extracted or len(self.written(values)) > 1:
+                raise InputError("a context block is the whole context. Give it alone.")
+        problem = replace(problem, gold=self._evidence(values, facts))
+        if stored := cell(values, self._trace):
+            return replace(problem, facts=tuple(facts), trace=_stored_trace(stored))
+        plain = with_facts(problem, tuple(dict.fromkeys(facts)))
+        system, user, reply = self._said(values)
+        if not (system or user or block):
+            check_size(plain.facts)
+            return plain
+        asked = cell(values, self._question)
+        question = verbatim(asked) if isinstance(asked, str) and user else problem.question
+        own = replace(
+            plain, question=question, facts=tuple(facts), response=plain.response or reply
+        )
+        try:
+            check_size(own.facts)
+            own = traced(own, system, user, block, extracted=self.extracted)
+            check_size(own.facts)
+        except NoPlace as fault:
+            if system or has_places(user) or self._user is None or not (facts or self.extracted):
+                raise InputError(f"{fault} Write it with {{facts}} and {{question}}.") from None
+            self._note(self._user, f"is not sent in every row: {str(fault).rstrip('.')}")
+            return plain
+        return own
+
+    def _said(self, values: Sequence[Any]) -> tuple[str, str, str]:
+        """The system message, the user message, and the reply if it stands with them."""
+        if listed := structure(cell(values, self._messages)):
+            return _conversation(listed)
+        system, user = (_exact(cell(values, at)) for at in (self._system, self._user))
+        # In a table of results, `system` names the program that was tested.
+        is_name = len(system.split()) < 4 and system.isascii() and not set(system) & set("{!:")
+        named = self._system is not None and name_key(self.table.columns[self._system]) == "system"
+        if (
+            system
+            and is_name
+            and named
+            and not system.rstrip().endswith(".")
+            and not has_places(user)
+        ):
+            self._note(self._system or 0, "holds names, which are not sent", "system_prompt")
+            system = ""
+        return system, user, ""
+
+    def _listed(self, value: Any) -> list[Fact]:
+        value = structure(value)
+        if isinstance(value, Mapping):
+            return _of_mapping(value)
+        if not isinstance(value, list | tuple):
+            whole = _exact(value)
+            value = whole.split("|") if self._barred else [whole]
+        facts = []
+        for number, entry in enumerate(value, 1):
+            if isinstance(entry, Mapping) and "name" in entry and "items" in entry:
+                facts += _of_mapping({entry["name"]: entry["items"]})
+            elif not isinstance(entry, str):
+                facts.append(parse_item(entry, number))
+            elif entry.strip():
+                facts.append(parse_passage(entry, number))
+        return facts
+
+    def _evidence(self, values: Sequence[Any], facts: Sequence[Fact]) -> tuple[Fact, ...]:
+        """The passages that the row marks as supporting, or lists again as the right ones."""
+        entries = (
+            e for at in self._lists if isinstance(own := structure(values[at]), list) for e in own
+        )
+        right = [
+            parse_item(e, 0) for e in entries if isinstance(e, Mapping) and e.get("is_supporting")
+        ]
+        if self._lists and self._wanted is not None and self._wanted not in self._lists:
+            listed = structure(values[self._wanted])
+            listed = listed if isinstance(listed, list) else text(listed).split("|")
+            texts = set(map(phrase, listed))
+            right += [
+                fact for fact in facts if fact.is_passage and phrase(fact.description) in texts
+            ]
+        return tuple(dict.fromkeys(right))
+
+
+def _of_mapping(value: Mapping[Any, Any]) -> list[Fact]:
+    """One passage, the columns of several, or lists of facts by the name of their section."""
+    if isinstance(value.get("title"), list) and len(value) == 2:
+        (texts,) = (column for name, column in value.items() if name != "title")
+        rows = zip(value["title"], texts if isinstance(texts, list) else (), strict=False)
+        return [
+            parse_passage({"title": t, "text": words}, n) for n, (t, words) in enumerate(rows, 1)
+        ]
+    if any(isinstance(value.get(name), str) for name in TEXT):
+        return [parse_passage(value, 1)]
+    facts = []
+    for name, entries in value.items():
+        if phrase(name) in ("", "question"):
+            raise InputError(f"a section cannot be called {phrase(name)!r}. Rename it.")
+        listed = entries if isinstance(entries, list | tuple) else [entries] * bool(entries)
+        facts += [replace(parse_item(e, n), section=phrase(name)) for n, e in enumerate(listed, 1)]
+    return facts
+
+
+def _block(value: Any) -> str:
+    """The text of a cell that holds a context block, be it as the one entry of a list."""
+    value = structure(value)
+    whole = value[0] if isinstance(value, list) and len(value) == 1 else value
+    is_block = isinstance(whole, str) and block_spans(verbatim(whole), alone=True)
+    return verbatim(whole) if is_block else ""
+
+
+def _exact(value: Any) -> str:
+    return verbatim(value) if isinstance(value, str) and value.strip() else text(value)
+
+
+def _conversation(listed: Any) -> tuple[str, str, str]:
+    turns = (
+        [turn for turn in listed if isinstance(turn, Mapping)] if isinstance(listed, list) else []
+    )
+    roles = [text(turn.get("role")) for turn in turns]
+    said = dict(zip(roles, (turn.get("content") for turn in turns), strict=True))
+    expected = [role for role in ("system", "user", "assistant") if role in said]
+    if (
+        roles != expected
+        or "user" not in said
+        or not all(isinstance(t, str) for t in said.values())
+    ):
+        raise InputError(
+            f"the messages are of {', '.join(roles) or 'nobody'}. Give one text of the user, "
+            "perhaps after one of the system and before the reply."
+        )
+    return _exact(said.get("system")), _exact(said["user"]), text(said.get("assistant"))
+
+
+def _stored_trace(record: Any) -> Trace:
+    try:
+        return Trace.from_json(structure(record))
+    except (KeyError, TypeError, AttributeError):
+        raise InputError("the trace is not as `whichfacts prune` wrote it. Prune again.") from None

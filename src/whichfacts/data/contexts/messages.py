@@ -1,0 +1,121 @@
+"""From the messages that a row records to a `Trace`.
+
+They are templates, with places such as `{context}`, or the very text that was sent.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.traces import Pieces, Trace, facts_places
+from whichfacts.data.contexts.blocks import block_spans
+from whichfacts.data.contexts.cutting import Cutter, Span, locate
+
+_QUESTION = ("question", "query", "query_str", "user_query", "input", "user_input")
+_FACTS = ("facts", "context", "contexts", "context_data", "context_str")
+_PLACES = dict.fromkeys(_QUESTION, "question") | dict.fromkeys(_FACTS, "facts")
+_ONLY_THE_QUESTION = ("", "question", "")
+
+
+class NoPlace(InputError):
+    """The messages neither hold the facts nor have a place for them."""
+
+
+def traced(problem: Problem, system: str, user: str, block: str, *, extracted: bool) -> Problem:
+    """`problem` as production put it.
+
+    Args:
+        block: Its context, where that is one text with sections. Otherwise it is `problem.facts`.
+        extracted: Whether its facts are yet to come from a graph.
+    """
+    cutter, texts, context = Cutter(), (system, user), Pieces()
+    facts = problem.facts
+    if block:
+        context = cutter.cut(block, block_spans(block, alone=True))
+    names = {name: name for fact in facts for name in fact.sections} | _PLACES
+    names |= {"triples": "triples", "passages": "passages"}
+    quoted = "".join([block, problem.question, *(fact.description for fact in facts)])
+    names = {name: place for name, place in names.items() if f"{{{name}}}" not in quoted}
+    parts = [_pieces(text, names) for text in texts]
+    if places := facts_places(parts[0]) + facts_places(parts[1]):
+        _check_places(places, ["facts"] if block else [], facts)
+    elif block and any(block.strip() in text for text in texts):
+        parts = _around(block, texts)
+        context = _stripped(context)
+    elif not (block or extracted) and any(spans := _spans(texts, facts, bool(user))):
+        parts = [cutter.cut(text, own) for text, own in zip(texts, spans, strict=True)]
+    elif user:
+        raise NoPlace("the prompt has no place for the context, such as {facts}, nor holds it.")
+    if not places and not any(problem.question.strip() in text for text in texts):
+        parts = [_with_question(pieces) for pieces in parts]
+    if not user and facts_places(parts[0]):
+        parts[1] = _ONLY_THE_QUESTION
+    elif places and "question" not in parts[0][1::2] + parts[1][1::2]:
+        if not any(problem.question.strip() in text for text in texts):
+            raise InputError("the prompt lacks {question}. Add it where that text belongs.")
+    trace = Trace(parts[0], parts[1], context, tuple(cutter.separators.items()))
+    return replace(problem, facts=tuple(cutter.facts) or facts, trace=trace)
+
+
+def has_places(text: str) -> bool:
+    """Whether `text` is meant as a template."""
+    return len(_pieces(text, _PLACES)) > 1
+
+
+def _pieces(text: str, names: dict[str, str]) -> Pieces:
+    pieces = re.split(rf"\{{({'|'.join(map(re.escape, names))})\}}", text) if text else []
+    return tuple(names[piece] if i % 2 else piece for i, piece in enumerate(pieces))
+
+
+def _with_question(pieces: Pieces) -> Pieces:
+    """The pieces of a message that holds its facts, but only a place for its question."""
+    names = dict.fromkeys(_QUESTION, "question")
+    parts = ((p,) if i % 2 or not p else _pieces(p, names) for i, p in enumerate(pieces))
+    return tuple(piece for part in parts for piece in part)
+
+
+def _check_places(places: Sequence[str], needed: list[str], facts: Sequence[Fact]) -> None:
+    """Refuse a template that would leave out part of the context, or leave a place unfilled."""
+    homeless = [f.sections[0] for f in facts if not {*f.sections, "facts"} & {*places}]
+    if needed and set(places) != set(needed):
+        raise InputError("a context block has one place in the prompt. Write it as {context}.")
+    if homeless:
+        raise InputError(
+            f"the prompt has no place for its {homeless[0]}. Add {{{homeless[0]}}} or {{facts}}."
+        )
+
+
+def _around(block: str, texts: Sequence[str]) -> list[Pieces]:
+    parted = (text.partition(block.strip()) for text in texts)
+    return [
+        (before, "facts", after) if held else (before,) * bool(before)
+        for before, held, after in parted
+    ]
+
+
+def _stripped(pieces: Pieces) -> Pieces:
+    return (pieces[0].lstrip(), *pieces[1:-1], pieces[-1].rstrip())
+
+
+def _spans(texts: Sequence[str], facts: Sequence[Fact], needed: bool) -> list[list[Span]]:
+    """For each message, the facts that stand in it. Without any to look for, those of a block."""
+    if not facts:
+        return [block_spans(text, alone=False) for text in texts]
+    missing, spans = list(facts), []
+    for text in reversed(texts):
+        found = locate(text, missing)
+        spans.append([span for span in found if span])
+        missing = [fact for fact, span in zip(missing, found, strict=True) if not span]
+    if not missing:
+        return spans[::-1]
+    if needed and any(spans):
+        absent = " | ".join(
+            filter(None, (missing[0].subject, missing[0].relation, missing[0].content))
+        )
+        raise NoPlace(
+            f"the prompt holds only {len(facts) - len(missing)} of the {len(facts)} facts as they "
+            f"are listed, and not {absent[:80]!r}."
+        )
+    return []
