@@ -83,7 +83,7 @@ def kept_by(
 ) -> Kept:
     """What `selector` keeps of one problem. Gold that was never a candidate counts as lost."""
     facts = [problem.facts[index] for index in select(problem, selector, budget, domain, style)]
-    stated = (_states(facts, answer, problem.question) for answer in problem.answers)
+    stated = (states(facts, answer, problem.question) for answer in problem.answers)
     return Kept(
         fmean(map(bool, gold_among(problem.gold, facts))) if problem.gold else None,
         any(stated) if problem.answers else None,
@@ -98,17 +98,19 @@ def gold_among(gold: Sequence[Fact], facts: Sequence[Fact]) -> list[set[int]]:
         {
             index
             for index, triple in enumerate(triples)
-            if triple == wanted and description in ("", facts[index].description)
+            if triple == wanted and description in ("", facts[index].description.strip())
         }
-        for wanted, description in ((_triple(fact), fact.description) for fact in gold)
+        for wanted, description in ((_triple(fact), fact.description.strip()) for fact in gold)
     ]
 
 
 def _triple(fact: Fact) -> tuple[str, str, str]:
+    if fact.is_passage:  # its text tells it, with or without its title
+        return "", "", ""
     return fact.subject.casefold(), fact.relation.casefold(), fact.object.casefold()
 
 
-def _states(facts: Sequence[Fact], answer: str, question: str) -> bool:
+def states(facts: Sequence[Fact], answer: str, question: str) -> bool:
     """A name must stand in one fact. Of a sentence, half of what is news must be there."""
     texts = [text for fact in facts for text in (fact.subject, fact.object, fact.description)]
     if any(contains(text, answer, inflected=False) for text in texts):

@@ -7,7 +7,7 @@ a cue in the question ("couple") and a trait of the route ("its second step is s
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import repeat
 from statistics import fmean
 from typing import Any, Self
@@ -19,6 +19,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.core.sources import user_path
 from whichfacts.core.text import words
+from whichfacts.selectors import hops
 from whichfacts.selectors.candidates import Candidates
 from whichfacts.selectors.cues import Part, cues, parts, traits
 from whichfacts.selectors.paths import along_routes
@@ -42,6 +43,7 @@ class Learned:
         pairs: By trait, and then by cue.
         vocabulary: The words of the relations and descriptions that it met.
         fitted_on: The `question_digest` of each problem that it learned from.
+        passages: A weight for each sign of a passage, if it learned from passages.
     """
 
     signs: Mapping[str, float]
@@ -49,9 +51,16 @@ class Learned:
     vocabulary: frozenset[str]
     fitted_on: frozenset[str]
     encoder: str | None = None
+    passages: Mapping[str, float] | None = None
 
     def __call__(self, candidates: Candidates) -> Iterable[int]:
-        """Rank as `paths` does. The stranger the graph's words, the less what it learned counts."""
+        """Rank as `paths` does, with the weights that it learned."""
+        weights = self.passages or hops.WEIGHTS
+        of_passages = partial(hops.by_hops, weights=weights, encoder=self.encoder)
+        return hops.by_kind(candidates, self._chains, of_passages)
+
+    def _chains(self, candidates: Candidates) -> Iterable[int]:
+        """The stranger the graph's words, the less what it learned counts."""
         encoder = Encoder(self.encoder) if self.encoder else None
         reading = Reading(candidates.question, candidates.facts, candidates.entities, encoder)
         if not reading.mentions:
@@ -89,7 +98,7 @@ class Learned:
             "pairs": self.pairs,
             "vocabulary": sorted(self.vocabulary),
             "fitted_on": sorted(self.fitted_on),
-        }
+        } | ({"passages": self.passages} if self.passages else {})
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -102,6 +111,9 @@ class Learned:
             _texts(record["vocabulary"]),
             _texts(record["fitted_on"]),
             encoder,
+            {n: _weight(record["passages"][n]) for n in hops.WEIGHTS}
+            if "passages" in record
+            else None,
         )
 
 

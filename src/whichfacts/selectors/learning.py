@@ -12,8 +12,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
+from whichfacts.selectors import hops
 from whichfacts.selectors.learned import Learned, question_digest
-from whichfacts.selectors.lessons import Lesson
+from whichfacts.selectors.lessons import Lesson, PassageLesson
 from whichfacts.selectors.routes import Scores
 from whichfacts.selectors.signs import WEIGHTS
 
@@ -24,8 +25,43 @@ _NEGLIGIBLE = 0.005
 _ITERATIONS = 100
 
 
-def fit(lessons: Sequence[Lesson], encoder: str | None = None) -> Learned:
+def fit(lessons: Sequence[Lesson | PassageLesson], encoder: str | None = None) -> Learned:
     """The selector that best explains `lessons`."""
+    of_routes = [lesson for lesson in lessons if isinstance(lesson, Lesson)]
+    of_passages = [lesson for lesson in lessons if isinstance(lesson, PassageLesson)]
+    signs, pairs = _fit_routes(of_routes) if of_routes else (dict(WEIGHTS), {})
+    return Learned(
+        signs,
+        pairs,
+        frozenset().union(*(lesson.vocabulary for lesson in of_routes)),
+        frozenset(question_digest(lesson.question) for lesson in lessons),
+        encoder,
+        fit_passages(of_passages, hops.WEIGHTS) if of_passages else None,
+    )
+
+
+def fit_passages(lessons: Sequence[PassageLesson], prior: Mapping[str, float]) -> dict[str, float]:
+    """Weights near `prior` under which each right passage stands out from the wrong ones."""
+    contests = [
+        np.vstack([right, lesson.signs[lesson.rightness == 0]])
+        for lesson in lessons
+        for right in lesson.signs[lesson.rightness > 0]
+    ]
+    signs, start = np.vstack(contests), np.array(list(prior.values()), dtype=np.float64)
+    rightness = [np.eye(1, len(contest))[0] for contest in contests]
+
+    def loss(change: Scores) -> tuple[float, Scores]:
+        value, slope = _surprise(signs @ (start + change), rightness)
+        return value + _PAIR_PENALTY * float(
+            change @ change
+        ) / 2, slope @ signs + _PAIR_PENALTY * change
+
+    change = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B").x
+    return dict(zip(prior, (start + change).round(3).tolist(), strict=True))
+
+
+def _fit_routes(lessons: Sequence[Lesson]) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
+    """The weights of the signs, and those of the pairs by trait and cue."""
     pairs = _plausible_pairs(lessons)
     by_route, by_pair = _design(lessons, pairs)
     signs = np.vstack([lesson.signs for lesson in lessons])
@@ -45,21 +81,20 @@ def fit(lessons: Sequence[Lesson], encoder: str | None = None) -> Learned:
     for (cue, trait), weight in sorted(zip(pairs, change[len(prior) :].tolist(), strict=True)):
         if abs(weight) >= _NEGLIGIBLE:
             weights[trait][cue] = round(weight, 3)
-    return Learned(
-        dict(zip(WEIGHTS, (prior + change[: len(prior)]).round(3).tolist(), strict=True)),
-        dict(weights),
-        frozenset().union(*(lesson.vocabulary for lesson in lessons)),
-        frozenset(question_digest(lesson.question) for lesson in lessons),
-        encoder,
-    )
+    fitted = (prior + change[: len(prior)]).round(3).tolist()
+    return dict(zip(WEIGHTS, fitted, strict=True)), dict(weights)
 
 
 def surprise(scores: Scores, lessons: Sequence[Lesson]) -> tuple[float, Scores]:
     """Minus the log-probability of the right routes, and its slope in each route's score."""
-    sizes = [len(lesson.rightness) for lesson in lessons]
+    return _surprise(scores, [lesson.rightness for lesson in lessons])
+
+
+def _surprise(scores: Scores, rightness: Sequence[Scores]) -> tuple[float, Scores]:
+    sizes = list(map(len, rightness))
     starts = np.cumsum([0, *sizes[:-1]])
     odds = np.exp((scores - np.maximum.reduceat(scores, starts).repeat(sizes)).clip(min=-500))
-    right = odds * np.concatenate([lesson.rightness for lesson in lessons])
+    right = odds * np.concatenate(rightness)
     of_all, of_right = np.add.reduceat(odds, starts), np.add.reduceat(right, starts)
     slope = odds / of_all.repeat(sizes) - right / of_right.repeat(sizes)
     return float(np.log(of_all / of_right).sum()), slope

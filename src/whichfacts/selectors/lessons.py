@@ -1,6 +1,7 @@
-"""What one labelled problem teaches: which of its routes are right."""
+"""What one labelled problem teaches: which of its routes, or of its passages, are right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from random import Random
 from typing import Literal
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, words
+from whichfacts.selectors import hops
+from whichfacts.selectors.candidates import Candidates
 from whichfacts.selectors.cues import cues, parts, traits
-from whichfacts.selectors.evidence import gold_among
+from whichfacts.selectors.evidence import gold_among, states
 from whichfacts.selectors.routes import Scores
 from whichfacts.selectors.signs import WEIGHTS, Reading
 
@@ -36,8 +39,39 @@ class Lesson:
     rightness: Scores
 
 
+@dataclass(frozen=True)
+class PassageLesson:
+    """A problem's passages as a learner sees them: the signs of each, and whether it is right."""
+
+    question: str
+    label: Literal["evidence", "answers"]
+    signs: Scores
+    rightness: Scores
+
+
+def passage_lesson_of(problem: Problem, encoder: str | None) -> PassageLesson | None:
+    """From gold passages, or else from those that hold an answer. None if that is all or none."""
+    passages = [fact for fact in problem.facts if fact.is_passage]
+    gold = set().union(*gold_among(problem.gold, passages))
+    right = [
+        index in gold
+        if problem.gold
+        else any(states([fact], a, problem.question) for a in problem.answers)
+        for index, fact in enumerate(passages)
+    ]
+    if all(right) or not any(right):
+        return None
+    ones = [1] * len(passages)
+    candidates = Candidates(problem.question, passages, len(passages), ones, ones, Random(0))
+    signs = hops.signs(candidates, encoder)
+    return PassageLesson(
+        problem.question, "evidence" if gold else "answers", signs, np.array(right, float)
+    )
+
+
 def lesson_of(problem: Problem, encoder: Encoder | None) -> Lesson | None:
     """From gold evidence, or else from answers. None if no route leads to either."""
+    problem = replace(problem, facts=tuple(fact for fact in problem.facts if not fact.is_passage))
     if not problem.facts:
         return None
     reading = Reading(problem.question, problem.facts, problem.anchors, encoder)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from heapq import heappop, heappush
 from math import log
 from statistics import median
@@ -9,6 +10,7 @@ from statistics import median
 import numpy as np
 
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
+from whichfacts.selectors import hops
 from whichfacts.selectors.candidates import Candidates, by_score
 from whichfacts.selectors.retrieval import combined, spelled_out
 from whichfacts.selectors.routes import Route, Scores
@@ -23,8 +25,14 @@ _WORDS_POWER = 3
 def paths(candidates: Candidates, model: str = DEFAULT_ENCODER) -> Iterator[int]:
     """Whole chains of facts from the question's entities, the likeliest to answer it first.
 
-    Where the question names no node, there is no chain, and the baselines decide together.
+    Passages are followed from one to the next by the names in them.
     """
+    of_passages = partial(hops.by_hops, weights=hops.WEIGHTS, encoder=model)
+    return iter(hops.by_kind(candidates, partial(_chains, model=model), of_passages))
+
+
+def _chains(candidates: Candidates, model: str) -> Iterator[int]:
+    """Where the question names no node, there is no chain, and the baselines decide together."""
     reading = Reading(candidates.question, candidates.facts, candidates.entities, Encoder(model))
     if not reading.mentions:
         return iter(combined(candidates, model))

@@ -3,6 +3,7 @@
 import networkx as nx
 
 from whichfacts.core.graph import as_graph, edge_betweenness
+from whichfacts.core.passages import need_triples
 from whichfacts.selectors.candidates import Candidates, by_score
 
 
@@ -13,16 +14,19 @@ def at_random(candidates: Candidates) -> list[int]:
 
 def degree(candidates: Candidates) -> list[int]:
     """The summed degree of a fact's two ends."""
+    need_triples(candidates.facts, "degree")
     graph = as_graph(candidates.facts)
     return by_score([graph.degree(f.subject) + graph.degree(f.node) for f in candidates.facts])
 
 
 def betweenness(candidates: Candidates) -> list[int]:
     """A fact's edge betweenness."""
+    need_triples(candidates.facts, "betweenness")
     return by_score(edge_betweenness(candidates.facts))
 
 
 def pagerank(candidates: Candidates) -> list[int]:
     """The summed PageRank of a fact's two ends."""
+    need_triples(candidates.facts, "pagerank")
     rank = nx.pagerank(nx.DiGraph(as_graph(candidates.facts)), max_iter=1000)
     return by_score([rank[fact.subject] + rank[fact.node] for fact in candidates.facts])
