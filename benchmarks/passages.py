@@ -1,74 +1,60 @@
 """Supporting passages kept in 4 of 20 on MuSiQue, and the weights of `selectors/hops.py`.
 
-    python benchmarks/passages.py QUESTIONS.jsonl [--fit] [--scores FILE]
+    python benchmarks/passages.py QUESTIONS.jsonl INDEX [--fit] [--selector NAME]... [--limit N]
 
-The weights are fitted on the problems at even places; those at odd places are held out.
-`--scores` keeps the two models' scores between runs.
+INDEX is a LightRAG folder with a questions.jsonl, whose chunks are long, untitled and need no second
+hop. There the measure is whether 2 of 8 chunks hold the answer. The weights are fitted on the
+problems of both sets at even places, MuSiQue's with and without titles. The others are held out.
 """
 
-import json
 from argparse import ArgumentParser
-from pathlib import Path
+from dataclasses import replace
 from statistics import fmean
 
 from whichfacts.core.conditions import Budget
-from whichfacts.core.encoders import DEFAULT_ENCODER
+from whichfacts.core.facts import Problem
 from whichfacts.core.stats import mean_interval
 from whichfacts.data import DataSpec, load_corpus
-from whichfacts.selectors import hops, retrieval
 from whichfacts.selectors.evidence import kept_by
-from whichfacts.selectors.learning import fit, fit_passages
+from whichfacts.selectors.hops import WEIGHTS
+from whichfacts.selectors.learning import fit_passages
 from whichfacts.selectors.lessons import passage_lesson_of
 
 
-def remember_scores(file: Path, ids: dict[str, str]) -> None:
-    """Have the selectors take the models' scores from `file`, which gains those that it lacks."""
-    known = json.loads(file.read_text()) if file.exists() else {}
-
-    def remembered(name, score):
-        def scores(candidates, *model):
-            own = known.setdefault(ids[candidates.question], {})
-            if name not in own:
-                own[name] = score(candidates, *model)
-                file.write_text(json.dumps(known))
-            return own[name]
-
-        return scores
-
-    for name in ("dense", "rerank"):
-        scores = remembered(name, getattr(retrieval, f"{name}_scores"))
-        for module in (retrieval, hops):
-            setattr(module, f"{name}_scores", scores)
+def untitled(problem: Problem) -> Problem:
+    """As chunks come from most retrievers."""
+    return replace(problem, facts=tuple(replace(fact, subject="") for fact in problem.facts))
 
 
 def main() -> None:
     """Print the share kept by each selector."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("questions")
+    parser.add_argument("index")
     parser.add_argument("--fit", action="store_true", help="print new weights, and stop")
-    parser.add_argument("--scores", type=Path)
+    parser.add_argument("--selector", action="append")
+    parser.add_argument("--limit", type=int)
     args = parser.parse_args()
     corpus = load_corpus(DataSpec(args.questions))
-    tuning, held_out = corpus.problems[::2], corpus.problems[1::2]
-    if args.scores:
-        remember_scores(args.scores, {problem.question: problem.id for problem in corpus.problems})
+    problems = corpus.problems[: args.limit]
+    tuning, held_out = problems[::2], problems[1::2]
+    indexed = load_corpus(DataSpec(f"{args.index}/questions.jsonl", args.index, chunks=8)).problems
+    chunked = [replace(p, facts=tuple(f for f in p.facts if f.is_passage)) for p in indexed]
     if args.fit:
-        lessons = [passage_lesson_of(problem, DEFAULT_ENCODER) for problem in tuning]
-        print(
-            fit_passages([lesson for lesson in lessons if lesson], dict.fromkeys(hops.WEIGHTS, 0))
-        )
+        lessons = map(passage_lesson_of, [*tuning, *map(untitled, tuning), *chunked[::2]])
+        print(fit_passages(list(filter(None, lessons)), dict.fromkeys(WEIGHTS, 0)))
         return
-    learned = fit([lesson for problem in tuning if (lesson := passage_lesson_of(problem, None))])
-    selectors = {name: name for name in ("order", "bm25", "dense", "rerank", "paths")}
-    print("selector: held out (95% interval), all of it; tuning half")
-    for name, selector in (selectors | {"learned, no model": learned}).items():
-        seen, unseen = (
+    print("selector: held out (95% interval), all of it, without titles; tuning half; chunks")
+    for selector in args.selector or ("order", "bm25", "paths"):
+        unseen, bare, seen = (
             [kept_by(problem, selector, Budget(4), corpus.domain).evidence for problem in some]
-            for some in (tuning, held_out)
+            for some in (held_out, map(untitled, held_out), tuning)
         )
         share, whole = mean_interval(unseen), fmean(kept == 1 for kept in unseen)
-        interval = f"{share.low:.2f} to {share.high:.2f}"
-        print(f"{name}: {share.value:.3f} ({interval}), {whole:.2f}; {fmean(seen):.3f}")
+        figures = f"{share.value:.3f} ({share.low:.2f} to {share.high:.2f}), {whole:.2f}"
+        kept = (kept_by(p, selector, Budget(2), corpus.domain) for p in chunked[1 : args.limit : 2])
+        present = fmean(bool(own.answer_present) for own in kept)
+        print(f"{selector}: {figures}, {fmean(bare):.3f}; {fmean(seen):.3f}; {present:.3f}")
 
 
 if __name__ == "__main__":

@@ -171,7 +171,9 @@ def test_later_replicates_reorder_all_conditions_alike():
 
 def test_braces_in_data_and_templates_are_text():
     prompt = render(
-        '{facts} {question} {"a": 1}', "Is {facts} set?", [Fact("x", "is", "{question}")]
+        '{facts} {question} {"a": 1}',
+        Problem("", "Is {facts} set?", ()),
+        [Fact("x", "is", "{question}")],
     )
     assert prompt == '- x is: {question} Is {facts} set? {"a": 1}'
 

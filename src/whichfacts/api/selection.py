@@ -17,7 +17,7 @@ from whichfacts.data import DataSpec, load_corpus
 from whichfacts.selectors.evidence import Kept, Row, kept_by
 from whichfacts.selectors.learned import KIND, question_digest, read_learned
 from whichfacts.selectors.learning import fit
-from whichfacts.selectors.lessons import Lesson, lesson_of
+from whichfacts.selectors.lessons import Lesson, PassageLesson, lesson_of, passage_lesson_of
 from whichfacts.selectors.names import is_learned, model_in
 from whichfacts.selectors.ranking import checked_selector, select
 
@@ -59,13 +59,15 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
     model = Encoder(name) if (name := model_in(paths)) else None
     labelled = [problem for problem in corpus.problems if problem.gold or problem.answers]
     lessons = [lesson_of(problem, model) for problem in labelled]
-    taught = [lesson for lesson in lessons if lesson]
+    of_passages = [passage_lesson_of(problem) for problem in labelled]
+    taught = [lesson for lesson in (*lessons, *of_passages) if lesson]
     if (questions := len({question_digest(lesson.question) for lesson in taught})) < FOLDS:
         raise InputError(
             f"Learning needs {FOLDS} questions or more, and does best with 100. Of these "
             f"{len(corpus.problems)} problems, {len(labelled)} have `gold` evidence, an answer or "
             f"a verified explanation, and in {questions} a path leads there from an entity of the "
-            "question. Add labels, or name the entities in a column called entities."
+            "question, or some passages have it. Add labels, or name the entities in a "
+            "column called entities."
         )
     write_atomic(user_path(out), json.dumps(fit(taught, name).to_json()) + "\n")
     fold_of = _folds(labelled, taught)
@@ -78,7 +80,11 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
     measure, gains = _gains(learned, untaught)
     gain = mean_interval(gains)
     return Learning(
-        Counter(lesson.label for lesson in taught),
+        Counter(
+            first.label
+            for pair in zip(lessons, of_passages, strict=True)
+            if (first := pair[0] or pair[1])
+        ),
         (Row.of(out, budget, learned), Row.of(paths, budget, untaught)),
         measure,
         gain,
@@ -103,7 +109,9 @@ def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:
     return [problem for problem in problems if learned.saw(problem.question)]
 
 
-def _folds(problems: Sequence[Problem], taught: Sequence[Lesson]) -> Callable[[str], int]:
+def _folds(
+    problems: Sequence[Problem], taught: Sequence[Lesson | PassageLesson]
+) -> Callable[[str], int]:
     """The fold of a question. Its repeats share it, and lessons are dealt evenly."""
     digests = [
         sorted({question_digest(one.question) for one in some}) for some in (taught, problems)

@@ -10,11 +10,13 @@ from whichfacts.api.selection import seen_by
 from whichfacts.cli.options import print_notes
 from whichfacts.cli.selection_options import add_problem_options, print_table, problems_of
 from whichfacts.core.conditions import Budget
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data import DEFAULT_DATA
 from whichfacts.selectors.evidence import selector_table
 from whichfacts.selectors.ranking import SELECTORS, checked_selector
+from whichfacts.selectors.structural import OF_GRAPHS
 from whichfacts.study.progress import progress_bar
 
 KS = (2, 4, 8, 16)
@@ -42,6 +44,13 @@ def run(args: Namespace) -> int:
     budgets += [Budget.of(tokens=tokens) for tokens in args.tokens or ()]
     style = VERBALIZERS.known(args.verbalizer)
     corpus = problems_of(args)
+    if any(fact.is_passage for problem in corpus.problems for fact in problem.facts):
+        if skipped := [name for name in selectors if name in OF_GRAPHS]:
+            print_notes(
+                [f"Skipped, since a passage has no place in a graph: {', '.join(skipped)}."]
+            )
+        if not (selectors := [name for name in selectors if name not in skipped]):
+            raise InputError("No selector is left for passages. Choose paths or bm25.")
     print_notes(_cautions(corpus.problems, selectors))
     with progress_bar("selectors", len(corpus.problems), "problems") as advance:
         problems = _counted(corpus.problems, advance)

@@ -158,8 +158,8 @@ def _from_table(
         numbered, told = shapes.with_contexts(table, domain, contexts), contexts.notes
     if spec.hops or spec.max_facts or spec.extract or spec.chunks:
         raise InputError(
-            "`chunks`, `extract`, `hops` and `max_facts` limit what is extracted from a `graph`, but "
-            f"{table.source} gives each problem its own facts. Leave them out."
+            "`chunks`, `extract`, `hops` and `max_facts` limit what is extracted from a `graph`, "
+            f"but {table.source} gives each problem its own facts. Leave them out."
         )
     problems, repeats = shapes.identified(table, with_gold(numbered, golds))
     if not spec.domain and not domain.relations:
@@ -170,7 +170,7 @@ def _from_table(
 
 
 def _is_one_graph(table: Table, domain: Domain) -> bool:
-    """Rows that each list triples, and no nodes, are problems although their question is missing."""
+    """Rows that each list triples, and no nodes, are problems even without a question."""
     if table.find([*domain.question_columns, "problem_id"]) is not None:
         return False
     of_problems = table.find(TRIPLES) is not None and NODES.isdisjoint(map(name_key, table.columns))

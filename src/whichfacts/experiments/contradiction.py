@@ -38,7 +38,7 @@ EXPERIMENT = Experiment(
 )
 
 
-@step("contradiction")
+@step("contradiction", of_triples=True)
 def falsified(context: Context, corpus: Corpus, relevance: Relevance, n: int) -> Context:
     """`n` facts get the object that another problem has for the same relation or role."""
     size = len(context.facts)
@@ -65,7 +65,7 @@ def _stand_in(fact: Fact, context: Context, corpus: Corpus, taken: set[tuple[str
         for facts in donor_graphs(context, corpus):
             for other in facts:
                 alike = getattr(other, attribute) == getattr(fact, attribute)
-                if alike and words(other.object) not in taken:
+                if alike and not other.is_passage and words(other.object) not in taken:
                     return other
     raise NotApplicable("no other problem has a different object of the same role")
 

@@ -75,7 +75,7 @@ def random_at_equal_tokens(context: Context, corpus: Corpus) -> Context:
     return context.showing(replace(fact, slot=slot) for slot, fact in enumerate(totals[nearest]))
 
 
-@step("shuffled")
+@step("shuffled", of_triples=True)
 def shuffled(context: Context, corpus: Corpus) -> Context:
     """The labels permuted, with as few as possible left in place."""
     facts = context.facts
@@ -96,7 +96,7 @@ def shuffled(context: Context, corpus: Corpus) -> Context:
     )
 
 
-@step("targeted")
+@step("targeted", of_triples=True)
 def targeted(context: Context, corpus: Corpus) -> Context:
     """The eight most relevant facts, as explicit sentences."""
     return replace(keep(context, corpus, "semantic", Budget(TARGETED_FACTS)), style="explicit")

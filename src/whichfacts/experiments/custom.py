@@ -9,11 +9,11 @@ from typing import Any, Literal
 from whichfacts.core.conditions import Budget
 from whichfacts.core.context import Context
 from whichfacts.core.corpus import Corpus
-from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.errors import InputError, NotApplicable
+from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import rng_for
+from whichfacts.core.passages import parse_item
 from whichfacts.core.prompts import VERBALIZERS, read_template
-from whichfacts.core.triples import parse_triple
 from whichfacts.experiments.harness.steps import STEPS, step
 from whichfacts.selectors.ranking import select
 
@@ -24,7 +24,7 @@ def register_condition(name: str) -> Callable[[Choice], Choice]:
     """A decorator for a function `(problem, rng) -> facts`, which becomes the condition `name`.
 
     `problem` has the `question` and its `facts`, less what earlier steps of a chain removed.
-    `rng` is seeded by the problem. Return any of those facts, or new ones as `Fact`s or triples.
+    `rng` is seeded by the problem. Return any of those facts, or new ones as triples or passages.
     If they are not in the order given, every replicate keeps yours.
     """
     plug = STEPS.plug(name)
@@ -49,11 +49,30 @@ def _showing(context: Context, found: Iterable[Any]) -> Context:
     """A fact that was there keeps its slot, and a new one gets a slot of its own."""
     given = {fact: fact for fact in context.facts}
     slots = count(max(len(context.problem.facts), 1 + max((f.slot for f in given), default=0)))
-    parsed = (f if isinstance(f, Fact) else parse_triple(f, n) for n, f in enumerate(found, 1))
+    parsed = (parse_item(f, n) for n, f in enumerate(found, 1))
     facts = [given.get(fact) or replace(fact, slot=next(slots)) for fact in parsed]
     kept = set(facts)
     moved = [fact for fact in facts if fact in given] != [fact for fact in given if fact in kept]
     return replace(context.showing(facts), in_order=context.in_order or moved)
+
+
+@step("only")
+def of_section(context: Context, corpus: Corpus, section: str) -> Context:
+    """Only the `triples`, the `passages`, or the facts of a named section."""
+    return context.showing(context.facts[index] for index in _in_section(context, section))
+
+
+@step("without")
+def but_section(context: Context, corpus: Corpus, section: str) -> Context:
+    """All but the `triples`, the `passages`, or the facts of a named section."""
+    return context.without(set(_in_section(context, section)))
+
+
+def _in_section(context: Context, section: str) -> list[int]:
+    if not any(section in fact.sections for fact in context.problem.facts):
+        names = sorted({name for fact in context.problem.facts for name in fact.sections})
+        raise NotApplicable(f"the context has no {section}, only {', '.join(names)}")
+    return [index for index, fact in enumerate(context.facts) if section in fact.sections]
 
 
 @step("verbalizer")

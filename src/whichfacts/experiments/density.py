@@ -37,7 +37,7 @@ def medium(context: Context, corpus: Corpus) -> Context:
     return keep(context, corpus, "semantic", Budget(ceil(len(context.facts) / 2)))
 
 
-@step("dense")
+@step("dense", of_triples=True)
 def dense(context: Context, corpus: Corpus) -> Context:
     """Every fact as an expanded sentence."""
     return replace(context, style="expanded")

@@ -74,7 +74,7 @@ def _unrelated(context: Context, corpus: Corpus) -> Iterator[Fact]:
 
 
 def _nodes(facts: Iterable[Fact]) -> frozenset[Node]:
-    return frozenset(words(end) for fact in facts for end in (fact.subject, fact.object))
+    return frozenset(words(end) for fact in facts for end in (fact.subject, fact.object) if end)
 
 
 @lru_cache(maxsize=4)

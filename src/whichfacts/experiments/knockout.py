@@ -14,6 +14,7 @@ from whichfacts.core.domain import Domain
 from whichfacts.core.errors import NotApplicable, whole_number
 from whichfacts.core.experiment import Experiment, Family, against_full
 from whichfacts.core.hashing import rng_for
+from whichfacts.core.passages import need_triples
 from whichfacts.experiments.harness import (
     DEFAULT_DATA,
     Options,
@@ -54,6 +55,7 @@ def by_position(context: Context, corpus: Corpus, position: Position, pick: int)
     # Shuffling first breaks the many ties between leaves by chance rather than by position.
     order = rng_for(context.problem.id, "knockout", position).sample(range(size), size)
     if position != "random":
+        need_triples(context.facts, f"knockout:{position}")
         scores = graph.edge_betweenness(context.facts)
         sign = 1 if position == "bridge" else -1
         order = [order[i] for i in by_score([sign * scores[index] for index in order])]

@@ -31,14 +31,14 @@ EXPERIMENT = Experiment(
 )
 
 
-@step("entity_only")
+@step("entity_only", of_triples=True)
 def entity_only(context: Context, corpus: Corpus) -> Context:
     """The objects without subjects, labels or roles."""
     objects = (Fact("", "", fact.object, slot=fact.slot) for fact in context.facts)
     return replace(context.showing(objects), style="entity")
 
 
-@step("relation_skeleton")
+@step("relation_skeleton", of_triples=True)
 def relation_skeleton(context: Context, corpus: Corpus) -> Context:
     """The labels, with a typed placeholder for every entity."""
     if not any(fact.relation for fact in context.facts):

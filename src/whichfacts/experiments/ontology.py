@@ -23,13 +23,13 @@ ONTOLOGIES = T1, T3 = Condition.of("t1"), Condition.of("t3")
 EXPERIMENT = Experiment("ontology", "Do finer labels help?", lambda domain: ONTOLOGIES)
 
 
-@step("t1")
+@step("t1", of_triples=True)
 def coarse(context: Context, corpus: Corpus) -> Context:
     """The T1 ontology: a few broad labels."""
     return _relabelled(context, corpus, "coarse")
 
 
-@step("t3")
+@step("t3", of_triples=True)
 def rich(context: Context, corpus: Corpus) -> Context:
     """The T3 ontology: labels that name a fact's part in the multi-hop chain."""
     return _relabelled(context, corpus, "rich")

@@ -23,7 +23,7 @@ TOPOLOGIES = TWO_HOP, FULL_PATH = Condition.of("2hop"), Condition.of("full_path"
 EXPERIMENT = Experiment("topology", "Which region of the graph helps?", lambda domain: TOPOLOGIES)
 
 
-@step("2hop")
+@step("2hop", of_triples=True)
 def two_hop(context: Context, corpus: Corpus) -> Context:
     """The facts within two hops of the problem node, or of the question's entities."""
     if not (starts := graph.anchors(context.problem)):
@@ -31,7 +31,7 @@ def two_hop(context: Context, corpus: Corpus) -> Context:
     return context.showing(graph.within_hops(context.facts, starts, 2))
 
 
-@step("full_path")
+@step("full_path", of_triples=True)
 def full_path(context: Context, corpus: Corpus) -> Context:
     """The path from the problem to its outcome, or between the question's entities."""
     role = corpus.domain.outcome_role

@@ -55,8 +55,7 @@ class Learned:
 
     def __call__(self, candidates: Candidates) -> Iterable[int]:
         """Rank as `paths` does, with the weights that it learned."""
-        weights = self.passages or hops.WEIGHTS
-        of_passages = partial(hops.by_hops, weights=weights, encoder=self.encoder)
+        of_passages = partial(hops.by_hops, weights=self.passages or hops.WEIGHTS)
         return hops.by_kind(candidates, self._chains, of_passages)
 
     def _chains(self, candidates: Candidates) -> Iterable[int]:

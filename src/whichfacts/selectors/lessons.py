@@ -49,7 +49,7 @@ class PassageLesson:
     rightness: Scores
 
 
-def passage_lesson_of(problem: Problem, encoder: str | None) -> PassageLesson | None:
+def passage_lesson_of(problem: Problem) -> PassageLesson | None:
     """From gold passages, or else from those that hold an answer. None if that is all or none."""
     passages = [fact for fact in problem.facts if fact.is_passage]
     gold = set().union(*gold_among(problem.gold, passages))
@@ -63,7 +63,7 @@ def passage_lesson_of(problem: Problem, encoder: str | None) -> PassageLesson | 
         return None
     ones = [1] * len(passages)
     candidates = Candidates(problem.question, passages, len(passages), ones, ones, Random(0))
-    signs = hops.signs(candidates, encoder)
+    signs = hops.signs(candidates)
     return PassageLesson(
         problem.question, "evidence" if gold else "answers", signs, np.array(right, float)
     )

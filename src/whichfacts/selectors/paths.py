@@ -27,8 +27,7 @@ def paths(candidates: Candidates, model: str = DEFAULT_ENCODER) -> Iterator[int]
 
     Passages are followed from one to the next by the names in them.
     """
-    of_passages = partial(hops.by_hops, weights=hops.WEIGHTS, encoder=model)
-    return iter(hops.by_kind(candidates, partial(_chains, model=model), of_passages))
+    return iter(hops.by_kind(candidates, partial(_chains, model=model), hops.by_hops))
 
 
 def _chains(candidates: Candidates, model: str) -> Iterator[int]:

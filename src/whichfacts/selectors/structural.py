@@ -6,6 +6,9 @@ from whichfacts.core.graph import as_graph, edge_betweenness
 from whichfacts.core.passages import need_triples
 from whichfacts.selectors.candidates import Candidates, by_score
 
+OF_GRAPHS = ("degree", "betweenness", "pagerank")
+"""These have no meaning for passages."""
+
 
 def at_random(candidates: Candidates) -> list[int]:
     """One random order per problem, so that a larger budget extends a smaller one."""

@@ -74,9 +74,8 @@ class Contexts:
         """`problem` with its row's facts, and with its messages if it has any."""
         block = next(filter(None, (_block(values[at]) for at in self._lists)), "")
         facts = [] if block else self.written(values)
-        if block and (len(self._lists) > 1 or self._triples is not None or self.extracted):
-            if self.extracted or len(self.written(values)) > 1:
-                raise InputError("a context block is the whole context. Give it alone.")
+        if block and (self.extracted or len(self._lists) > 1 or cell(values, self._triples)):
+            raise InputError("a context block is the whole context. Give it alone.")
         problem = replace(problem, gold=self._evidence(values, facts))
         if stored := cell(values, self._trace):
             return replace(problem, facts=tuple(facts), trace=_stored_trace(stored))

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
-from os.path import commonprefix
 from typing import NamedTuple
 
 from whichfacts.core.facts import Fact
@@ -76,9 +75,10 @@ def _widened(text: str, run: list[Span], low: int, high: int) -> tuple[str, list
     if len(set(gaps)) <= 1 and not re.search(r"\d", "".join(gaps)):
         return (gaps[0] if gaps else "\n"), run
     breaks = [_break_in(gap) for gap in gaps]
-    separator = commonprefix(
-        [gap[start:stop] for gap, (start, stop) in zip(gaps, breaks, strict=True)]
-    )
+    spaces = [gap[start:stop] for gap, (start, stop) in zip(gaps, breaks, strict=True)]
+    separator = min(spaces, key=len)
+    if not all(space.startswith(separator) for space in spaces):
+        separator = ""
     tails = [gap[:start] for gap, (start, _) in zip(gaps, breaks, strict=True)]
     heads = [gap[len(tail) + len(separator) :] for gap, tail in zip(gaps, tails, strict=True)]
     # The first has a head like the second's, and the last a tail like the one before.

@@ -48,13 +48,13 @@ def traced(problem: Problem, system: str, user: str, block: str, *, extracted: b
         parts = [cutter.cut(text, own) for text, own in zip(texts, spans, strict=True)]
     elif user:
         raise NoPlace("the prompt has no place for the context, such as {facts}, nor holds it.")
-    if not places and not any(problem.question.strip() in text for text in texts):
+    asks = any(problem.question.strip() in text for text in texts)
+    if not (places or asks):
         parts = [_with_question(pieces) for pieces in parts]
     if not user and facts_places(parts[0]):
         parts[1] = _ONLY_THE_QUESTION
-    elif places and "question" not in parts[0][1::2] + parts[1][1::2]:
-        if not any(problem.question.strip() in text for text in texts):
-            raise InputError("the prompt lacks {question}. Add it where that text belongs.")
+    elif places and not asks and "question" not in parts[0][1::2] + parts[1][1::2]:
+        raise InputError("the prompt lacks {question}. Add it where that text belongs.")
     trace = Trace(parts[0], parts[1], context, tuple(cutter.separators.items()))
     return replace(problem, facts=tuple(cutter.facts) or facts, trace=trace)
 

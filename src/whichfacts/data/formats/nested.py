@@ -52,9 +52,8 @@ def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
         for graph in graphs:
             yield from graph.edges(found, table.source)
         if unread := sorted({key for graph in graphs for key in graph.unread}):
-            found.notes.append(
-                f"{table.source}: not read, as neither nodes nor edges: {', '.join(unread[:_NAMED])}."
-            )
+            named = ", ".join(unread[:_NAMED])
+            found.notes.append(f"{table.source}: not read, as neither nodes nor edges: {named}.")
 
 
 @dataclass
@@ -229,9 +228,9 @@ def _holds_a_graph(record: Mapping[str, Any]) -> bool:
     for key, value in record.items():
         if isinstance(value, dict) and _is_edge(value):
             return True
-        if isinstance(value, list) and name_key(key) in {*LINKS, "nodes", "segments"}:
-            if any(isinstance(entry, list | dict) for entry in value):
-                return True
+        lists = isinstance(value, list) and name_key(key) in {*LINKS, "nodes", "segments"}
+        if lists and any(isinstance(entry, list | dict) for entry in value):
+            return True
     return False
 
 

@@ -57,10 +57,9 @@ def read_graph(
         tables = _with_layout(_surely("table", files), read)
         tables = tables or _with_layout(_json_files(files), partial(_if_readable, read, found))
         if not tables:
-            raise InputError(
-                f"{path} has no edges: none of its files is a graph. It holds: "
-                f"{', '.join(file.name for file in files[:20]) or 'nothing'}. {' '.join(found.notes)}"
-            )
+            held = ", ".join(file.name for file in files[:20]) or "nothing"
+            cause = f"{path} has no edges: none of its files is a graph. It holds: {held}."
+            raise InputError(" ".join([cause, *found.notes]))
         used, edges = list(tables), _table_edges(list(tables.values()), found)
     found.notes.append(f"From {path}, read: {', '.join(file.name for file in used)}.")
     return _built(edges, found, str(path))

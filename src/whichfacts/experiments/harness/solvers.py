@@ -1,18 +1,18 @@
 """The solvers: the facts go into the prompt, and an answer and its reference come back."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 
 import anyio
-from inspect_ai.model import get_model
+from inspect_ai.model import ChatMessage, ChatMessageSystem, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, fork, solver
 
 from whichfacts.core import garbage
 from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.hashing import digest
-from whichfacts.core.prompts import VERBALIZERS, read_template
+from whichfacts.core.prompts import SYSTEM_END, VERBALIZERS, line, messages, read_template
 from whichfacts.experiments.harness.samples import Trial
 from whichfacts.metrics.judgements import rival_of
 from whichfacts.subjects.asking import Asker, asker_for
@@ -149,8 +149,9 @@ def _show(
     }
     state.store.set(RECORD, record)
     facts, style = trial.context.facts, trial.context.style
-    texts = (text for fact in facts for text in (VERBALIZERS[style](fact), fact.object))
-    marks = [request.prompt, *(text for text in texts if text not in state.input_text)]
+    texts = (t for f in facts for t in (VERBALIZERS[style](f), f.object, f.form and line(f, style)))
+    whole = request.prompt.replace(SYSTEM_END, "\n")  # as a call's text joins its messages
+    marks = [whole, *(text for text in texts if text not in state.input_text)]
     solving = Solving(asker, state, request, record, marks if facts else ())
     solving.begin()
     return solving, full
@@ -172,8 +173,21 @@ async def _reference(copy: TaskState, own: Solving, full: Request, solve: Solve)
 
 
 def _swap(state: TaskState, old: str, new: str) -> bool:
+    """Put the prompt `new` in the place of `old`, if the messages still hold that."""
+    (old_system, old_user), (new_system, new_user) = messages(old), messages(new)
+    systems = [message for message in state.messages if message.role == "system"]
+    if not _replace(state.messages, old_user, new_user):
+        return False
+    if old_system and not _replace(systems, old_system, new_system):
+        return False
+    if new_system and not old_system:
+        state.messages.insert(0, ChatMessageSystem(content=new_system))
+    return True
+
+
+def _replace(said: Sequence[ChatMessage], old: str, new: str) -> bool:
     """Replace `old` in the last message that holds it, if one does."""
-    holder = next((message for message in reversed(state.messages) if old in message.text), None)
+    holder = next((message for message in reversed(said) if old in message.text), None)
     if holder and old != new:
         holder.text = holder.text.replace(old, new)
     return holder is not None or old == new

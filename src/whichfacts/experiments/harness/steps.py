@@ -14,19 +14,27 @@ from whichfacts.core.context import Context
 from whichfacts.core.corpus import Corpus
 from whichfacts.core.errors import InputError, unknown, whole_number
 from whichfacts.core.facts import Problem
+from whichfacts.core.passages import need_triples
 from whichfacts.core.plugins import Registry
 
 StepFunction = Callable[..., Context]
 F = TypeVar("F", bound=StepFunction)
 
 STEPS = Registry[StepFunction]("condition", {})
+_OF_TRIPLES: set[str] = set()
 
 
-def step(kind: str) -> Callable[[F], F]:
-    """A decorator that makes a function the built-in step called `kind`."""
+def step(kind: str, *, of_triples: bool = False) -> Callable[[F], F]:
+    """A decorator that makes a function the built-in step called `kind`.
+
+    Args:
+        of_triples: Whether it works on labels or edges, and so is skipped for passages.
+    """
 
     def register(function: F) -> F:
         STEPS[kind] = function
+        if of_triples:
+            _OF_TRIPLES.add(kind)
         return function
 
     return register
@@ -47,6 +55,8 @@ def apply(condition: Condition, problem: Problem, corpus: Corpus, style: str = "
     context = Context(problem, problem.facts, style)
     for step in condition.steps:
         arguments = _arguments(step)
+        if step.kind in _OF_TRIPLES:
+            need_triples(context.facts, step.kind)
         context = STEPS[step.kind](context, corpus, *arguments)
     return context
 
