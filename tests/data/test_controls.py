@@ -47,7 +47,8 @@ def test_renaming_reaches_facts_question_answers_and_descriptions():
     assert (context.problem.answers, context.problem.anchors) == ((ny,), (marie,))
     assert context.facts == context.problem.facts
     assert context.facts[1:3] == (Fact(pierre, "born in", ny), Fact(pierre, "born", "1859"))
-    assert context.facts[3].description == f"{pierre} left {york}, as {pierre} said of Yorkshire."
+    shire = context.aliases["Yorkshire"]
+    assert context.facts[3].description == f"{pierre} left {york}, as {pierre} said of {shire}."
     assert context.restore_names(f"In {ny}.") == "In New York."
 
 

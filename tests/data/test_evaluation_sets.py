@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-TEXTS = ["Ada tutors Bo.", "Bo's home is Oslo."]
+TEXTS = ["Ada tutors Bo.", "Bo has a home in Oslo."]
 ASKED = "Where does Bo live?"
 SETS = {
     "ragas.csv": f'user_input,retrieved_contexts,response,reference\n{ASKED},"{TEXTS}",Rome,Oslo\n',

@@ -103,7 +103,8 @@ def render(template: str, problem: Problem, facts: Sequence[Fact], style: str = 
         paragraphs = template.split("\n\n")
         template = "\n\n".join(p for p in paragraphs if "{facts}" not in p or "{question}" in p)
     user = trace.user or tuple(_PLACEHOLDER.split(template))
-    values = _sections(facts, facts_places(trace.context or trace.system + user), trace, style)
+    places = facts_places(trace.context) or facts_places(trace.system) + facts_places(user)
+    values = _sections(facts, places, trace, style)
     values["question"] = problem.question
     if trace.context:
         values["facts"] = _filled(trace.context, values)

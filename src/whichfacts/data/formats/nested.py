@@ -163,6 +163,8 @@ class _Graph:
         if isinstance(inner := record.get(key := key_of(record, RELATION) or ""), dict):
             del record[key]
             record = _flattened(inner) | record
+            for names in (SUBJECT, OBJECT):
+                take(record, names)
             record.setdefault("relation", record.pop("name", None))
         self.links.append((start, end, {"chunk_id": chunk} | record))
         return True
