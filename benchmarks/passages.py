@@ -2,9 +2,9 @@
 
     python benchmarks/passages.py QUESTIONS.jsonl INDEX [--fit] [--selector NAME]... [--limit N]
 
-INDEX is a LightRAG folder with a questions.jsonl, whose chunks are long, untitled and need no second
-hop. There the measure is whether 2 of 8 chunks hold the answer. The weights are fitted on the
-problems of both sets at even places, MuSiQue's with and without titles. The others are held out.
+INDEX is a LightRAG folder with a questions.jsonl, whose chunks are long, untitled and need no
+second hop. There the measure is whether 2 of 8 chunks hold the answer. The weights are fitted on
+the problems at even places of both sets, MuSiQue's also without titles. The others are held out.
 """
 
 from argparse import ArgumentParser

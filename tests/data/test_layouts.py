@@ -149,7 +149,8 @@ def test_further_columns_of_an_edge_list_are_facts(write):
 def test_lightrag_nodes_in_neo4j_go_by_their_entity_id(write):
     content = (
         "_id,_labels,entity_id,entity_type,description,_start,_end,_type\n"
-        "0,:base:person,Ada,person,A tutor,,,\n1,:base:person,Bo,person,,,,\n,,,,Weekly,0,1,DIRECTED\n"
+        "0,:base:person,Ada,person,A tutor,,,\n1,:base:person,Bo,person,,,,\n"
+        ",,,,Weekly,0,1,DIRECTED\n"
     )
     expected = {"Ada | person | A tutor", "Bo | is a | person", "Ada | Bo | Weekly"}
     assert facts(write("g.csv", content)) == expected

@@ -45,7 +45,8 @@ BLOCKS = {
         DASHED,
         [
             "id,entity,type,description\r\n0,Ada,person,A tutor<SEP>Tall\r\n",
-            'id,source,target,description\r\n0,"""Ada""",Bo,Meets Bo often\r\n1,Ada,Cy,Meets Cy often',
+            'id,source,target,description\r\n0,"""Ada""",Bo,Meets Bo often\r\n'
+            "1,Ada,Cy,Meets Cy often",
             f'id,content\r\n0,"{QUOTED}"\r\n1,Second chunk\r\n',
         ],
         "csv",
@@ -187,7 +188,17 @@ def test_renaming_leaves_no_name_anywhere(traced):
         passages=[{"title": "Analytical Engine", "text": passage}],
     )
     prompt = apply(Condition.of("renamed"), corpus.problems[0], corpus).prompt("").lower()
-    names = "ada lovelace byron charles babbage turin analytical engine anne".split()
+    names = [
+        "ada",
+        "lovelace",
+        "byron",
+        "charles",
+        "babbage",
+        "turin",
+        "analytical",
+        "engine",
+        "anne",
+    ]
     assert not any(f" {name}" in f" {prompt}".replace("\n", " ") for name in names)
     assert "notes reached" in prompt
 
@@ -200,7 +211,8 @@ def test_a_study_sends_production_its_own_request_through_any_solver(study, serv
     )
     solver = write(
         "own.py",
-        "from inspect_ai.solver import generate, solver\n\n@solver\ndef own():\n    return generate()\n",
+        "from inspect_ai.solver import generate, solver\n\n"
+        "@solver\ndef own():\n    return generate()\n",
     )
     server.answer = lambda prompt: "Bo"
     study("--data", data, "--condition", "only:chunks", "--replicates", 1, "--solver", solver)
