@@ -9,7 +9,7 @@ from typing import Any, Self
 Pieces = tuple[str, ...]
 """A text, a place, a text, and so on. A place is `question`, `facts`, or a section's name."""
 
-ESCAPES: Mapping[str, Callable[[str], str]] = {
+ESCAPES: dict[str, Callable[[str], str]] = {
     "": str,
     ":json": lambda value: json.dumps(value, ensure_ascii=False)[1:-1],
     ":ascii": lambda value: json.dumps(value)[1:-1],

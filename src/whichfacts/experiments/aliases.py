@@ -79,7 +79,7 @@ def _of_word(match: regex.Match[str], by_word: Mapping[str, str], careless: bool
         return match[0]
     if (key := normalise(word)) not in by_word and key.endswith("s") and key[:-1] in by_word:
         return f"{by_word[key[:-1]]}s{possessive}"
-    return by_word.get(key, word) + possessive
+    return f"{by_word.get(key, word)}{possessive}"
 
 
 def _is_name(end: str) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from heapq import merge
+from typing import Any
 
 import numpy as np
 import regex
@@ -84,7 +85,7 @@ def _closeness(one: set[Name], other: set[Name], holders: Counter[Name]) -> floa
 
 def _standard(scores: Sequence[float] | Scores) -> Scores:
     own = np.array(scores, dtype=np.float64)
-    return (own - own.mean()) / (own.std() or 1)
+    return np.asarray((own - own.mean()) / (own.std() or 1))
 
 
 @lru_cache(maxsize=4096)
@@ -105,7 +106,7 @@ def by_kind(candidates: Candidates, of_triples: Selector, of_passages: Selector)
         return of_triples(candidates)
 
     def spending(rank: Selector, indices: list[int]) -> Iterator[tuple[int, int]]:
-        parts = {
+        parts: dict[str, Any] = {
             n: [getattr(candidates, n)[i] for i in indices] for n in ("facts", "costs", "boosts")
         }
         spent = 0

@@ -1,7 +1,7 @@
 """The text chunks that an index's facts were extracted from."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def with_chunks(problem: Problem, found: Findings, most: int) -> Problem:
     A fact has one vote, which it shares among its chunks: the description of a common entity
     comes from dozens, and says little about any of them.
     """
-    votes: dict[str, float] = Counter()
+    votes = defaultdict[str, float](float)
     for fact in problem.facts:
         edge = fact.subject, fact.relation, fact.object, fact.description
         ids = (found.sources or {}).get(edge, ())
