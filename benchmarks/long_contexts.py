@@ -47,7 +47,7 @@ def explain(passages: list[str]) -> object:
     async def answer(facts: list[str]) -> str:
         return "Sopron" if set(PLANTED) <= set(facts) else "I do not know."
 
-    found = asyncio.run(whichfacts.explain(QUESTION, passages, answer, encoder="none"))
+    found = asyncio.run(whichfacts.explain(QUESTION, passages, answer))
     return found.verdict, len(found.kept), found.calls
 
 

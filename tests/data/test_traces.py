@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from whichfacts.cli import main
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import Context
 from whichfacts.core.errors import InputError, NotApplicable
@@ -219,3 +220,19 @@ def test_a_study_sends_production_its_own_request_through_any_solver(study, serv
     requests = [tuple(m["content"] for m in body["messages"]) for body in server.requests]
     assert requests.count((system, ASKED)) == 1
     assert any("Second chunk" in s and "Meets" not in s for s, _ in requests)
+
+
+def test_explain_sends_it_too_and_finds_the_passage(server, write, tmp_path):
+    system = "Data:\n[1] Ada tutors Bo.\n[2] Cy sails.\n[3] Di rows."
+    row = {
+        "question": ASKED,
+        "system": system,
+        "passages": ["Ada tutors Bo.", "Cy sails.", "Di rows."],
+    }
+    server.answer = lambda _: "Bo" if "tutors Bo" in str(server.requests[-1]) else "I do not know."
+    flags = ["--data", write("t.jsonl", json.dumps(row)), "--out", str(tmp_path / "out")]
+    flags += ["--model", "vllm/planted", "--signal", "text", "--max-connections", "1"]
+    assert main(["explain", *flags]) == 0
+    assert (system, ASKED) in [tuple(m["content"] for m in r["messages"]) for r in server.requests]
+    found = json.loads((tmp_path / "out" / "explanations.jsonl").read_text())
+    assert found["kept"] == [0]

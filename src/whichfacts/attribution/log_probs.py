@@ -10,15 +10,14 @@ from typing import Any
 import anyio
 from inspect_ai.log import transcript
 from inspect_ai.model import (
-    ChatMessage,
     ChatMessageAssistant,
-    ChatMessageUser,
     GenerateConfig,
     Logprob,
 )
 from inspect_ai.util import LimitExceededError
 
 from whichfacts.attribution.calls import CallFailed
+from whichfacts.attribution.chats import chat
 from whichfacts.attribution.likelihood import NoLikelihood
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
@@ -89,8 +88,7 @@ class ModelScorer:
 
     async def _served(self, prompt: str, answer: str, key: str) -> CallFailed | None:
         # A conversation that ends with the assistant's message is continued, so it is all prompt.
-        messages: list[ChatMessage] = [ChatMessageUser(content=prompt)]
-        messages.append(ChatMessageAssistant(content=answer))
+        messages = [*chat(prompt), ChatMessageAssistant(content=answer)]
         config = GenerateConfig(max_tokens=1, temperature=0, prompt_logprobs=1)
         try:
             output = await self._asker.generate(messages, config)
@@ -114,7 +112,7 @@ class ModelScorer:
         provider: Any = self._asker.model.api
         # Inspect's thread uses the original, and a fast tokenizer cannot be shared.
         tokenizer = self._tokenizer = self._tokenizer or deepcopy(provider.tokenizer)
-        chats = [provider.hf_chat([ChatMessageUser(content=prompt)], []) for prompt in prompts]
+        chats = [provider.hf_chat(chat(prompt), []) for prompt in prompts]
         # A chat template writes its own special tokens.
         starts = tokenizer(chats, add_special_tokens=not tokenizer.chat_template)["input_ids"]
         ending = tokenizer.encode(answer, add_special_tokens=False)

@@ -8,9 +8,9 @@ from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
-from whichfacts.core.triples import parse_triple
+from whichfacts.core.passages import check_size, parse_item
 
 T = TypeVar("T")
 
@@ -27,7 +27,8 @@ async def explain(
     Args:
         question: Read only to tell what an answer could have taken from it.
         triples: Each is `(subject, relation, object)`, a mapping with those keys (and perhaps
-            `description` and `role`), or a `Fact`. The result's indices refer to their order.
+            `description` and `role`), a `Fact`, or a passage as `prune` takes it.
+            The result's indices refer to their order.
         answer: Your model or pipeline. It gets some of the triples, as they were given and in
             varying order, and may be awaited several times at once. An exception or an empty
             answer is a failed call: it is counted and tried again, and is never evidence.
@@ -40,7 +41,8 @@ async def explain(
     if not callable(answer):
         raise InputError(f"answer must be an async function of a list of triples; got {answer!r}.")
     given = list(triples)
-    facts = [t if isinstance(t, Fact) else parse_triple(t, n) for n, t in enumerate(given, 1)]
+    facts = [parse_item(item, number) for number, item in enumerate(given, 1)]
+    check_size(facts)
     problem = Problem(digest(question)[:12], question, tuple(facts))
 
     async def answerer(subset: Subset, replicate: int) -> str:

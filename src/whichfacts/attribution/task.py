@@ -9,6 +9,7 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
+from whichfacts.attribution.chats import chat
 from whichfacts.attribution.likelihood import NoLikelihood, Request
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
 from whichfacts.attribution.procedure import explain_problem
@@ -17,6 +18,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import render
 from whichfacts.subjects.asking import Asker, asker_for
 from whichfacts.subjects.journal import RECORD
+from whichfacts.subjects.requests import Call
 
 _STORED = f"{RECORD}:explanation"
 
@@ -43,7 +45,7 @@ def search_facts(
             return render(template, problem, facts, verbalizer)
 
         async def answer(subset: Subset, replicate: int) -> str:
-            reply = await asker.ask(prompt(subset, replicate), replicate)
+            reply = await asker.reply_to(Call(chat(prompt(subset, replicate)), replicate))
             call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
             log_call(call | {"answer": reply.text})
             if not reply.ok:
@@ -65,7 +67,7 @@ def search_facts(
             problem, answer, budget, score if scorable else None, verbalizer
         )
         state.store.set(_STORED, found.to_json())
-        state.user_prompt.text = prompt(frozenset(found.candidate), 1)
+        state.messages = chat(prompt(frozenset(found.candidate), 1))
         state.output = ModelOutput.from_content(model, found.pruned_answer)
         state.messages.append(state.output.message)
         return state
