@@ -208,7 +208,7 @@ def test_a_study_sends_production_its_own_request_through_any_solver(study, serv
     system = f"Data:\n{BLOCKS['lines']}"
     data = write(
         "t.jsonl",
-        json.dumps({"question": ASKED, "system": system, "prompt": ASKED, "response": "Bo"}),
+        json.dumps({"question": ASKED, "system": system, "prompt": ASKED, "response": "Cy"}),
     )
     solver = write(
         "own.py",
@@ -220,6 +220,9 @@ def test_a_study_sends_production_its_own_request_through_any_solver(study, serv
     requests = [tuple(m["content"] for m in body["messages"]) for body in server.requests]
     assert requests.count((system, ASKED)) == 1
     assert any("Second chunk" in s and "Meets" not in s for s, _ in requests)
+    results = (study.out / "results.json").read_text()
+    assert "agrees with the recorded reply on 0 of 1" in results
+    assert "Agreement with the recorded reply" in (study.out / "report.html").read_text()
 
 
 def test_explain_sends_it_too_and_finds_the_passage(server, write, tmp_path):

@@ -18,6 +18,7 @@ from whichfacts.report.doubts import (
     signals_disagree,
     unsure_replies,
 )
+from whichfacts.report.sections.replays import replay_differs
 from whichfacts.report.wording import count, label, listed
 
 SATURATED = 0.9
@@ -52,6 +53,7 @@ def audit(evidence: Evidence) -> list[Finding]:
     return [
         *of_models(served_model_changed, failed_outputs, served_model_differs, missing_trials),
         *((None, notice) for notice in trials.notices if notice not in one_by_one),
+        *of_models(replay_differs),
         *of_models(signals_disagree, no_noise_floor, unsure_replies, low_power, echo, high_floor),
         *of_models(length_confounded, position_is_role),
         *of_models(truncated_outputs, served_model_name, saturated_metric),
