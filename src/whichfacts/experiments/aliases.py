@@ -76,7 +76,7 @@ def _of_word(match: regex.Match[str], by_word: Mapping[str, str], careless: bool
     """Without a capital, a word is a name only as a possessive, or in a text that has none."""
     word, possessive = match[1], match[2] or ""
     if not (word[0].isupper() or possessive or careless):
-        return match[0]
+        return str(match[0])
     if (key := normalise(word)) not in by_word and key.endswith("s") and key[:-1] in by_word:
         return f"{by_word[key[:-1]]}s{possessive}"
     return f"{by_word.get(key, word)}{possessive}"

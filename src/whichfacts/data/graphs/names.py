@@ -46,7 +46,9 @@ DOUBTFUL = _keys("""
 # In a column of an edge list, so do these.
 OF_EXTRACTION = _keys("confidence score strength similarity index source")
 
-CODE = re.compile(r"(?i)[-+\d.e]+|#[0-9a-f]{3,8}|(?:rgb|hsl)a?\(.*\)|[\d:.+TZ -]{16,}")
+CODE = re.compile(
+    r"(?i)[-+\d.e]+|#[0-9a-f]{3,8}|(?:rgb|hsl)a?\(.*\)|[\d:.+TZ -]{16,}|n/a|nan|-?inf"
+)
 OPAQUE = re.compile(
     r"(?i)(?:\w+[-:])?(?:[0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?::\d+)?"
 )

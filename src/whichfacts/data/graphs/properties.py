@@ -14,6 +14,7 @@ from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, clean, d
 from whichfacts.data.graphs.names import key_of, take
 
 _MAX_LIST = 100  # a longer list is an embedding
+_NUMBERED = re.compile(r"[a-z_:-]*\d+")
 _INTERNAL = re.compile(r"__\w+__|Unnamed: \d+|")
 
 
@@ -91,7 +92,7 @@ def property_graph(
     yield from (found.sourced(edge, mentioned.get(edge[0])) for edge in edges)
     by_name = {name: name for name in names.values()} | names
     # Where the nodes' ids are their names, an end that is not listed still says what it is.
-    open_ended = all(id_ == name and not id_[-1:].isdigit() for id_, name in names.items())
+    open_ended = all(id_ == name and not _NUMBERED.fullmatch(id_) for id_, name in names.items())
     for number, (start, end, properties) in enumerate(links, 1):
         if start in chunks or end in chunks:
             continue
