@@ -10,6 +10,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from whichfacts.attribution.aims import Referee, offline
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
+from whichfacts.attribution.chats import chat
 from whichfacts.attribution.likelihood import NoLikelihood, Request
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
 from whichfacts.attribution.procedure import explain_problem
@@ -20,6 +21,7 @@ from whichfacts.core.prompts import render
 from whichfacts.subjects.asking import Asker, asker_for
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.judge import bound_judge
+from whichfacts.subjects.requests import Call
 
 _STORED = f"{RECORD}:explanation"
 _CUT_OFF = "the reply was cut off at the token limit, so raise --max-tokens"
@@ -50,10 +52,10 @@ def search_facts(
 
         def prompt(subset: Subset, replicate: int) -> str:
             facts = shown_facts(problem, subset, replicate)
-            return render(template, problem.question, facts, verbalizer)
+            return render(template, problem, facts, verbalizer)
 
         async def answer(subset: Subset, replicate: int) -> str:
-            reply = await asker.ask(prompt(subset, replicate), replicate)
+            reply = await asker.reply_to(Call(chat(prompt(subset, replicate)), replicate))
             call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
             log_call(call | {"answer": reply.text})
             if not reply.ok:
@@ -87,7 +89,7 @@ def search_facts(
             referee=referee,
         )
         state.store.set(_STORED, found.to_json())
-        state.user_prompt.text = prompt(frozenset(found.candidate), 1)
+        state.messages = chat(prompt(frozenset(found.candidate), 1))
         state.output = ModelOutput.from_content(model, found.pruned_answer)
         state.messages.append(state.output.message)
         return state

@@ -9,6 +9,7 @@ from whichfacts.report.sections import (
     kinds,
     models,
     outlines,
+    replays,
     robustness,
     searches,
     size,
@@ -44,6 +45,7 @@ REPORTED = {
 def drafts(evidence: Evidence) -> Iterator[Draft]:
     """A search, what the user brought, and every analysis. One that lacks its runs says so."""
     yield from searches.budget_search(evidence)
+    yield from replays.agreement(evidence)
     yield from outlines.of_the_user(evidence)
     others = (e for e in evidence.trials.experiments if e.name not in REPORTED)
     yield from (outlines.generic(experiment)(evidence) for experiment in others)
