@@ -51,7 +51,7 @@ class Graph(BaseContextPartitioner):
 
     def get_context(self, mask=None):
         facts = [f for f in self.problem.facts if mask is None or mask[f.slot]]
-        return render(self.template, self.problem.question, facts)
+        return render(self.template, self.problem, facts)
 
     def log_probs(self, masks, answer):
         chats = [[{"role": "user", "content": self.get_context(mask)}] for mask in masks]

@@ -51,7 +51,7 @@ async def distances(asker, problem, kept, domain, replicates):
     async def answers(subset):
         numbers = range(UNSEEN, UNSEEN + replicates)
         facts = [shown_facts(problem, frozenset(subset), number) for number in numbers]
-        prompts = [render(domain.prompt, problem.question, shown) for shown in facts]
+        prompts = [render(domain.prompt, problem, shown) for shown in facts]
         return [reply.text for reply in await asyncio.gather(*map(asker.ask, prompts, numbers))]
 
     named = subsets(problem, kept, domain)

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from whichfacts.core.domain_files import load_domain
-from whichfacts.core.facts import Fact
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import render
 
 TEMPLATE = load_domain("general").prompt
@@ -24,7 +24,8 @@ class Case:
     gold: set[int]
 
     def prompt(self, triples):
-        return render(TEMPLATE, self.question, [Fact(*triple) for triple in triples])
+        asked = Problem(self.id, self.question, ())
+        return render(TEMPLATE, asked, [Fact(*triple) for triple in triples])
 
 
 def small_graphs(paths, size):

@@ -124,7 +124,7 @@ def _forecast(
 ) -> list[str]:
     """Upper bounds, since the search decides each call from the replies before it."""
     spec.warn()
-    prompts = (render(setup.template, p.question, p.facts, setup.verbalizer) for p in problems)
+    prompts = (render(setup.template, p, p.facts, setup.verbalizer) for p in problems)
     reply = int(Decoding.of_spec(spec).config["max_tokens"])
     requests = budget * len(problems)
     read, written = budget * sum(map(count_tokens, prompts)), requests * reply

@@ -13,7 +13,7 @@ def wordings(problem: Problem, target: str | None) -> tuple[str, ...] | None:
     if target == "gold":
         return problem.answers
     if target == "recorded":
-        response: str = getattr(problem, "response", "")
+        response = problem.response
         return (response,) if response.strip() else ()
     return None if target is None else (target,)
 
