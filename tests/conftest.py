@@ -23,10 +23,12 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def unplugged():
     """What a test registers is gone after it."""
+    before = [(registry, dict(registry)) for registry in (SELECTORS, VERBALIZERS, STEPS)]
     yield
-    for registry in (SELECTORS, VERBALIZERS, STEPS):
-        while registry.plugged:
-            del registry[registry.plugged.pop()]
+    for registry, content in before:
+        registry.clear()
+        registry.update(content)
+        registry.plugged.clear()
 
 
 @pytest.fixture

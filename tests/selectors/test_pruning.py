@@ -9,10 +9,8 @@ import whichfacts
 from whichfacts.cli import main
 from whichfacts.core import plugins
 from whichfacts.core.conditions import Condition
-from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data import DataSpec, load_corpus
 from whichfacts.experiments.harness.steps import apply
-from whichfacts.selectors.ranking import SELECTORS
 
 TRIPLES = [
     ("aspirin", "treats", "pain"),
@@ -32,14 +30,9 @@ def arrows(fact):
 """
 
 
-@pytest.fixture(autouse=True)
-def registries():
-    before = [(registry, dict(registry)) for registry in (SELECTORS, VERBALIZERS)]
-    yield
-    for registry, content in before:
-        registry.clear()
-        registry.update(content)
-        registry.plugged.clear()
+def test_a_selector_keeps_a_name_that_a_built_in_one_took_later():
+    whichfacts.register_selector("bm25")(lambda candidates: [2])
+    assert whichfacts.prune("What treats pain?", TRIPLES, selector="bm25", k=1) == TRIPLES[2:]
 
 
 def test_prune_returns_the_callers_own_objects_in_order():

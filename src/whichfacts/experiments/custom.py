@@ -15,7 +15,7 @@ from whichfacts.core.hashing import rng_for
 from whichfacts.core.passages import parse_item
 from whichfacts.core.prompts import VERBALIZERS, read_template
 from whichfacts.experiments.harness.steps import STEPS, step
-from whichfacts.selectors.ranking import select
+from whichfacts.selectors.ranking import ranked
 
 Choice = Callable[[Problem, random.Random], Iterable[Any]]
 
@@ -93,8 +93,7 @@ def arranged(
 ) -> Context:
     """The facts as a selector ranks them, with the best first, last or in the middle."""
     problem = replace(context.problem, facts=context.facts)
-    sizes = range(1, len(context.facts) + 1)
-    top = [i for k in sizes for i in select(problem, selector, Budget(k), corpus.domain)]
+    top = ranked(problem, selector, Budget(len(context.facts)), corpus.domain)
     order = list(dict.fromkeys([*top, *range(len(context.facts))]))
     places = {"first": order, "last": order[::-1], "middle": order[1::2][::-1] + order[::2]}
     return replace(context.showing(context.facts[i] for i in places[best]), in_order=True)

@@ -30,6 +30,7 @@ SELECTORS = Registry[Selector](
         "pagerank": structural.pagerank,
         "novelty": novelty.novelty,
     },
+    yielding=("paths", "order", "bm25", "dense", "rerank"),
 )
 
 
@@ -67,6 +68,18 @@ def select(
     Args:
         seed: What the selector's chance depends on; by default the question.
     """
+    return sorted(ranked(problem, selector, budget, domain, style, seed))
+
+
+def ranked(
+    problem: Problem,
+    selector: str | Selector,
+    budget: Budget,
+    domain: Domain,
+    style: str = "plain",
+    seed: str | None = None,
+) -> list[int]:
+    """What `select` keeps, best first."""
     rank = selector_named(selector) if isinstance(selector, str) else selector
     facts = problem.facts
     costs = [context_tokens([fact], style) if budget.in_tokens else 1 for fact in facts]
@@ -75,7 +88,7 @@ def select(
     candidates = Candidates(
         problem.question, facts, budget.size, costs, boosts, rng, problem.anchors
     )
-    kept: set[int] = set()
+    kept: dict[int, None] = {}
     left = budget.size
     for index in rank(candidates) if facts else ():
         if index not in range(len(facts)):
@@ -84,8 +97,8 @@ def select(
                 f"here 0 to {len(facts) - 1}."
             )
         if index not in kept and costs[index] <= left:
-            kept.add(int(index))
+            kept[int(index)] = None
             left -= costs[index]
         if not left:
             break
-    return sorted(kept)
+    return list(kept)
