@@ -8,6 +8,8 @@ from typing import Any
 from inspect_ai.model import ChatMessage
 from inspect_ai.tool import Tool, ToolChoice, ToolDef
 
+from whichfacts.core.prompts import SYSTEM_END
+
 _SEEDS_APART = 1000  # more than any study's replicates
 _NOT_SENT = {"id", "source", "model", "metadata"}
 
@@ -47,11 +49,11 @@ class Call:
 
     @property
     def content(self) -> object:
-        """All that is sent, for a key. A lone user message is its text, as in every journal."""
-        first, *others = self.messages
-        alone = first.role == "user" and not (others or self.tools or self.config)
-        if alone and isinstance(first.content, str):
-            return first.content
+        """All that is sent, for a key. What one prompt can say is that prompt's text."""
+        roles = [message.role for message in self.messages]
+        texts = all(isinstance(message.content, str) for message in self.messages)
+        if roles in (["user"], ["system", "user"]) and texts and not (self.tools or self.config):
+            return SYSTEM_END.join(message.text for message in self.messages)
         messages = [m.model_dump(exclude=_NOT_SENT, exclude_none=True) for m in self.messages]
         return messages, [*map(described, self.tools)], self.tool_choice, self.config
 

@@ -25,6 +25,7 @@ function layOut(facts, anchors) {
   const nodes = new Map();
   const node = (name) => nodes.get(name) ?? nodes.set(name, { name, neighbours: [] }).get(name);
   facts.forEach((fact, index) => {
+    if (!fact.object) return; // a passage is listed, and not drawn
     const [from, to] = [node(fact.subject), node(fact.kind || fact.object)];
     from.neighbours.push([to, index]);
     to.neighbours.push([from, index]);
@@ -107,10 +108,11 @@ function drawEdge(from, to, index, tone, title) {
 }
 
 function listFact(fact, index, mark) {
+  const lead = fact.object ? `${fact.subject} ${fact.relation || "/"}` : fact.subject || "Passage";
   return html("li", { class: mark.tone, "data-fact": index },
     html("b", {}, `${index + 1}`),
-    html("span", {}, html("i", {}, `${fact.subject} ${fact.relation || "/"}: `), fact.object,
-      fact.description && ` — ${fact.description}`, " ",
+    html("span", {}, html("i", {}, `${lead}: `), fact.object,
+      fact.description && `${fact.object && " — "}${fact.description}`, " ",
       mark.note && html("span", { class: "badge" }, mark.note)));
 }
 
@@ -128,7 +130,7 @@ function linkFacts(scope) {
 function drawGraph(container, { facts, marks, legend, anchors = [] }) {
   const { nodes, width, height } = layOut(facts, anchors);
   const title = (i) => `${i + 1}. ${facts[i].subject} ${facts[i].relation}: ${facts[i].object}`;
-  const edges = facts.map((fact, i) =>
+  const edges = facts.flatMap((fact, i) => !fact.object ? [] :
     drawEdge(nodes.get(fact.subject), nodes.get(fact.kind || fact.object), i, marks[i].tone, title(i)));
   const label = `A graph of ${facts.length} facts, which are listed below it`;
   const drawing = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
@@ -139,7 +141,7 @@ function drawGraph(container, { facts, marks, legend, anchors = [] }) {
   const scrolling = (name, content) => html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
   container.replaceChildren(
     html("ul", { class: "legend" }, Object.entries(legend).map(([tone, text]) => html("li", { class: tone }, text))),
-    scrolling("Graph", drawing),
+    ...(nodes.size ? [scrolling("Graph", drawing)] : []),
     scrolling("Facts", html("ol", { class: "facts" }, facts.map((fact, i) => listFact(fact, i, marks[i])))));
 }
 
