@@ -23,10 +23,10 @@ from whichfacts.data.formats import FORMATS, edge_lists
 from whichfacts.data.gold import read_gold, with_gold
 from whichfacts.data.graphs.chunks import read_chunks, with_chunks
 from whichfacts.data.graphs.edges import Findings
-from whichfacts.data.graphs.names import NODES
 from whichfacts.data.graphs.neighbourhoods import Extractor
 from whichfacts.data.graphs.reading import graph_of, is_graph_path, layout_of, read_graph
 from whichfacts.data.graphs.store import KnowledgeGraph
+from whichfacts.data.graphs.synonyms import NODES
 from whichfacts.data.long_tables import from_long_table
 from whichfacts.data.pruned import written_domain
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from whichfacts.core.cells import items, leaves, phrase, structure, text
 from whichfacts.core.text import is_short
-from whichfacts.data.graphs.names import key_of
+from whichfacts.data.graphs.synonyms import key_of
 
 # Where an object keeps its words, most telling first.
 _WORDS = ["en", "english", "string", "label", "entity_name", "friendly_name", "text", "value"]

@@ -96,7 +96,11 @@ class Judge:
 
 def bound_judge(cache: str | bool = True) -> Judge | None:
     """The judge of the running eval, if it has a `grader`. `cache` is that of `asker_for`."""
-    return Judge(asker_for(get_model(role=ROLE), cache)) if ROLE in model_roles() else None
+    return (
+        Judge(asker_for(get_model(role=ROLE, required=True), cache))
+        if ROLE in model_roles()
+        else None
+    )
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from whichfacts.core.passages import TEXT, verbatim
 from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT
 from whichfacts.data.contexts.cutting import Span
 from whichfacts.data.graphs.edges import IS_A, RELATED
-from whichfacts.data.graphs.names import NAME, TYPE, key_of
+from whichfacts.data.graphs.synonyms import NAME, TYPE, key_of
 
 _HEADING = re.compile(
     r"(?m)(?:-{5}(?P<name>[A-Za-z][\w ]*)(?:\(\w+\))?-{5}"

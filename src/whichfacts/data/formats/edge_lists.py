@@ -9,8 +9,8 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
 from whichfacts.core.triples import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
 from whichfacts.data.graphs.edges import RELATED, Edge, Findings, clean
-from whichfacts.data.graphs.names import NAME, OF_EXTRACTION, SOURCES
 from whichfacts.data.graphs.properties import Node, edge_facts, is_bookkeeping, node_facts
+from whichfacts.data.graphs.synonyms import NAME, OF_EXTRACTION, SOURCES
 from whichfacts.data.table import Row, Table, cell
 
 HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_ID", ":END_ID"]

@@ -7,8 +7,8 @@ from typing import Any
 from whichfacts.core.cells import phrase
 from whichfacts.core.errors import InputError
 from whichfacts.data.graphs.edges import Edge, Findings
-from whichfacts.data.graphs.names import NAME
 from whichfacts.data.graphs.properties import Link, Node, property_graph
+from whichfacts.data.graphs.synonyms import NAME
 from whichfacts.data.table import Table
 
 _APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}

@@ -1,4 +1,4 @@
-"""Nodes and edges in any nesting, known by their shape and by the names in `graphs.names`.
+"""Nodes and edges in any nesting, known by their shape and by the names in `graphs.synonyms`.
 
 That covers networkx, D3, Cytoscape, Neo4j's JSON, LangChain, LlamaIndex, LightRAG, HippoRAG and
 many a script of someone's own.
@@ -13,10 +13,10 @@ from whichfacts.core.passages import TEXT
 from whichfacts.core.triples import OBJECT, RELATION, SUBJECT
 from whichfacts.data.bad_rows import BadRow
 from whichfacts.data.formats.edge_lists import has_edges
-from whichfacts.data.graphs import names as called
+from whichfacts.data.graphs import synonyms as called
 from whichfacts.data.graphs.edges import Edge, Findings, clean
-from whichfacts.data.graphs.names import LINKS, NODES, WRAPPERS, key_of, take
 from whichfacts.data.graphs.properties import Link, Node, property_graph
+from whichfacts.data.graphs.synonyms import LINKS, NODES, WRAPPERS, key_of, take
 from whichfacts.data.table import Table
 
 _SAMPLE = 100

@@ -11,7 +11,7 @@ from whichfacts.core.cells import MAX_DEPTH, name_key, too_deep
 from whichfacts.core.errors import InputError
 from whichfacts.core.sources import Source, unfenced
 from whichfacts.data.bad_rows import BadRow, BadRows
-from whichfacts.data.graphs.names import NODES
+from whichfacts.data.graphs.synonyms import NODES
 from whichfacts.data.table import Row, Table, Wanted
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|//[^\n]*)*")

@@ -9,9 +9,9 @@ from whichfacts.core.cells import items, name_key, structure, text
 from whichfacts.core.passages import TEXT
 from whichfacts.core.triples import DESCRIPTION, RELATION
 from whichfacts.data.bad_rows import BadRow
-from whichfacts.data.graphs import names as called
+from whichfacts.data.graphs import synonyms as called
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, clean, distinct_names
-from whichfacts.data.graphs.names import key_of, take
+from whichfacts.data.graphs.synonyms import key_of, take
 
 _MAX_LIST = 100  # a longer list is an embedding
 _NUMBERED = re.compile(r"[a-z_:-]*\d+")
