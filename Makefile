@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := --data logs/generated-batteries.jsonl --domain battery
 
-.PHONY: setup demo test lint
+.PHONY: setup demo paper test lint
 
 setup: .venv/installed
 
@@ -11,6 +12,11 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
+	$(BIN)/python examples/generate_batteries.py logs/generated-batteries.jsonl
+	$(BIN)/whichfacts selectors $(DEMO) -k 2 --selector paths --selector bm25 --selector semantic --selector random
+	$(BIN)/whichfacts budget $(DEMO) --model smollm2-135m --prompt examples/short-answer.txt --max-tokens 24 --encoder none --out logs/budget-demo
+
+paper: setup
 	$(BIN)/whichfacts study --model smollm2-135m --data demo --limit 16 --out logs/demo
 
 lint: setup

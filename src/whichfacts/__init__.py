@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from whichfacts.analysis.posthoc import compare_conditions as compare_conditions
     from whichfacts.analysis.posthoc import compare_models as compare_models
     from whichfacts.analysis.posthoc import mean_scores as mean_scores
+    from whichfacts.api.budgets import find_budget as find_budget
     from whichfacts.api.reports import write_report as write_report
     from whichfacts.api.studies import run_study as run_study
     from whichfacts.attribution.pipeline import explain as explain
@@ -32,6 +33,7 @@ _HOMES = {
     "compare_models": "analysis.posthoc",
     "mean_scores": "analysis.posthoc",
     "explain": "attribution.pipeline",
+    "find_budget": "api.budgets",
     "prune": "selectors.pruning",
     "read_trials": "study.logs",
     "register_condition": "experiments",

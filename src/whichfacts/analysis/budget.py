@@ -26,14 +26,12 @@ from whichfacts.analysis.floor import (
 )
 from whichfacts.analysis.runs import Options, Runs, Unit
 from whichfacts.core.conditions import FULL, Condition
+from whichfacts.core.search_plan import CONTROL
 from whichfacts.core.stats import Estimate, Floats, complete, ratio_interval, share_lower_bound
 from whichfacts.metrics.judgements import AGREES
 
 MIN_SAVING = 0.05
 """A context that saves less than this share of the tokens is the full graph by another name."""
-
-CONTROL = "random"
-"""The selector that others are measured against. It is never recommended."""
 
 UNITS: tuple[Unit, ...] = ("facts", "tokens")
 

@@ -16,6 +16,7 @@ from whichfacts.analysis.floor import (
     noise_floor,
     recoveries,
 )
+from whichfacts.analysis.recommendation import Searched
 from whichfacts.analysis.runs import Options, Runs, condition_named, models_of
 from whichfacts.analysis.selector_tests import SelectorComparison, selector_comparisons
 from whichfacts.analysis.uptake import Uptake, uptake
@@ -63,6 +64,12 @@ class Evidence:
     def uses(self) -> dict[str, GraphUse]:
         """Whether each model uses the graph, by the deciding metric."""
         return {model: decided_use(deciding) for model, deciding in self.deciding.items()}
+
+    @cached_property
+    def searched(self) -> dict[str, Searched]:
+        """For each model that had a budget search."""
+        searches = sorted(self.trials.searches.items())
+        return {m: Searched(own, self.deciding[m]) for m, own in searches if m in self.deciding}
 
     @property
     def sound_models(self) -> list[Runs]:
@@ -125,8 +132,9 @@ class Evidence:
 
     @cached_property
     def budgets(self) -> tuple[ContextBudget, ...]:
-        """The verdicts: by each model's deciding metric."""
-        return tuple(b for deciding in self.deciding.values() for b in decided_budgets(deciding))
+        """The verdicts: by each model's deciding metric. Their test does not suit a search."""
+        fixed = (own for model, own in self.deciding.items() if model not in self.searched)
+        return tuple(budget for deciding in fixed for budget in decided_budgets(deciding))
 
     @cached_property
     def distance_budgets(self) -> tuple[ContextBudget, ...]:
@@ -181,7 +189,7 @@ class Evidence:
 
     def _budgets_by(self, runs: Runs, metric: str) -> list[ContextBudget]:
         deciding, decided = self.deciding[runs.model].metric, self.budgets_of(runs)
-        if metric == deciding:
+        if metric == deciding or runs.model in self.searched:
             return decided
         # Nearness to a long gold answer, backed only by nearness to another reply, is a guess.
         guess = deciding == DISTANCE and metric == "answer_sim"

@@ -15,6 +15,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.printing import tell
 
 COMMANDS = {
+    "budget": "find the least context that keeps your answers, in as few calls as will decide it",
     "study": "run experiments on models and report the results",
     "report": "turn logs into results: a page, tables and a context budget",
     "explain": "find which facts each answer depends on, and the smallest graph that keeps it",

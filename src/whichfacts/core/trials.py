@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from whichfacts.core.conditions import Condition
 from whichfacts.core.experiment import Experiment
 from whichfacts.core.facts import Problem
+from whichfacts.core.search_plan import Search
 
 KEY = ["model", "problem", "condition", "replicate"]
 
@@ -90,6 +91,8 @@ class Trials:
         skipped: The conditions that a study did not run, as they mean nothing for its graphs.
         left_out: The conditions that ran without some problems.
         folder: Where the logs are, if they are all in one folder.
+        searches: The budget search of each model that has one.
+        requests: How many the model answered in its searches.
     """
 
     table: pd.DataFrame
@@ -104,6 +107,8 @@ class Trials:
     skipped: tuple[Omission, ...] = ()
     left_out: tuple[Omission, ...] = ()
     folder: str | None = None
+    searches: Mapping[str, Search] = field(default_factory=dict)
+    requests: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def scores(self) -> list[str]:

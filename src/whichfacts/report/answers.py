@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from whichfacts.analysis.budget import CONTROL, most_telling
+from whichfacts.analysis.budget import most_telling
 from whichfacts.analysis.distances import mean_of
 from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
+from whichfacts.analysis.recommendation import Searched
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE
+from whichfacts.core.search_plan import CONTROL
 from whichfacts.core.trials import Notice
+from whichfacts.report import advice
 from whichfacts.report.reasons import because, measure, stated
 from whichfacts.report.wording import count, figure, listed, sentence
 
@@ -23,6 +26,7 @@ class Answer:
         sentences: The evidence for it.
         tone: `finding`, `open` (undecided, or not run) or `warning`.
         section: The id of the section that has the detail.
+        code: A line of Python that acts on it.
     """
 
     question: str
@@ -30,6 +34,7 @@ class Answer:
     sentences: tuple[str, ...]
     tone: Literal["finding", "open", "warning"]
     section: str
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ _KINDS = Answer("Which kinds of fact matter?", "Undecided", (), "open", "kinds")
 _SIZE = Answer("How small can the context be?", "Undecided", (), "open", "budget")
 _DOUBTS = Answer("What should I distrust?", "Nothing was flagged", (), "finding", "audit")
 
+SEARCH_SECTION = "search"
 _SHOWN_NOTICES = 2
 
 
@@ -60,6 +66,8 @@ def summarise(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> Mode
             replace(blank, headline="Cannot say", sentences=why, tone="warning", section="audit")
             for blank in (_USE, _KINDS, _SIZE)
         ]
+    if searched := evidence.searched.get(runs.model):
+        answers[-1] = _recommended(searched)
     n_problems = int(runs.table["problem"].nunique())
     return ModelSummary(runs.model, n_problems, len(runs.table), (*answers, _doubts(runs, notices)))
 
@@ -145,6 +153,13 @@ def _size(evidence: Evidence, runs: Runs) -> Answer:
         return replace(_SIZE, sentences=tuple(sentences))
     headline = headlines[best.verdict]
     return replace(_SIZE, headline=headline, sentences=tuple(sentences), tone="finding")
+
+
+def _recommended(searched: Searched) -> Answer:
+    decided = searched.recommendation.verdict != "inconclusive"
+    tone: Literal["finding", "open"] = "finding" if decided else "open"
+    words = advice.headline(searched), advice.advice(searched)
+    return Answer(_SIZE.question, *words, tone, SEARCH_SECTION, advice.python_line(searched))
 
 
 def _doubts(runs: Runs, notices: Sequence[Notice]) -> Answer:

@@ -119,7 +119,7 @@ def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Conditions with fewer problems or replicates than the rest of the study."""
-    if short := absent_trials(runs, evidence.trials):
+    if runs.model not in evidence.searched and (short := absent_trials(runs, evidence.trials)):
         yield (
             f"the logs lack {count(sum(short.values()), 'trial')} of {listed(short, 3)}. "
             "Each test uses the problems that have both of its conditions."
@@ -128,7 +128,8 @@ def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """No baseline, or one replicate of it."""
-    if runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
+    searched = runs.model in evidence.searched
+    if not searched and runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
         lost = "no recovery by distance" if evidence.uses[runs.model].n else "no recovery or budget"
         yield (
             f"there is no noise floor, and so {lost}. "
@@ -137,7 +138,9 @@ def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 
 def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
-    """Too few problems for a verdict."""
+    """Too few problems for a verdict. A search says that itself."""
+    if runs.model in evidence.searched:
+        return
     n = runs.table["problem"].nunique()
     own = evidence.budgets_of(runs)
     verdicts: list[ContextBudget | GraphUse] = [*own] or [evidence.uses[runs.model]]

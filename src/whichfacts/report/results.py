@@ -12,6 +12,7 @@ from whichfacts.analysis.contrasts import Contrast
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.floor import NoiseFloor, Recovery
 from whichfacts.analysis.ratings import Rating
+from whichfacts.analysis.recommendation import Recommendation
 from whichfacts.analysis.runs import Options
 from whichfacts.analysis.selector_tests import SelectorComparison
 from whichfacts.core.trials import Notice, Trials
@@ -37,6 +38,8 @@ class Result:
         answer_budgets: For keeping the full graph's gain on each gold-answer metric.
         distance_budgets: For staying close to the full-graph output. Neither kind grants what
             `budgets` does not.
+        recommendations: The verdict of each model's budget search. Such a model has no budgets
+            of the three kinds above, whose test is for a sample that was fixed beforehand.
         audit: What to distrust, gravest first. It includes the notices of `trials`.
         served_models: Which models the providers say gave the replies.
     """
@@ -56,6 +59,7 @@ class Result:
     served_models: tuple[ServedModel, ...]
     deciding: Mapping[str, str]
     distance_budgets: tuple[StatedBudget, ...]
+    recommendations: tuple[Recommendation, ...]
 
 
 def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
@@ -78,6 +82,7 @@ def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
         contrasts=evidence.contrasts,
         audit=tuple(notice for _, notice in notices),
         sections=tuple(d.section() for d in (*drafts(evidence), blind_rating(evidence, ratings))),
+        recommendations=tuple(own.recommendation for own in evidence.searched.values()),
         served_models=tuple(evidence.served.values()),
         deciding={model: deciding.metric for model, deciding in evidence.deciding.items()},
         distance_budgets=tuple(stated(budget, margin) for budget in evidence.distance_budgets),

@@ -14,6 +14,7 @@ from whichfacts.analysis.findings import OWN, REQUESTED, open_scores
 from whichfacts.analysis.runs import condition_named, reading_order
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
+from whichfacts.report.answers import SEARCH_SECTION, Answer
 from whichfacts.report.composing import DIFFERENCE, HOLM, Row
 from whichfacts.report.exhibits import Column
 from whichfacts.report.numerals import overview, written
@@ -48,11 +49,19 @@ def print_summary(result: Result) -> None:
             console.print(_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
         for table in (*_by_condition(result, summary.model), *_requested(result, summary.model)):
             console.print(Padding(table, (0, 0, 1, 0), expand=False))
-        for answer in summary.answers:
+        for answer in _in_order(summary.answers):
             console.print(_text(answer.question), _text(answer.headline, STYLES[answer.tone]))
             for sentence in answer.sentences:
                 console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))
+            if answer.code:  # unwrapped, so that it can be pasted
+                console.print(_text(f"\n{answer.code}"), soft_wrap=True)
             console.print()
+
+
+def _in_order(answers: Sequence[Answer]) -> Sequence[Answer]:
+    """After a budget search, only the doubts and then its answer, which is what was asked."""
+    found = [answer for answer in answers if answer.section == SEARCH_SECTION]
+    return [answers[-1], *found] if found else answers
 
 
 def _by_condition(result: Result, model: str) -> Iterator[Table]:

@@ -27,6 +27,9 @@ from whichfacts.subjects.replies import Reply
 MODEL_NAME = "whichfacts_model"
 """The key of a model's registry name in a log's metadata."""
 
+SEARCH = "search"
+"""The key of a budget search's plan in a log's record."""
+
 _OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 
@@ -42,6 +45,7 @@ class Run:
         embeddings: The packed vector of each output.
         replies: The reply to every call, references included, by its key in the journal.
         asked: The keys of the prompts that its trials and their references were given.
+        calls: The keys of the model's own replies among `replies`.
         failed: Whether any request obtained no reply.
         has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
     """
@@ -61,6 +65,7 @@ class Run:
     embeddings: dict[str, str] = field(default_factory=dict)
     replies: dict[str, Reply] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
+    calls: set[str] = field(default_factory=set)
     temperature: float = SAMPLING_TEMPERATURE
     failed: bool = False
     has_agreement: bool = True
@@ -135,6 +140,7 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
         run.signature["prompt"], run.decoding = stored["prompt"], stored["decoding"]
         run.temperature = stored.get("temperature", run.temperature)
         run.asked |= {stored["key"], stored["reference_key"]}
+        run.calls.update(stored.get("replies", ()))
         if run.record["format"] == 1:
             run.replies |= {stored["reference_key"]: reference, stored["key"]: reply}
         else:

@@ -15,13 +15,14 @@ from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import is_remote
+from whichfacts.core.search_plan import Search
 from whichfacts.core.signature import differences
 from whichfacts.core.trials import COLUMNS, DETAILS, KEY, ModelFacts, Notice, Omission, Trials
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.harness.embedding import unpack
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.judgements import AGREES, agreement
-from whichfacts.study.logged import Run, Unreadable, read_run
+from whichfacts.study.logged import SEARCH, Run, Unreadable, read_run
 from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.subjects.registry import resolve
 
@@ -122,6 +123,9 @@ def combine(found: Survey, folder: str | None) -> Trials:
     problems = dict(sorted({i: p for run in runs for i, p in run.problems.items()}.items()))
     if not all(run.has_agreement for run in runs):  # then by words for all, so that they pair
         table[AGREES] = agreement(table, problems)
+    searching: dict[str, list[Run]] = defaultdict(list)
+    for run in (run for run in runs if SEARCH in run.record):
+        searching[run.model].append(run)
     return Trials(
         table=table,
         problems=problems,
@@ -131,13 +135,21 @@ def combine(found: Survey, folder: str | None) -> Trials:
             name: _model_facts(run) for name, run in sorted({r.model: r for r in runs}.items())
         },
         origin=runs[-1].record["origin"],
-        rerun=_rerun_flags(runs, folder),
+        rerun=_rerun_flags(runs, None if searching else folder),  # a study needs its own
         notices=(*_file_notices(found), *repeats, *(o.notice for o in (*skipped, *left_out))),
         experiments=tuple(EXPERIMENTS.values()),
         skipped=skipped,
         left_out=left_out,
         folder=folder,
+        searches={model: s for model, own in searching.items() if (s := latest_search(own))},
+        requests={m: len({k for run in own for k in run.calls}) for m, own in searching.items()},
     )
+
+
+def latest_search(runs: Iterable[Run]) -> Search | None:
+    """The budget search that last added to one model's runs."""
+    records = [run.record[SEARCH] for run in runs if SEARCH in run.record]
+    return Search.from_json(max(records, key=lambda r: r.get("serial", 0))) if records else None
 
 
 def _table(rows: list[dict[str, object]]) -> pd.DataFrame:

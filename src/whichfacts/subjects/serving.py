@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 import rich
-from inspect_ai import Task, eval
+from inspect_ai import Task, TaskSource, eval
 from inspect_ai.log import EvalLog
 from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
@@ -60,7 +60,9 @@ def check_model(spec: ModelSpec) -> None:
     spec.warn()
 
 
-def run_tasks(tasks: list[Task], spec: ModelSpec, folder: str, **options: Any) -> list[EvalLog]:
+def run_tasks(
+    tasks: list[Task] | TaskSource, spec: ModelSpec, folder: str, **options: Any
+) -> list[EvalLog]:
     """Run `tasks` on the model of `spec` with their logs in `folder`, then release the model.
 
     Raises:
@@ -81,7 +83,8 @@ def run_tasks(tasks: list[Task], spec: ModelSpec, folder: str, **options: Any) -
         if died:
             raise Stopped(spec, "the vLLM server that it started died", folder, launch.last_words)
         raise Stopped(spec, cause, folder)
-    if len(logs) < len(tasks) or any(log.status == "cancelled" for log in logs):
+    unstarted = isinstance(tasks, list) and len(logs) < len(tasks)
+    if unstarted or any(log.status == "cancelled" for log in logs):
         raise KeyboardInterrupt
     return logs
 

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator
 
 from whichfacts.analysis.findings import Evidence
 from whichfacts.report.composing import Draft
-from whichfacts.report.sections import data, kinds, models, outlines, robustness, size, styles, use
+from whichfacts.report.sections import (
+    data,
+    kinds,
+    models,
+    outlines,
+    robustness,
+    searches,
+    size,
+    styles,
+    use,
+)
 
 SECTIONS: tuple[Callable[[Evidence], Draft], ...] = (
     use.graph_use,
@@ -32,7 +42,8 @@ REPORTED = {
 
 
 def drafts(evidence: Evidence) -> Iterator[Draft]:
-    """What the user brought, and then every analysis. One that lacks its runs says so."""
+    """A search, what the user brought, and every analysis. One that lacks its runs says so."""
+    yield from searches.budget_search(evidence)
     yield from outlines.of_the_user(evidence)
     others = (e for e in evidence.trials.experiments if e.name not in REPORTED)
     yield from (outlines.generic(experiment)(evidence) for experiment in others)

@@ -34,6 +34,8 @@ def budget(evidence: Evidence) -> Draft:
         f"that any of a model's budgets below is wrongly sufficient is held to {alpha:.0%}."
     )
     draft = Draft(evidence, "budget", "Context budget", intro)
+    if len(evidence.searched) == len(evidence.models):
+        return draft
     caption = "By distance. The intervals are for each point alone; a budget's bound is stricter."
     panels = (panel for runs in evidence.models for panel in _recovery_panels(evidence, runs))
     draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)

@@ -1,0 +1,52 @@
+"""A test that a mean is positive, which stays valid however often it is looked at.
+
+A gambler starts with 1 and stakes a fixed share of their wealth on each value, which is -1 or more.
+If the mean is not positive, the chance that the wealth ever reaches `1 / alpha` is at most `alpha`
+(Ville's inequality; Waudby-Smith and Ramdas 2024). So it is for an average of such gamblers.
+Nothing is staked on a value that is NaN.
+"""
+
+from math import ceil, inf, log
+
+import numpy as np
+
+from whichfacts.core.stats import Floats
+
+STAKES = np.array([0.1, 0.3, 0.55, 0.8, 0.99])
+PRIOR = np.array([0.04, 0.08, 0.16, 0.32, 0.4])
+"""Each stake's part in the average. Bold ones decide a clear case soonest; timid ones, a noisy."""
+
+
+def log_wealth(values: Floats) -> Floats:
+    """The logarithm of the average gambler's wealth: at the start, and after each value."""
+    growth = _growth(np.concatenate([[0.0], values])).cumsum(axis=0)
+    return np.asarray(np.logaddexp.reduce(growth + np.log(PRIOR), axis=1))
+
+
+def shown_at(values: Floats, alpha: float) -> float:
+    """After how many values the mean was first shown to be positive; infinite if it never was."""
+    (reached,) = np.nonzero(log_wealth(values) >= -log(alpha))
+    return float(reached[0]) if len(reached) else inf
+
+
+def more_at_best(values: Floats, best: float, alpha: float) -> int:
+    """How many more values would show it, if each were `best`."""
+    held = _growth(values).sum(axis=0) + np.log(PRIOR)
+    gains = np.log1p(best * STAKES)
+    most = max(ceil(np.min((-log(alpha) - held) / gains)), 0)  # by one gambler alone
+    wealth = np.logaddexp.reduce(held + np.outer(np.arange(most), gains), axis=1)
+    return int(np.sum(wealth < -log(alpha)))
+
+
+def expected_at(values: Floats, alpha: float) -> float:
+    """After about how many values like these it would be shown; infinite if it never would."""
+    if not len(values):
+        return inf
+    rates = _growth(values).mean(axis=0)
+    winning = rates > 1e-9
+    return float(np.min(-np.log(alpha * PRIOR[winning]) / rates[winning], initial=inf))
+
+
+def _growth(values: Floats) -> Floats:
+    """By how much each value (rows) changes the logarithm of each gambler's wealth (columns)."""
+    return np.log1p(np.outer(np.where(np.isnan(values), 0, values), STAKES))

@@ -1,0 +1,172 @@
+import asyncio
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from servers import facts_in
+
+import whichfacts
+from whichfacts.cli import main
+
+KEY = "stores"
+
+
+def depots(write, n=30, place=2, answers=True):
+    """Twelve facts for each depot, of which the one at `place` has the answer."""
+    rows = []
+    for i in range(n):
+        facts = [[f"Depot {i}", f"has gate {j}", f"gate{i}x{j}"] for j in range(11)]
+        facts.insert(place, [f"Depot {i}", KEY, f"Zorbium{i}"])
+        row = {"id": f"d{i}", "question": f"What is kept at Depot {i}?", "triples": facts}
+        rows.append(row | {"entities": [f"Depot {i}"], "answers": [f"Zorbium{i}"] * answers})
+    return write("depots.jsonl", "\n".join(map(json.dumps, rows)))
+
+
+def reader(prompt):
+    found = [fact.rpartition(": ")[2] for fact in facts_in(prompt) if KEY in fact]
+    return found[0] if found else "I do not know."
+
+
+@pytest.fixture
+def budget(server, tmp_path):
+    """Runs `whichfacts budget`, and gives the recommendation of results.json."""
+    server.answer = reader
+
+    def run(data, *flags, code=0):
+        usual = ["--model", "vllm/planted", "--encoder", "none", "--out", str(run.out)]
+        assert main(["budget", "--data", data, *usual, *map(str, flags)]) == code
+        results = run.out / "results.json"
+        return json.loads(results.read_text())["recommendations"][0] if results.exists() else None
+
+    run.out = tmp_path / "search"
+    return run
+
+
+def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
+    budget, server, write, tmp_path, capsys
+):
+    data, flags = depots(write, 48), ["--selector", "order", "-k", 2, "-k", 4, "-k", 8, "--check"]
+    budget(data, *flags[:-1], "--dry-run")
+    least, most = map(int, re.findall(r"at \w+ (\d+) requests", capsys.readouterr().out))
+    assert (server.requests, most) == ([], 5 * 40)
+
+    found = budget(data, *flags)
+    assert found == {
+        **{"model": "vllm/planted", "verdict": "sufficient", "selector": "order", "k": 4},
+        **{"unit": "facts", "token_saving": pytest.approx(2 / 3, abs=0.03), "metric": "correct"},
+        **{"n": least // 3, "requests": least},
+    }
+    assert len(set(server.prompts)) == len(server.prompts) == least < 75
+
+    printed = capsys.readouterr().out
+    assert "0% with no context, 100% with all of it and 100% with these" in " ".join(
+        printed.split()
+    )
+    row = json.loads(Path(data).read_text().splitlines()[0])
+    given = {"question": row["question"], "items": row["triples"], "entities": row["entities"]}
+    line = printed.strip().splitlines()[-1]
+    assert eval(line, {"whichfacts": whichfacts, **given}) == row["triples"][:4]
+    assert "whichfacts.prune(question, items" in (budget.out / "report.html").read_text()
+
+    assert budget(data, *flags) == found
+    assert len(server.prompts) == least
+    shutil.copytree(budget.out, tmp_path / "copy", ignore=shutil.ignore_patterns("*.json*"))
+    assert main(["report", str(tmp_path / "copy")]) == 0
+    again = json.loads((tmp_path / "copy" / "results.json").read_text())
+    assert (again["recommendations"], again["budgets"]) == ([found], [])
+
+    # A search that the stored trials decide adds no log, and is still the one that is reported.
+    assert budget(data, "--selector", "order", "-k", 4, "--margin", 0.5)["n"] == found["n"]
+    assert whichfacts.read_trials(budget.out).searches["vllm/planted"].margin == 0.5
+    assert len(server.prompts) == least
+
+
+def test_failed_replies_count_against_a_candidate_and_fail_the_check(budget, server, write):
+    def breaks(prompt):
+        odd = int(re.search(r"Depot (\d+)\?", prompt)[1]) % 2
+        return "" if odd and len(facts_in(prompt)) == 4 else reader(prompt)
+
+    server.answer = breaks
+    found = budget(depots(write), "--selector", "order", "-k", 4, "--check", code=1)
+    assert (found["verdict"], found["selector"]) == ("needs_full_graph", None)
+
+
+def test_without_gold_it_goes_by_agreement_under_a_running_loop(server, write, tmp_path):
+    server.answer = reader
+
+    async def search():
+        return whichfacts.find_budget(
+            model="vllm/planted",
+            data=depots(write, answers=False),
+            out=tmp_path / "out",
+            selector=["random", "order"],
+            k=[1, 3],
+            encoder="none",
+        )
+
+    result = asyncio.run(search())
+    (found,) = result.recommendations
+    assert (found.verdict, found.selector, found.k) == ("sufficient", "order", 3)
+    assert found.metric == "agrees"
+    assert any("at random" in sentence for sentence in result.summaries[0].answers[2].sentences)
+
+
+def test_it_stops_at_the_cost_and_goes_on_without_asking_twice(
+    budget, server, write, monkeypatch, capsys
+):
+    entry = '[models.paid]\nmodel = "vllm/planted"\nprice = { input = 1000.0, output = 0.0 }'
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
+    data = depots(write)
+
+    def run(*flags):
+        usual = [
+            "--model",
+            "paid",
+            "--encoder",
+            "none",
+            "--selector",
+            "order",
+            "-k",
+            "4",
+            "--check",
+        ]
+        return main(["budget", "--data", data, "--out", str(budget.out), *usual, *flags])
+
+    assert run("--max-cost", "4") == 1
+    assert 0 < len(server.prompts) < 57
+    assert "The same command goes on" in " ".join(capsys.readouterr().out.split())
+    assert run() == 0
+    assert len(set(server.prompts)) == len(server.prompts)
+    assert re.search(r"per thousand questions, or \$\d", " ".join(capsys.readouterr().out.split()))
+
+
+def test_problems_that_a_selector_learned_from_are_never_sent(budget, server, write, tmp_path):
+    data, learned = depots(write, 36), str(tmp_path / "depots.json")
+    assert main(["learn", "--data", data, "--limit", "12", "--out", learned]) == 0
+    assert budget(data, "--selector", learned, "-k", 1, "--limit", 12, code=2) is None
+
+    def distracted(prompt):
+        return reader(prompt) if len(facts_in(prompt)) == 1 else "Gravel."
+
+    server.answer = distracted
+    found = budget(data, "--selector", learned, "-k", 1)
+    assert (found["verdict"], found["selector"]) == ("sufficient", learned)
+    assert min(int(re.search(r"Depot (\d+)\?", prompt)[1]) for prompt in server.prompts) >= 12
+    assert "Pruning raises this model" in (budget.out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--selector", "random"], "only a control"),
+        (["-k", "12"], "No size saves"),
+        (["--margin", "80"], "margin must lie"),
+        (["--max-cost", "1"], "needs the price"),
+    ],
+)
+def test_bad_input_sends_nothing(budget, server, write, capsys, flags, message):
+    budget(depots(write), *flags, code=2)
+    assert message in capsys.readouterr().err
+    assert not server.requests
