@@ -159,4 +159,4 @@ class Searched:
 
     def _in_order(self, values: Floats) -> Floats:
         by_id = pd.Series(values, self.deciding.runs.problems, dtype=float)
-        return by_id.reindex(list(self.search.problems)).to_numpy()
+        return np.asarray(by_id.reindex(list(self.search.problems)))
