@@ -20,12 +20,12 @@ MIDDLES = ("a", "i", "o", "u", "ar", "en", "il", "os", "ur", "em", "ov")
 FAILURES = ("cracking", "corrosion", "swelling", "dendrites", "dissolution", "overheating")
 MECHANISMS = ("trapping oxygen", "binding water", "absorbing strain", "blocking electrons")
 
-# A question, and the relations that lead from its material to its answer.
+# A question about the subject of a fact, and that fact's relation.
 QUESTIONS = (
-    ("What is the coating of {}?", ["has the coating"]),
-    ("What is the electrolyte of {}?", ["has the electrolyte"]),
-    ("Which cell is {} used in?", ["is used in the cell"]),
-    ("Who is the supplier of the coating of {}?", ["has the coating", "has the supplier"]),
+    ("What is the coating of {}?", "has the coating"),
+    ("What is the electrolyte of {}?", "has the electrolyte"),
+    ("Which cell is {} used in?", "is used in the cell"),
+    ("Who is the supplier of {}?", "has the supplier"),
 )
 
 Fact = dict[str, str]
@@ -53,20 +53,20 @@ def materials(rng: random.Random) -> Iterator[list[Fact]]:
 
 
 def problems(seed: int = 0) -> Iterator[dict[str, object]]:
-    """Each asks about one material, whose facts are shuffled among those of others."""
+    """Each asks about one material or its coating, whose facts are shuffled among those of others."""
     rng = random.Random(seed)
     graph = list(materials(rng))
     for number, own in enumerate(graph[:PROBLEMS]):
-        question, relations = QUESTIONS[number % len(QUESTIONS)]
-        gold = [fact for fact in own if fact["relation"] in relations]
+        question, relation = QUESTIONS[number % len(QUESTIONS)]
+        gold = next(fact for fact in own if fact["relation"] == relation)
         others = rng.sample([facts for facts in graph if facts != own], MATERIALS_PER_PROBLEM - 1)
         facts = [fact for some in (own, *others) for fact in some]
         yield {
             "id": f"generated-{number + 1}",
-            "question": question.format(own[0]["subject"]),
-            "answers": [gold[-1]["object"]],
+            "question": question.format(gold["subject"]),
+            "answers": [gold["object"]],
             "triples": rng.sample(facts, len(facts)),
-            "gold": gold,
+            "gold": [gold],
         }
 
 
