@@ -64,7 +64,7 @@ def problems(seed: int = 0) -> Iterator[dict[str, object]]:
         yield {
             "id": f"generated-{number + 1}",
             "question": question.format(gold["subject"]),
-            "answers": [gold["object"]],
+            "answer": gold["object"],
             "triples": rng.sample(facts, len(facts)),
             "gold": [gold],
         }
