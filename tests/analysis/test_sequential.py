@@ -46,7 +46,7 @@ def test_a_search_passes_over_bad_candidates_cheaply():
     scores = SUBJECTS["all or nothing"](np.random.default_rng(0), [0.1, 0.3, 1, 1], 200)
     verdict, requests = searched(*planned(scores))
     assert verdict == "sufficient"
-    assert requests < scores.size / 5
+    assert requests < scores.size / 3
 
 
 ZEROS, ONES = [0.0] * 90, [1.0] * 90

@@ -134,7 +134,7 @@ def test_it_stops_at_the_cost_and_goes_on_without_asking_twice(
         ]
         return main(["budget", "--data", data, "--out", str(budget.out), *usual, *flags])
 
-    assert run("--max-cost", "4") == 1
+    assert run("--max-cost", "2.5") == 1
     assert 0 < len(server.prompts) < 57
     assert "The same command goes on" in " ".join(capsys.readouterr().out.split())
     assert run() == 0
