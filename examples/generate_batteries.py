@@ -53,7 +53,7 @@ def materials(rng: random.Random) -> Iterator[list[Fact]]:
 
 
 def problems(seed: int = 0) -> Iterator[dict[str, object]]:
-    """Each asks about one material or its coating, whose facts are shuffled among those of others."""
+    """Each asks about a material or its coating, whose facts are shuffled among others."""
     rng = random.Random(seed)
     graph = list(materials(rng))
     for number, own in enumerate(graph[:PROBLEMS]):
