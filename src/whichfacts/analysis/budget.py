@@ -133,7 +133,7 @@ def _search(
     return [
         decide(
             ContextBudget(runs.model, selector, "inconclusive", unit=unit, metric=metric, n=n),
-            [step(*found) for found in _savings(runs, sizes)],
+            [step(*found) for found in savings(runs, sizes)],
             use,
             runs.options,
             len(sweeps),
@@ -192,7 +192,7 @@ def most_telling(deciding: Deciding, among: Iterable[ContextBudget]) -> ContextB
     return max((budget for budget in among if budget.selector != CONTROL), key=rank, default=None)
 
 
-def _savings(runs: Runs, sizes: Mapping[int, Condition]) -> Iterator[tuple[int, float, Condition]]:
+def savings(runs: Runs, sizes: Mapping[int, Condition]) -> Iterator[tuple[int, float, Condition]]:
     """The sizes that save tokens, largest first, with the share that each saves."""
     for size, condition in sorted(sizes.items(), reverse=True):
         kept, whole = complete(*(runs.scores("context_tokens", c) for c in (condition, FULL)))

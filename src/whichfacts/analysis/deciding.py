@@ -68,6 +68,18 @@ class Deciding:
         without = 1 - self.runs.scores(DISTANCE, NONE.decoded_as(condition)) / 2
         return without + self.runs.gain(DISTANCE, condition) / 2
 
+    def shares(self, condition: Condition) -> Floats:
+        """What a reader is told of each problem: the share of sure replies, or the distance.
+
+        A problem on which the baseline itself got no reply has none.
+        """
+        if self.metric == DISTANCE:
+            return self.runs.scores(DISTANCE, condition)
+        asked = np.isfinite(self.runs.by_replicate("status", condition))
+        sure = np.where(asked, self.runs.by_replicate(self.metric, condition) == 1, np.nan)
+        lost = np.any([self.runs.scores("status", c) == 1 for c in (NONE, FULL)], axis=0)
+        return np.where(self._applies(self.metric) & ~lost, mean_of(sure), np.nan)
+
     def gain(self, condition: Condition, *, hopeful: bool = False) -> Floats:
         """How much better than no graph `condition` does on each problem."""
         if self.metric == DISTANCE:

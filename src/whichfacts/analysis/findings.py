@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from whichfacts.analysis.budget import ContextBudget, budgets, decided_budgets
+from whichfacts.analysis.budget import ContextBudget, budgets, decided_budgets, most_telling
 from whichfacts.analysis.checks import ServedModel, served_model
+from whichfacts.analysis.choice import Choice
 from whichfacts.analysis.contrasts import Contrast, study_contrasts
 from whichfacts.analysis.deciding import DISTANCE, Deciding
 from whichfacts.analysis.floor import (
@@ -135,6 +136,21 @@ class Evidence:
         """The verdicts: by each model's deciding metric. Their test does not suit a search."""
         fixed = (own for model, own in self.deciding.items() if model not in self.searched)
         return tuple(budget for deciding in fixed for budget in decided_budgets(deciding))
+
+    @cached_property
+    def telling(self) -> dict[str, ContextBudget | None]:
+        """For each model, the one of its `budgets` that a reader is told of first."""
+        return {m: most_telling(own, self.budgets_of(own.runs)) for m, own in self.deciding.items()}
+
+    @cached_property
+    def choices(self) -> dict[str, Choice]:
+        """By model."""
+        return {
+            model: Choice.of_search(self.searched[model])
+            if model in self.searched
+            else Choice.of_study(deciding, self.telling[model])
+            for model, deciding in self.deciding.items()
+        }
 
     @cached_property
     def distance_budgets(self) -> tuple[ContextBudget, ...]:

@@ -16,7 +16,7 @@ from whichfacts.analysis.runs import Unit
 from whichfacts.analysis.sequential import Race, Scores, Standing
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import CONTROL, Search
-from whichfacts.core.stats import Estimate, Floats, ratio_interval
+from whichfacts.core.stats import Floats
 
 Obstacle = Literal["", "failed_baseline", "unsure", "disputed"]
 
@@ -81,6 +81,18 @@ class Searched:
         return None if self.obstacle else found
 
     @cached_property
+    def closest(self) -> Condition | None:
+        """The candidate that lost least, of those still in question if any is."""
+        tried = {c: own for c, own in self.standings.items() if own.n}
+
+        def promise(condition: Condition) -> tuple[bool, float]:
+            own = tried[condition]
+            lead = self._values(condition)[: own.n] - self._values(FULL)[: own.n]
+            return own.state != "refuted", float(np.nan_to_num(mean_of(lead)))
+
+        return max(tried, key=promise, default=None)
+
+    @cached_property
     def standings(self) -> dict[Condition, Standing]:
         """By candidate, in their order."""
         conditions = (candidate.condition for candidate in self.search.candidates)
@@ -117,22 +129,12 @@ class Searched:
 
     def score(self, condition: Condition, n: int) -> float:
         """The share of replies that are surely right, or the same; or the mean distance."""
-        runs, metric = self.deciding.runs, self.deciding.metric
-        if metric == DISTANCE:
-            return float(mean_of(self._in_order(runs.scores(DISTANCE, condition))[:n]))
-        sure = (runs.by_replicate(metric, condition) == 1).sum(axis=1)
-        asked = np.isfinite(runs.by_replicate("status", condition)).sum(axis=1)
-        return float(self._in_order(sure)[:n].sum() / max(self._in_order(asked)[:n].sum(), 1))
+        return float(mean_of(self._in_order(self.deciding.shares(condition))[:n]))
 
     def tokens(self, condition: Condition, n: int) -> float:
         """The mean size of the context."""
         sizes = self.deciding.runs.scores("context_tokens", condition)
         return float(mean_of(self._in_order(sizes)[:n]))
-
-    def recovery(self, condition: Condition, n: int) -> Estimate:
-        """With the interval of a fixed sample, which only describes: it does not decide."""
-        own, none, full = (self._values(c)[:n] for c in (condition, NONE, FULL))
-        return ratio_interval(own - none, full - none, self.search.alpha)
 
     def beats_full(self, condition: Condition, n: int) -> bool:
         """Whether a candidate is shown to score above the full graph."""

@@ -188,6 +188,8 @@ class Runs:
             return (~self.ok).astype(float)
         if name == "output":
             return np.where(self.ok, self.table[name].to_numpy(dtype=object), np.array(None))
+        if name == "shown":
+            return np.asarray(self.table[name].fillna(""), dtype=object)
         if name not in self.table:
             return np.full(len(self.table), np.nan)
         values: Floats = self.table[name].to_numpy(dtype=float, na_value=np.nan)

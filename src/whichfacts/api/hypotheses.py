@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 from whichfacts.analysis import runs as analysis
 from whichfacts.analysis.budget import MIN_SAVING
 from whichfacts.api.selection import seen_by
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain import ROOT
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.printing import tell
@@ -16,8 +14,7 @@ from whichfacts.core.prompts import context_tokens
 from whichfacts.core.search_plan import CONTROL, Search
 from whichfacts.experiments.harness.setup import Options, Setup
 from whichfacts.metrics.judgements import gradable
-from whichfacts.report.advice import sized
-from whichfacts.report.wording import count, listed
+from whichfacts.report.wording import count, listed, sized
 from whichfacts.selectors.evidence import selector_table
 from whichfacts.selectors.ranking import SELECTORS, checked_selector
 from whichfacts.study.shortlist import ranked, split
@@ -71,7 +68,6 @@ def plan_search(
         control=CONTROL in names,
         learned_from=len(problems) - len(fresh),
         scouts=len(parts.scouts) * parts.held_out,
-        pruning=_pruning(setup, parts.tested, options),
     )
 
 
@@ -99,13 +95,3 @@ def _of_one_kind(problems: Sequence[Problem], *, judged: bool) -> tuple[list[Pro
         why = "with no gold answer to grade" if by_gold else "with a gold answer, as most lack one"
         tell(f"note: Left out {count(others, 'problem')} {why}.")
     return kept, 1 if by_gold else 2
-
-
-def _pruning(setup: Setup, problems: Sequence[Problem], options: Options) -> dict[str, Any]:
-    """The keywords with which `prune` chooses as this search does."""
-    needs = {
-        "domain": str(options.get("domain") or ""),
-        "verbalizer": setup.verbalizer if setup.verbalizer != "plain" else "",
-        "entities": any(problem.anchors not in ((), (ROOT,)) for problem in problems),
-    }
-    return {name: value for name, value in needs.items() if value}

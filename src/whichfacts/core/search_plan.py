@@ -30,7 +30,6 @@ class Search:
         control: Whether `CONTROL` is run at the size that is certified.
         learned_from: How many problems were left out because a selector was fitted on them.
         scouts: How many more were left out because their labels ordered the candidates.
-        pruning: What `prune` needs beside a selector and a size to make the same choice.
         price: US dollars for a million input tokens.
         serial: Of several searches in one folder, the highest counts.
     """
@@ -43,7 +42,6 @@ class Search:
     control: bool = False
     learned_from: int = 0
     scouts: int = 0
-    pruning: Mapping[str, Any] = field(default_factory=dict)
     price: float | None = None
     serial: int = field(default=0, compare=False)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from whichfacts.core.conditions import Condition
 from whichfacts.core.experiment import Experiment
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Search
 
 KEY = ["model", "problem", "condition", "replicate"]
@@ -93,6 +93,8 @@ class Trials:
         folder: Where the logs are, if they are all in one folder.
         searches: The budget search of each model that has one.
         requests: How many the model answered in its searches.
+        pruning: What `prune` needs beside a selector and a size to choose as these trials did.
+        altered: By problem and condition, the facts shown that the problem's graph does not have.
     """
 
     table: pd.DataFrame
@@ -109,6 +111,8 @@ class Trials:
     folder: str | None = None
     searches: Mapping[str, Search] = field(default_factory=dict)
     requests: Mapping[str, int] = field(default_factory=dict)
+    pruning: Mapping[str, Any] = field(default_factory=dict)
+    altered: Mapping[tuple[str, str], tuple[Fact, ...]] = field(default_factory=dict)
 
     @property
     def scores(self) -> list[str]:

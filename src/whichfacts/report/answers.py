@@ -1,25 +1,24 @@
-"""The four questions of the first screen, answered in plain sentences for one model."""
+"""The four questions that a report answers first, in plain sentences for one model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from whichfacts.analysis.budget import most_telling
-from whichfacts.analysis.distances import mean_of
+from whichfacts.analysis.deciding import DISTANCE
 from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
-from whichfacts.analysis.recommendation import Searched
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE
-from whichfacts.core.search_plan import CONTROL
 from whichfacts.core.trials import Notice
-from whichfacts.report import advice
-from whichfacts.report.reasons import because, measure, stated
+from whichfacts.report import advice, levels
+from whichfacts.report.audit import bears_on
+from whichfacts.report.exhibits import Chart, Figure
+from whichfacts.report.reasons import because
 from whichfacts.report.wording import count, figure, listed, sentence
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One of the four questions of the first screen.
+    """One of the four questions.
 
     Attributes:
         headline: The answer in a few words.
@@ -27,6 +26,8 @@ class Answer:
         tone: `finding`, `open` (undecided, or not run) or `warning`.
         section: The id of the section that has the detail.
         code: A line of Python that acts on it.
+        figures: Its numbers. Where there are any, the first of `sentences` says the same in words.
+        chart: Its picture.
     """
 
     question: str
@@ -35,6 +36,8 @@ class Answer:
     tone: Literal["finding", "open", "warning"]
     section: str
     code: str = ""
+    figures: tuple[Figure, ...] = ()
+    chart: Chart | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class ModelSummary:
     n_trials: int
     answers: tuple[Answer, ...]
 
+    @property
+    def lead(self) -> Answer:
+        """The size of the context or, where none was tested, whether the graph is used."""
+        use, _, size, _ = self.answers
+        return use if size.headline == _UNTESTED else size
+
 
 _USE = Answer("Does this model use the graph?", "Undecided", (), "open", "graph-use")
 _KINDS = Answer("Which kinds of fact matter?", "Undecided", (), "open", "kinds")
@@ -53,7 +62,7 @@ _SIZE = Answer("How small can the context be?", "Undecided", (), "open", "budget
 _DOUBTS = Answer("What should I distrust?", "Nothing was flagged", (), "finding", "audit")
 
 SEARCH_SECTION = "search"
-_SHOWN_NOTICES = 2
+_UNTESTED = "Not tested"
 
 
 def summarise(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> ModelSummary:
@@ -67,45 +76,35 @@ def summarise(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> Mode
             for blank in (_USE, _KINDS, _SIZE)
         ]
     if searched := evidence.searched.get(runs.model):
-        answers[-1] = _recommended(searched)
+        words = advice.of_search(searched, evidence.choices[runs.model])
+        answers[-1] = replace(_sized(evidence, runs, words), section=SEARCH_SECTION)
     n_problems = int(runs.table["problem"].nunique())
-    return ModelSummary(runs.model, n_problems, len(runs.table), (*answers, _doubts(runs, notices)))
+    return ModelSummary(
+        runs.model, n_problems, len(runs.table), (*answers, _doubts(evidence, runs, notices))
+    )
 
 
 def _use(evidence: Evidence, runs: Runs) -> Answer:
     noise, use = evidence.floors[runs.model], evidence.uses[runs.model]
-    deciding, sentences = evidence.deciding[runs.model], []
-    if noise.gap.n:
-        sentences.append(
-            f"Dropping the graph moves the output by {noise.ceiling.value:.2f} and reordering it "
-            f"by {noise.floor.value:.2f}, a gap of {figure(noise.gap)}."
-        )
-    coverage = evidence.contrast(runs, "ktc_ref", FULL, NONE)
-    if coverage:
+    choice = replace(evidence.choices[runs.model], verdict="inconclusive", condition=None)
+    metric, sentences = choice.deciding.metric, list(levels.in_words(choice, None))
+    if metric == DISTANCE and noise.gap.n:
+        sentences.append(f"The gap between the two is {figure(noise.gap)}.")
+    if coverage := evidence.contrast(runs, "ktc_ref", FULL, NONE):
         sentences.append(
             f"Outputs cover {runs.mean('ktc_ref', FULL):.0%} of the graph's terms with it and "
             f"{runs.mean('ktc_ref', NONE):.0%} without."
         )
-    gold = "correct" if evidence.trials.judge else "answer_match"
-    if runs.scored(gold) and runs.scored(gold, NONE):
-        sentences.append(
-            f"It gives the gold answer {runs.mean(gold, FULL):.0%} of the time with "
-            f"it and {runs.mean(gold, NONE):.0%} without."
-        )
-    if deciding.metric == "agrees" and use.n:
-        again, without = (mean_of(deciding.values(condition)) for condition in (FULL, NONE))
-        sentences.append(
-            f"It surely says the same {again:.0%} of the time with the facts reordered, and "
-            f"{without:.0%} without them."
-        )
+    section = "gold-answers" if metric == "correct" else _USE.section
+    blank = replace(_USE, section=section, figures=tuple(levels.figures(choice, None)))
     if use.verdict != "inconclusive":
         headline = "Yes" if use.verdict == "graph_used" else "No"
-        return replace(_USE, headline=headline, sentences=tuple(sentences), tone="finding")
-    reason = because(use.cause, deciding.metric, use.n)
+        return replace(blank, headline=headline, sentences=tuple(sentences), tone="finding")
+    reason = because(use.cause, metric, use.n)
     doubt = f"Whether that changes the output beyond noise is open: {reason}."
     if coverage and evidence.holds(coverage) and coverage.delta > 0:
-        return replace(_USE, headline="It takes terms from it", sentences=(*sentences, doubt))
-    return replace(_USE, sentences=(*sentences, sentence(reason)))
+        return replace(blank, headline="It takes terms from it", sentences=(*sentences, doubt))
+    return replace(blank, sentences=(*sentences, sentence(reason)))
 
 
 def _kinds(evidence: Evidence, runs: Runs) -> Answer:
@@ -134,41 +133,41 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
 
 
 def _size(evidence: Evidence, runs: Runs) -> Answer:
-    deciding, own = evidence.deciding[runs.model], evidence.budgets_of(runs)
-    if not (telling := most_telling(deciding, own)):
-        why = "Only the random control was run." if own else "It needs the topk experiment."
-        return replace(_SIZE, headline="Not tested", sentences=(why,))
-    best = stated(telling, evidence.options.margin)
-    sentences = [best.reason, f"Budgets are decided by {measure(deciding)}."]
-    for chance in (b for b in own if b.selector == CONTROL and b.k):
-        if not best.k or (chance.unit == best.unit and (chance.k or 0) <= best.k):
-            size = count(chance.k or 0, chance.unit)
-            sentences.append(f"No selector was shown to beat chance, which suffices at {size}.")
-    headlines = {
-        "sufficient": f"{count(best.k or 0, best.unit)}, chosen by {best.selector}",
-        "needs_full_graph": "No tested budget is enough",
-        "graph_unused": "It needs no graph",
-    }
-    if best.verdict not in headlines:
-        return replace(_SIZE, sentences=tuple(sentences))
-    headline = headlines[best.verdict]
-    return replace(_SIZE, headline=headline, sentences=tuple(sentences), tone="finding")
+    if budget := evidence.telling[runs.model]:
+        return _sized(
+            evidence, runs, advice.of_study(evidence, evidence.choices[runs.model], budget)
+        )
+    control = evidence.budgets_of(runs)
+    why = "Only the random control was run." if control else "It needs the topk experiment."
+    return replace(_SIZE, headline=_UNTESTED, sentences=(why,))
 
 
-def _recommended(searched: Searched) -> Answer:
-    decided = searched.recommendation.verdict != "inconclusive"
-    tone: Literal["finding", "open"] = "finding" if decided else "open"
-    words = advice.headline(searched), advice.advice(searched)
-    return Answer(_SIZE.question, *words, tone, SEARCH_SECTION, advice.python_line(searched))
+def _sized(evidence: Evidence, runs: Runs, grounds: Iterable[str]) -> Answer:
+    choice, searched = evidence.choices[runs.model], evidence.searched.get(runs.model)
+    price, margin = None, evidence.options.margin
+    if searched:
+        price, margin = searched.search.price, searched.search.margin
+    return replace(
+        _SIZE,
+        headline=advice.headline(choice),
+        sentences=(*levels.in_words(choice, price), *grounds),
+        tone="open" if choice.verdict == "inconclusive" else "finding",
+        code=advice.python_line(choice),
+        figures=tuple(levels.figures(choice, price)),
+        chart=levels.tradeoff(choice, f"tradeoff-{evidence.models.index(runs) + 1}", margin),
+    )
 
 
-def _doubts(runs: Runs, notices: Sequence[Notice]) -> Answer:
+def _doubts(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> Answer:
     if not notices:
         return replace(_DOUBTS, sentences=("Every check of the audit passed.",))
+    if not (own := [n for n in notices if bears_on(n, evidence.choices[runs.model])]):
+        others = f"The audit has {count(len(notices), 'note')} on other results."
+        return replace(_DOUBTS, headline="Nothing in this verdict", sentences=(others,))
     prefix = f"{runs.model}: "
     sentences = tuple(
         sentence(n.message.removeprefix(prefix), "") if n.message.startswith(prefix) else n.message
-        for n in notices[:_SHOWN_NOTICES]
+        for n in own
     )
-    headline = sentence(listed(dict.fromkeys(n.code.replace("_", " ") for n in notices), 3), "")
+    headline = sentence(listed(dict.fromkeys(n.code.replace("_", " ") for n in own), 3), "")
     return replace(_DOUBTS, headline=headline, sentences=sentences, tone="warning")

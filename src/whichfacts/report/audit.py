@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from whichfacts.analysis.budget import ContextBudget
 from whichfacts.analysis.checks import absent_trials, commonest, leaks, same_prompts
+from whichfacts.analysis.choice import Choice
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS, GraphUse
+from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS
 from whichfacts.analysis.runs import MAX_FAILED, Runs, condition_named, is_baseline
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
@@ -30,6 +30,12 @@ LONGEST_ERROR = 400
 
 _LOCAL = ("openai-api", "vllm", "sglang", "ollama", "llama-cpp-python", "hf")
 """Providers whose server is the user's own, and names its model as it likes."""
+
+_ABOUT_OTHER_RESULTS = {
+    *("echo", "length_confounded", "position_is_role", "saturated_metric", "paper_zeros"),
+    *("question_leak", "identical_prompts", "older_scores", "served_model_name", "low_power"),
+    *("skipped", "inapplicable", "foreign_logs", "duplicate_logs"),
+}
 
 Finding = tuple[str | None, Notice]
 """A notice, and the model that it is about; None where it is about the whole study."""
@@ -61,6 +67,22 @@ def audit(evidence: Evidence) -> list[Finding]:
         *of_study(paper_zeros, question_leak, identical_prompts),
         *((None, notice) for notice in _by_cause(omitted)),
     ]
+
+
+def bears_on(notice: Notice, choice: Choice) -> bool:
+    """Whether a notice gives a further reason to doubt the verdict about `choice`."""
+    runs, metric = choice.deciding.runs, choice.deciding.metric
+    compared = (NONE, FULL, choice.certified) if choice.certified else runs.conditions
+    match notice.code:
+        case "failed_outputs":
+            return any(runs.mean("status", condition) > 0 for condition in compared)
+        case "truncated_outputs":
+            return any(runs.mean("truncated", condition) > 0 for condition in compared)
+        case "no_noise_floor":
+            return metric != "correct"
+        case "no_encoder" | "high_floor":
+            return metric == "distance"
+    return notice.code not in _ABOUT_OTHER_RESULTS
 
 
 def served_model_changed(evidence: Evidence, runs: Runs) -> Iterator[str]:
@@ -144,12 +166,9 @@ def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
     if runs.model in evidence.searched:
         return
     n = runs.table["problem"].nunique()
-    own = evidence.budgets_of(runs)
-    verdicts: list[ContextBudget | GraphUse] = [*own] or [evidence.uses[runs.model]]
-    needs = [verdict.problems_needed for verdict in verdicts if verdict.problems_needed]
-    if needs and not any(budget.verdict == "sufficient" for budget in own):
-        enough = f"about {min(needs):,}" if min(needs) < MAX_PROBLEMS else "no practical number"
-        yield f"with {count(n, 'problem')} a verdict stays open; {enough} would settle one."
+    if needed := (evidence.telling[runs.model] or evidence.uses[runs.model]).problems_needed:
+        enough = f"about {needed:,}" if needed < MAX_PROBLEMS else "no practical number"
+        yield f"with {count(n, 'problem')} the verdict stays open; {enough} would settle it."
     elif n < MIN_PROBLEMS:
         yield f"it ran {count(n, 'problem')}, and a budget needs at least {MIN_PROBLEMS}."
 
@@ -181,7 +200,7 @@ def truncated_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
     if cut := int(runs.table["truncated"].sum()):
         yield (
             f"{cut:,} of {len(runs.table):,} replies hit the token limit. "
-            "They are scored as they stand, which understates recall."
+            "They are scored as they stand, which can understate accuracy and recall."
         )
 
 

@@ -1,7 +1,7 @@
 """The data of the browser of problems: one compact record a problem, parsed only when shown."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,18 @@ import regex
 
 from whichfacts.analysis.findings import open_scores
 from whichfacts.analysis.runs import reading_order
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.text import terms, vocabulary
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.lexical import recalled
 from whichfacts.report.wording import label
 
-SCORES = {"trr_ref": "TRR", "ktc_ref": "KTC", "d_sem": "distance", "answer_match": "gold match"}
+SCORES = ("correct", "trr_ref", "ktc_ref", "d_sem")
 COLUMNS = [
     *("model", "condition", "replicate", "status", "truncated"),
     *("n_facts", "context_tokens", "shown", "output"),
 ]
+_PARTS = ("subject", "relation", "object", "description", "kind", "edit")
 
 # What can be marked in an output. The page splits by the same pattern, so it must suit JavaScript.
 _LETTERS = r"[\p{L}\p{M}\p{N}]+"
@@ -54,12 +55,31 @@ def records(trials: Trials) -> Iterator[dict[str, Any]]:
     for problem_id, row in zip(trials.table["problem"][table.index], cells, strict=True):
         by_problem[problem_id].append(dict(zip(table, row, strict=True)))
     for problem_id, _ in shared["problems"]:
-        yield _record(trials.problems[problem_id], by_problem[problem_id], trials.matcher)
+        problem = trials.problems[problem_id]
+        altered = (trials.altered.get((problem_id, name), ()) for name in shared["conditions"])
+        yield _record(problem, by_problem[problem_id], trials.matcher) | _edits(problem, altered)
+
+
+def _edits(problem: Problem, altered: Iterable[Sequence[Fact]]) -> dict[str, Any]:
+    """Each distinct altered fact, as what differs from the one in its slot, and who shows which."""
+    distinct: dict[tuple[int, Fact], int] = {}
+    by_condition = {
+        condition: [distinct.setdefault((fact.slot, fact), len(distinct)) for fact in facts]
+        for condition, facts in enumerate(altered)
+        if facts
+    }
+
+    def edit(slot: int, fact: Fact) -> dict[str, Any]:
+        own = problem.facts[slot] if slot < len(problem.facts) else Fact("", "", "")
+        changed = (name for name in _PARTS if getattr(fact, name) != getattr(own, name))
+        return {"slot": slot} | {name: getattr(fact, name) for name in changed}
+
+    return {"edits": [edit(*key) for key in distinct], "altered": by_condition}
 
 
 def _scores(trials: Trials) -> dict[str, str]:
     """The label of each score, in the order in which they follow `COLUMNS` in a row."""
-    return SCORES | {name: label(name) for name in open_scores(trials)}
+    return {name: label(name) for name in (*SCORES, *open_scores(trials))}
 
 
 def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import isnan
+from typing import Any
 
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
@@ -46,7 +47,7 @@ class Draft:
 
     def section(self) -> Section:
         """The finished section."""
-        parts = {name: tuple(part) for name, part in vars(self).items() if isinstance(part, list)}
+        parts: dict[str, Any] = {k: tuple(v) for k, v in vars(self).items() if isinstance(v, list)}
         return Section(self.id, self.title, self.intro, **parts)
 
     def say(self, runs: Runs, *sentences: str) -> None:
@@ -178,9 +179,8 @@ class Draft:
             replicates := table["replicate"][table["condition"].isin(greedy)].max()
         ) > USUAL_REPLICATES:
             words += ["--replicates", str(replicates)]
-        self.missing.append(
-            Missing(reason, shlex.join(["whichfacts", "study", *words, *rerun, *flags]))
-        )
+        command = shlex.join(["whichfacts", "study", *words, *rerun, *flags])
+        self.missing.append(Missing(reason, command, f"whichfacts study ... {shlex.join(flags)}"))
 
 
 def metric_column(metric: str) -> Column:

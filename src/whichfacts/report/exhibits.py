@@ -34,10 +34,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Series:
-    """Named (x, estimate) points. x is a number in a `line` panel, a category in a `dots` one."""
+    """Named (x, estimate) points. x is a number in a `line` panel, a category in a `dots` one.
+
+    Attributes:
+        chosen: The x of a point to ring.
+    """
 
     name: str
     points: tuple[tuple[float | str, Estimate], ...]
+    chosen: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Panel:
     series: tuple[Series, ...]
     bands: tuple[Band, ...] = ()
     log_x: bool = False
+    percent: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,21 +79,40 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A number of the first screen, as it is written, with what it is and a word more."""
+
+    value: str
+    label: str
+    note: str
+
+
+@dataclass(frozen=True)
 class CaseStudy:
-    """One problem's outputs side by side, as (condition, output), and why it was chosen."""
+    """One problem's outputs side by side, as (condition, output), and why it was chosen.
+
+    Attributes:
+        dropped: The facts that bear on the answer, and that pruning left out.
+    """
 
     model: str
     problem: str
     why: str
     outputs: tuple[tuple[str, str], ...]
+    dropped: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Missing:
-    """An analysis that lacks its runs, and the shell command that makes them, if one can."""
+    """An analysis that lacks its runs, and the shell command that makes them, if one can.
+
+    Attributes:
+        brief: The command without the user's paths, for a page that may be shared.
+    """
 
     reason: str
     command: str = ""
+    brief: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,3 +127,9 @@ class Section:
     tables: tuple[Table, ...] = ()
     cases: tuple[CaseStudy, ...] = ()
     missing: tuple[Missing, ...] = ()
+    of_the_paper: bool = False
+
+    @property
+    def has_results(self) -> bool:
+        """Whether there is anything to show."""
+        return bool(self.findings or self.charts or self.tables or self.cases)

@@ -13,8 +13,11 @@ CHART_HELPERS: dict[str, Any] = {
     "written": written,
     "has_interval": has_interval,
     "number": Column(""),
+    "percent": Column("", "percent"),
 }
 """What `chart.html` needs."""
+
+PANELS_ON_A_PAGE = 2
 
 _AS_A_PAGE = b"""
 #set document(date: none)
@@ -25,7 +28,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def figure_file(plots: Sequence[Plot], format_: str) -> bytes:
-    """The panels of a chart, two abreast. The same panels always give the same bytes."""
+    """Panels one below the other, a column wide. The same panels always give the same bytes."""
     svg = render("figure.svg", plots=plots, style=static(["marks.css"], ".css"), **CHART_HELPERS)
     svg = _NOT_XML.sub(" ", svg)
     if format_ == "svg":

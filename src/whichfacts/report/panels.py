@@ -32,10 +32,12 @@ def curves(
     return Panel(runs.model, "line", x_label, label(metric), lines, levels, log_x=True)
 
 
-def dots(evidence: Evidence, runs: Runs, metric: str, conditions: Mapping[str, Condition]) -> Panel:
+def dots(
+    evidence: Evidence, runs: Runs, metric: str, x_label: str, conditions: Mapping[str, Condition]
+) -> Panel:
     """One model's metric under each labelled condition, against its reference levels."""
     row = series(label(metric), ((k, runs.estimate(metric, c)) for k, c in conditions.items()))
-    return Panel(runs.model, "dots", "", label(metric), (row,), _bands(evidence, runs, metric))
+    return Panel(runs.model, "dots", x_label, label(metric), (row,), _bands(evidence, runs, metric))
 
 
 def _bands(evidence: Evidence, runs: Runs, metric: str) -> tuple[Band, ...]:

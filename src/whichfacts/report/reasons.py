@@ -69,17 +69,17 @@ def stated(budget: ContextBudget, margin: float) -> StatedBudget:
 
 def _reason(budget: ContextBudget, margin: float) -> str:
     size = f"{count(budget.k or budget.largest_k or 0, budget.unit)} by {budget.selector}"
-    recovery = figure(budget.recovery or budget.largest_recovery or Estimate(), ".0%")
-    largest = f"the largest size tested, {size}, recovers {recovery}"
+    enough = f"{margin:.0%} of what the graph adds"
     match budget.cause:
         case "recovered":
             saving = f"saves {budget.token_saving:.0%} of its tokens"
-            return f"keeping {size} recovers {recovery} of the graph's effect and {saving}"
+            return f"{size} keeps over {enough} and {saving}"
         case "short":
-            return f"every size falls short of {margin:.0%}: {largest}"
+            kept = figure(budget.largest_recovery or Estimate(), ".0%")
+            return f"every size falls short of {enough}: the largest, {size}, keeps {kept}"
         case "close":
             problems = count(budget.n, "problem")
-            return f"{largest}, and {problems} cannot place that against {margin:.0%}"
+            return f"{problems} do not show whether a size up to {size} keeps {enough}"
         case "no_gain":
             return f"the graph makes no difference: {because('no_gain', budget.metric, budget.n)}"
     return because(budget.cause, budget.metric, budget.n)

@@ -20,8 +20,7 @@ from whichfacts.report.answers import ModelSummary, summarise
 from whichfacts.report.audit import audit
 from whichfacts.report.exhibits import Section
 from whichfacts.report.reasons import StatedBudget, stated
-from whichfacts.report.sections import drafts
-from whichfacts.report.sections.raters import blind_rating
+from whichfacts.report.sections import sections
 from whichfacts.report.wording import distance_name
 
 SCHEMA_VERSION = 1
@@ -81,7 +80,7 @@ def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
         selectors=evidence.selectors,
         contrasts=evidence.contrasts,
         audit=tuple(notice for _, notice in notices),
-        sections=tuple(d.section() for d in (*drafts(evidence), blind_rating(evidence, ratings))),
+        sections=tuple(sections(evidence, ratings)),
         recommendations=tuple(own.recommendation for own in evidence.searched.values()),
         served_models=tuple(evidence.served.values()),
         deciding={model: deciding.metric for model, deciding in evidence.deciding.items()},

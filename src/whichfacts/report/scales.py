@@ -19,6 +19,7 @@ class Scale:
     high: float
     ticks: tuple[float, ...]
     logarithmic: bool = False
+    percent: bool = False
 
     def share(self, value: float) -> float:
         """How far along the axis `value` lies, from 0 to 1. One that is beyond it is at its end."""
@@ -29,7 +30,8 @@ class Scale:
     @property
     def labels(self) -> list[str]:
         """The text of each tick."""
-        return [f"{tick:z,.6g}".replace("-", MINUS) for tick in self.ticks]
+        times, sign = (100, "%") if self.percent else (1, "")
+        return [f"{times * tick:z,.6g}{sign}".replace("-", MINUS) for tick in self.ticks]
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ def _defined(panel: Panel) -> Panel:
 
 
 def _value_scale(panels: Sequence[Panel]) -> Scale:
+    if panels[0].percent:
+        return replace(_linear(0, 1), percent=True)
     estimates = [estimate for p in panels for series in p.series for _, estimate in series.points]
     estimates += [band.level for panel in panels for band in panel.bands]
     values = [estimate.value for estimate in estimates]

@@ -14,7 +14,8 @@ from whichfacts.analysis.findings import OWN, REQUESTED, open_scores
 from whichfacts.analysis.runs import condition_named, reading_order
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
-from whichfacts.report.answers import SEARCH_SECTION, Answer
+from whichfacts.metrics.judgements import CORRECT, gradable
+from whichfacts.report.answers import SEARCH_SECTION, Answer, ModelSummary
 from whichfacts.report.composing import DIFFERENCE, HOLM, Row
 from whichfacts.report.exhibits import Column
 from whichfacts.report.numerals import overview, written
@@ -25,12 +26,8 @@ STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
 MEANS = {
     "n_facts": Column("facts", digits=1),
     "context_tokens": Column("tokens", "count"),
-    "trr_ref": Column("TRR", digits=2),
-    "rfs_ref": Column("RFS", digits=2),
-    "ktc_ref": Column("KTC", digits=2),
-    "d_sem": Column("d_sem", digits=2),
-    "answer_match": Column("gold", digits=2),
-    "correct": Column("judged", digits=2),
+    **{name: Column(name, digits=2) for name in ("trr_ref", "rfs_ref", "ktc_ref", "d_sem")},
+    "accuracy": Column("accuracy", "percent"),
 }
 MOST_CONDITIONS = 30
 
@@ -49,7 +46,7 @@ def print_summary(result: Result) -> None:
             console.print(_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
         for table in (*_by_condition(result, summary.model), *_requested(result, summary.model)):
             console.print(Padding(table, (0, 0, 1, 0), expand=False))
-        for answer in _in_order(summary.answers):
+        for answer in _in_order(summary):
             console.print(_text(answer.question), _text(answer.headline, STYLES[answer.tone]))
             for sentence in answer.sentences:
                 console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))
@@ -58,30 +55,38 @@ def print_summary(result: Result) -> None:
             console.print()
 
 
-def _in_order(answers: Sequence[Answer]) -> Sequence[Answer]:
-    """After a budget search, only the doubts and then its answer, which is what was asked."""
-    found = [answer for answer in answers if answer.section == SEARCH_SECTION]
-    return [answers[-1], *found] if found else answers
+def _in_order(summary: ModelSummary) -> Sequence[Answer]:
+    """The verdict last, where the eye rests. A budget search was asked for nothing else."""
+    *others, doubts = (answer for answer in summary.answers if answer != summary.lead)
+    return [*others * (summary.lead.section != SEARCH_SECTION), doubts, summary.lead]
 
 
 def _by_condition(result: Result, model: str) -> Iterator[Table]:
     """The means of the usual scores and then, to keep lines short, those of any others."""
     rows = result.trials.table[result.trials.table["model"] == model]
     names = sorted(rows["condition"].unique(), key=reading_order)
-    caption = "TRR, RFS and KTC are against the full graph."
+    caption = ""
     if len(names) > MOST_CONDITIONS:
         own = {n for c in result.contrasts if c.family in (OWN, REQUESTED) for n in (c.a, c.b)}
         shown = [name for name in names if name in own or _in_outline(condition_named(name))]
-        caption += f" {len(names) - len(shown)} more conditions are in the report."
+        caption = f"{len(names) - len(shown)} more conditions are in the report."
         names = shown
     scored = rows["status"] == "ok"
     ok = scored.groupby(rows["condition"]).agg(lambda own: f"{own.sum()}/{len(own)}")
-    means = _means(rows, [name for name in MEANS if name != "correct" or result.trials.judge])
+    means = _means(rows.assign(accuracy=_right(result, rows)), list(MEANS))
     columns = [_CONDITION, Column("ok"), *(MEANS[metric] for metric in means)]
     yield _table(columns, ([name, ok[name], *means.loc[name]] for name in names), caption)
     if len((others := _means(rows[scored], open_scores(result.trials))).columns):
         columns = [_CONDITION, *(Column(label(metric), digits=2) for metric in others)]
         yield _table(columns, others.reindex(names).itertuples())
+
+
+def _right(result: Result, rows: pd.DataFrame) -> pd.Series:
+    """Whether each reply is surely right, on the problems that can be graded."""
+    judged = bool(result.trials.judge)
+    graded = [i for i, p in result.trials.problems.items() if gradable(p, judged=judged)]
+    right = rows.reindex(columns=[CORRECT])[CORRECT] == 1
+    return right.astype(float).where(rows["problem"].isin(graded))
 
 
 def _in_outline(condition: Condition) -> bool:

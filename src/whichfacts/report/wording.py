@@ -1,8 +1,10 @@
 """How metrics, numbers and lists are written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import isnan
+from pathlib import PureWindowsPath
 
+from whichfacts.core.conditions import Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS
@@ -41,6 +43,21 @@ def figure(estimate: Estimate, spec: str = ".2f") -> str:
 def count(n: int, noun: str) -> str:
     """A number of things, as in "1 fact" or "1,200 facts"."""
     return f"{n:,} {noun.removesuffix('s')}{'' if n == 1 else 's'}"
+
+
+def sized(condition: Condition) -> str:
+    """What a selector keeps, as in "4 facts by paths"."""
+    assert condition.selection
+    _, selector, budget = condition.selection
+    return f"{count(budget.size, 'tokens' if budget.in_tokens else 'facts')} by {selector}"
+
+
+def shareable(origin: Mapping[str, str]) -> dict[str, str]:
+    """Where the problems came from, with files' names for their paths: people share pages."""
+    on_the_hub = "revision" in origin
+    paths = origin.keys() & ({"graph"} if on_the_hub else {"graph", "source"})
+    # This kind of path splits at either slash, whichever system wrote the logs.
+    return {k: PureWindowsPath(v).name if k in paths else v for k, v in origin.items()}
 
 
 def listed(items: Iterable[object], limit: int = 6) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.ratings import Rating
 from whichfacts.core.files import write_atomic
-from whichfacts.report.figures import figure_file
+from whichfacts.report.figures import PANELS_ON_A_PAGE, figure_file
 from whichfacts.report.html import report_html
 from whichfacts.report.latex import table_latex
 from whichfacts.report.results import Result, result_of, results_json
@@ -30,7 +30,14 @@ def export(result: Result, out: str, format_: str) -> str:
         for table in (table for section in result.sections for table in section.tables):
             write_atomic(f"{out}/tables/{table.id}.tex", table_latex(table))
         return f"{out}/tables"
-    for chart in (chart for section in result.sections for chart in section.charts):
-        if drawn := plots(chart):
-            write_atomic(f"{out}/figures/{chart.id}.{format_}", figure_file(drawn, format_))
+    firsts = (answer.chart for summary in result.summaries for answer in summary.answers)
+    for chart in (
+        *filter(None, firsts),
+        *(c for section in result.sections for c in section.charts),
+    ):
+        drawn = plots(chart)
+        for page, start in enumerate(range(0, len(drawn), PANELS_ON_A_PAGE), 1):
+            name = f"{chart.id}-part-{page}" if page > 1 else chart.id
+            figure = figure_file(drawn[start : start + PANELS_ON_A_PAGE], format_)
+            write_atomic(f"{out}/figures/{name}.{format_}", figure)
     return f"{out}/figures"

@@ -11,11 +11,11 @@ from inspect_ai.scorer import Value, value_to_float
 
 from whichfacts.core.context import SAMPLING_TEMPERATURE
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.trials import COLUMNS, DETAILS
 from whichfacts.experiments.harness.extensions import signature_of_steps
-from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial
+from whichfacts.experiments.harness.samples import LOG_FORMAT, Trial, with_evidence
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.criteria import SCORER
 from whichfacts.metrics.judgements import CORRECT, gradable
@@ -42,6 +42,7 @@ class Run:
         record: The task's metadata, as `build_task` wrote it.
         planned: The ids of the problems that it set out to run.
         rows: A row of `core.trials.COLUMNS` per finished sample.
+        altered: By problem, the facts shown that its graph does not have.
         embeddings: The packed vector of each output.
         replies: The reply to every call, references included, by its key in the journal.
         asked: The keys of the prompts that its trials and their references were given.
@@ -62,6 +63,7 @@ class Run:
     decoding: Mapping[str, Any] = field(default_factory=dict)
     rows: list[dict[str, Any]] = field(default_factory=list)
     problems: dict[str, Problem] = field(default_factory=dict)
+    altered: dict[str, tuple[Fact, ...]] = field(default_factory=dict)
     embeddings: dict[str, str] = field(default_factory=dict)
     replies: dict[str, Reply] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
@@ -130,7 +132,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Run:
 
 def _add_sample(run: Run, sample: EvalSample) -> None:
     trial, stored = Trial.from_metadata(sample.metadata), sample.store.get(RECORD, {})
-    run.problems[trial.problem.id] = trial.problem
+    run.problems[trial.problem.id] = with_evidence(trial.problem, sample.metadata)
     reply = _reply(run, sample, stored)
     reference = Reply(**stored.get("reference", {"text": ""}))
     run.failed |= bool(reply.error or reference.error)
@@ -149,6 +151,8 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
     # A solver can pass the facts by: it builds its own prompt, or the task had no setup.
     shown = bool(stored) and stored.get("sent", True)
     facts = trial.context.facts if shown else ()
+    if altered := tuple(fact for fact in facts if not trial.context.problem.has(fact)):
+        run.altered[trial.problem.id] = altered
     prompt = next((message.text for message in sample.messages if message.role == "user"), "")
     run.rows.append(
         {

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, Condition
+from whichfacts.core.domain import ROOT
 from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
@@ -143,6 +145,8 @@ def combine(found: Survey, folder: str | None) -> Trials:
         folder=folder,
         searches={model: s for model, own in searching.items() if (s := latest_search(own))},
         requests={m: len({k for run in own for k in run.calls}) for m, own in searching.items()},
+        pruning=_pruning(runs[-1], problems.values()),
+        altered={(id_, run.condition): facts for run in runs for id_, facts in run.altered.items()},
     )
 
 
@@ -202,6 +206,13 @@ def _rerun_flags(runs: Sequence[Run], folder: str | None) -> tuple[str, ...]:
     if len(limits) == 1 and limits != {DEFAULT_MAX_TOKENS}:
         flags += ["--max-tokens", str(*limits)]
     return (*flags, "--out", folder) if folder else tuple(flags)
+
+
+def _pruning(run: Run, problems: Iterable[Problem]) -> dict[str, Any]:
+    given = dict(pairwise(run.record["flags"]))
+    needs = {name: given.get(f"--{name}") for name in ("domain", "verbalizer")}
+    needs["entities"] = any(problem.anchors not in ((), (ROOT,)) for problem in problems)
+    return {name: value for name, value in needs.items() if value}
 
 
 def _file_notices(found: Survey) -> list[Notice]:

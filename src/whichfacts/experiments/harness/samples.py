@@ -18,6 +18,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import context_tokens, line
 from whichfacts.metrics.lexical import Rubric
+from whichfacts.selectors.evidence import gold_among
 from whichfacts.subjects.journal import RECORD
 
 LOG_FORMAT = 2
@@ -67,6 +68,9 @@ class Trial:
             "rubric": _text({"cues": domain.cues, "coverage_roles": domain.coverage_roles}),
             "template": template,
         }
+        if gold := self.problem.gold:
+            slots = set[int]().union(*gold_among(gold, self.problem.facts))
+            record["evidence"] = _text(sorted(slots))
         metadata = {
             "context_tokens": context_tokens(context.facts, context.style),
             "context_chars": sum(len(line(fact, context.style)) + 1 for fact in context.facts),
@@ -91,6 +95,12 @@ class Trial:
         context = Context(asked, facts, shown["style"], shown["sampled"], shown.get("aliases", {}))
         context = replace(context, **{name: shown[name] for name in _OPTIONAL if name in shown})
         return cls.of(problem, context, shown["reference_style"])
+
+
+def with_evidence(problem: Problem, metadata: Mapping[str, Any]) -> Problem:
+    """A sample's problem, with those of its facts as `gold` that the data gave as evidence."""
+    slots = json.loads(metadata[RECORD].get("evidence", "[]"))
+    return replace(problem, gold=tuple(problem.facts[slot] for slot in slots)) if slots else problem
 
 
 def stored_rubric(metadata: Mapping[str, Any], matcher: str) -> Rubric:

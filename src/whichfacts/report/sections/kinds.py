@@ -26,7 +26,7 @@ def uptake(evidence: Evidence) -> Draft:
     for model, found in evidence.uptake.items():
         full = series("full graph", ((u.kind, u.full) for u in found))
         none = series("no graph", ((u.kind, u.none) for u in found))
-        panels.append(Panel(model, "dots", "", "Share recalled", (full, none)))
+        panels.append(Panel(model, "dots", "Kind of fact", "Share recalled", (full, none)))
         rows += [[model, u.kind, u.gain.n, u.full, u.none, u.gain, u.p_holm] for u in found]
     draft.chart("uptake", "Recall by kind of fact", "Largest gain from the graph first.", panels)
     columns = "Model", "Kind", "n", "Full graph", "No graph", Column("Gain", "signed"), HOLM
@@ -44,7 +44,9 @@ def knockouts(evidence: Evidence) -> Draft:
     draft = Draft(evidence, "knockouts", "Knockouts", intro)
     roles = evidence.matching(WITHOUT_A_ROLE)
     caption = "Within a replicate, as in the paper. Roles differ in their number of facts."
-    panels = (dots(evidence, runs, "d_sem", _by_effect(runs, roles)) for runs in evidence.models)
+    panels = (
+        dots(evidence, r, "d_sem", "Role removed", _by_effect(r, roles)) for r in evidence.models
+    )
     draft.chart("knockout-roles", "Effect of removing a role", caption, panels, "Figure 4")
     draft.table(
         "knockout-positions",

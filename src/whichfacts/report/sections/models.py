@@ -99,7 +99,7 @@ def _scaling_panels(name: str, family: list[Runs], kept: Sweep) -> Iterator[Pane
     recall = (
         series(r.model, ((k, r.estimate("trr", c)) for k, c in named.items())) for r in family
     )
-    yield Panel(name, "dots", "", "TRR", tuple(recall))
+    yield Panel(name, "dots", "Condition", "TRR", tuple(recall))
 
 
 def _by_member(

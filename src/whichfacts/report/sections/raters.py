@@ -27,7 +27,9 @@ def blind_rating(evidence: Evidence, ratings: Sequence[Rating]) -> Draft:
     else:
         how = "No sheet has been filled in. Make one, then add it with `whichfacts rate import`."
         folder = shlex.quote(evidence.trials.folder or "LOG_DIR")
-        draft.missing.append(Missing(how, f"whichfacts rate export {folder}"))
+        draft.missing.append(
+            Missing(how, f"whichfacts rate export {folder}", "whichfacts rate export ...")
+        )
     if stale := len(ratings) - len(current):
         note = f"Left out: {stale} of {len(ratings)} ratings are of outputs not in these logs."
         draft.findings.append(note)
@@ -44,7 +46,7 @@ def _means(draft: Draft, ratings: Sequence[Rating]) -> None:
         own = {c: {q: means.get((model, q, c), Estimate()) for q in asked} for c in conditions}
         rows += [[model, q, *(own[c][q] for c in conditions)] for q in asked]
         lines = (series(c, own[c].items()) for c in conditions)
-        panels.append(Panel(model, "dots", "", "mean rating", tuple(lines)))
+        panels.append(Panel(model, "dots", "Criterion", "Mean rating", tuple(lines)))
     caption = (
         "From 1 (poor or absent) to 5 (strong), with intervals over problems where there are "
         f"at least {rated.FEWEST_FOR_AN_INTERVAL}."

@@ -52,8 +52,9 @@ def encoder(evidence: Evidence) -> Draft:
         folder = evidence.trials.folder or "LOG_DIR"
         other = "minilm" if "mpnet" in first else "mpnet"
         command = shlex.join(["whichfacts", "report", folder, "--second-encoder", other])
+        reason = "No second encoder was asked for. It needs no new runs."
         draft.missing.append(
-            Missing("No second encoder was asked for. It needs no new runs.", command)
+            Missing(reason, command, f"whichfacts report ... --second-encoder {other}")
         )
         return draft
     rows: list[Row] = []

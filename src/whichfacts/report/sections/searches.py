@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.recommendation import Searched
 from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.report.advice import sized
 from whichfacts.report.answers import SEARCH_SECTION
-from whichfacts.report.composing import Columns, Draft, Row, metric_column
+from whichfacts.report.composing import Columns, Draft, Row
 from whichfacts.report.exhibits import Column
+from whichfacts.report.levels import score_column
 from whichfacts.report.reasons import measure
-from whichfacts.report.wording import count
+from whichfacts.report.wording import count, sized
 
 
 def budget_search(evidence: Evidence) -> Iterator[Draft]:
@@ -19,15 +19,17 @@ def budget_search(evidence: Evidence) -> Iterator[Draft]:
         return
     intro = (
         "Candidates were tried in turn, the likeliest first, until one was decided. The test "
-        "allows for every candidate and for stopping early. The intervals here and in other "
-        "sections do not: they only describe."
+        "allows for every candidate and for stopping early. The intervals on this page do "
+        "not: they only describe."
     )
     draft = Draft(evidence, SEARCH_SECTION, "Budget search", intro)
     for searched in evidence.searched.values():
         draft.say(searched.deciding.runs, *_findings(searched))
+    scores = {score_column(evidence.choices[model]) for model in evidence.searched}
+    score = scores.pop() if len(scores) == 1 else Column("Score", digits=2)
     columns: Columns = [
         *("Model", "Context", "State", "n", Column("Tokens", digits=0)),
-        *(Column("Score", digits=2), metric_column("recovery")),
+        score,
     ]
     rows = (row for searched in evidence.searched.values() for row in _rows(searched))
     caption = "A candidate is behind once it is shown to be, at best, close to the margin."
@@ -55,5 +57,5 @@ def _rows(searched: Searched) -> Iterator[Row]:
     if control := searched.control:
         entries.append((control, "control", min(searched.ran(control), baseline)))
     for c, state, n in (entry for entry in entries if entry[2]):
-        name, recovery = (sized(c), searched.recovery(c, n)) if c.selection else (str(c), None)
-        yield [model, name, state, n, searched.tokens(c, n), searched.score(c, n), recovery]
+        name = sized(c) if c.selection else str(c)
+        yield [model, name, state, n, searched.tokens(c, n), searched.score(c, n)]

@@ -10,6 +10,7 @@ from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import ANY, FULL, Condition
 from whichfacts.report.composing import DIFFERENCE, HOLM, Columns, Draft, P, Row, metric_column
 from whichfacts.report.exhibits import Column, Panel
+from whichfacts.report.levels import estimates, score_column
 from whichfacts.report.panels import curves
 from whichfacts.report.reasons import measure, stated
 from whichfacts.report.wording import figure, label, listed
@@ -36,6 +37,7 @@ def budget(evidence: Evidence) -> Draft:
     draft = Draft(evidence, "budget", "Context budget", intro)
     if len(evidence.searched) == len(evidence.models):
         return draft
+    _scores_by_context(draft)
     caption = "By distance. The intervals are for each point alone; a budget's bound is stricter."
     panels = (panel for runs in evidence.models for panel in _recovery_panels(evidence, runs))
     draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
@@ -65,12 +67,32 @@ def add_budgets(draft: Draft, budgets: Sequence[ContextBudget], id_: str, title:
             b.selector if b.unit == "facts" else f"{b.selector}, by tokens",
             b.verdict,
             *(None if b.k is None else str(b.k), b.token_saving, b.recovery, b.lower_bound, b.n),
-            None if b.verdict == "sufficient" else stated(b, draft.evidence.options.margin).reason,
+            None if b.verdict == "sufficient" else _why(draft.evidence, b),
         ]
         for b in budgets
     )
     caption = "The lower bound allows for the search over sizes and selectors."
     draft.table(id_, title, caption, columns, rows)
+
+
+def _why(evidence: Evidence, budget: ContextBudget) -> str:
+    """Only the verdict of the first screen says how many problems would decide it."""
+    if budget != evidence.telling[budget.model]:
+        budget = replace(budget, problems_needed=None)
+    return stated(budget, evidence.options.margin).reason
+
+
+def _scores_by_context(draft: Draft) -> None:
+    rows: dict[Column, list[Row]] = {}
+    for model, choice in draft.evidence.choices.items():
+        if draft.evidence.budgets_of(choice.deciding.runs):
+            found = estimates(choice).items()
+            own: list[Row] = [[model, str(c), e.n, tokens, e] for c, (tokens, e) in found]
+            rows.setdefault(score_column(choice), []).extend(own)
+    for score, own_rows in rows.items():
+        columns = "Model", "Condition", "n", Column("Tokens", digits=0), score
+        caption = "The points of the first chart."
+        draft.table(score.name.lower(), f"{score.name} by context", caption, columns, own_rows)
 
 
 def sufficiency(evidence: Evidence) -> Draft:

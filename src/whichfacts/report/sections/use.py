@@ -20,14 +20,12 @@ _LEVELS = {
 def graph_use(evidence: Evidence) -> Draft:
     """The floor and the ceiling, and every condition between them."""
     intro = (
-        "A rerun with the same facts in another order already changes the output: that distance "
-        "is the floor. The distance with no graph is the ceiling. Recovery places a condition "
-        "between them, from 0 (no graph) to 1 (full graph). "
+        "Does the graph change the output by more than reordering its facts does? "
         f"Distance: {distance_name(evidence.trials)}."
     )
     draft = Draft(evidence, "graph-use", "Graph use and the noise floor", intro)
     caption = "Across different replicates. A model that ignores the graph has all at one level."
-    panels = (dots(evidence, runs, "distance", _LEVELS) for runs in evidence.models)
+    panels = (dots(evidence, runs, "distance", "Context", _LEVELS) for runs in evidence.models)
     draft.chart("noise-floor", "Distance to the full-graph output", caption, panels)
     floors = evidence.floors.values()
     draft.table(
@@ -70,8 +68,8 @@ def gold_answers(evidence: Evidence) -> Draft:
     add_budgets(draft, evidence.answer_budgets, "answer-budgets", "Budgets for the gold answer")
     title = "Gold-answer scores by condition"
     caption = (
-        "Correct leaves out the replies that could not be judged. Match and F1 score short "
-        "answers, and similarity long ones. Set F1 applies only where the answers are a set."
+        "Correct leaves out the replies that failed or could not be judged, which accuracy counts "
+        "as not right."
     )
     if any(len(problem.answers) > 1 for problem in evidence.trials.problems.values()):
         metrics.append("answer_set_f1")

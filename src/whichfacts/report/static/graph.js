@@ -75,17 +75,17 @@ function wrapped(label) {
   return [letters.slice(0, space > 2 ? space : fit).join(""), second.join("")];
 }
 
-function drawNode(node, tone, title) {
+function drawNode(node, tone) {
   const lines = wrapped(node.name);
   const x = node.x + NODE.width / 2;
   return svg("g", { class: `node ${tone}` },
-    svg("title", {}, title),
+    svg("title", {}, node.name),
     svg("rect", { x: node.x, y: node.y - NODE.height / 2, width: NODE.width, height: NODE.height, rx: 7 }),
     lines.map((line, i) => svg("text", { x, y: node.y + (i - (lines.length - 1) / 2) * 13 }, line)));
 }
 
 // An edge leaves a node on the side that faces the other; within a column, it loops to the right.
-function drawEdge(from, to, index, tone, title) {
+function drawEdge(from, to, index, { slot, tone }, title) {
   const side = (a, b) => (a.column <= b.column ? 1 : -1);
   const port = (a, b) => a.x + (side(a, b) > 0 ? NODE.width : 0);
   const [x1, x2, away] = [port(from, to), port(to, from), side(to, from)];
@@ -96,21 +96,21 @@ function drawEdge(from, to, index, tone, title) {
   const [start, end] = [x1 + side(from, to) * lead1, x2 + away * (lead2 || 4)];
   const reach = lead1 + lead2 ? GAP.x * 0.3 : GAP.x * 0.6;
   const curve = `M${x1} ${y1}H${start}C${start + side(from, to) * reach} ${y1} ${end + away * reach} ${y2} ${end} ${y2}H${x2 + away * 4}`;
-  const edge = svg("g", { class: `edge ${tone}`, "data-fact": index },
+  const edge = svg("g", { class: `edge ${tone}`, "data-fact": slot },
     svg("title", {}, title),
     svg("path", { d: curve }),
     svg("path", { class: "arrow", d: `M${x2} ${y2}l${away * 7} -3.5v7z` }));
   if (lead1 + lead2) {
     const [x, y] = lead1 ? [x1 + side(from, to) * 15, y1] : [x2 + away * 15, y2];
-    edge.append(svg("circle", { cx: x, cy: y, r: 8.5 }), svg("text", { x, y }, `${index + 1}`));
+    edge.append(svg("circle", { cx: x, cy: y, r: 8.5 }), svg("text", { x, y }, `${slot + 1}`));
   }
   return edge;
 }
 
-function listFact(fact, index, mark) {
+function listFact(fact, mark) {
   const lead = fact.object ? `${fact.subject} ${fact.relation || "/"}` : fact.subject || "Passage";
-  return html("li", { class: mark.tone, "data-fact": index },
-    html("b", {}, `${index + 1}`),
+  return html("li", { class: mark.tone, "data-fact": mark.slot },
+    html("b", {}, `${mark.slot + 1}`),
     html("span", {}, html("i", {}, `${lead}: `), fact.object,
       fact.description && `${fact.object && " — "}${fact.description}`, " ",
       mark.note && html("span", { class: "badge" }, mark.note)));
@@ -129,28 +129,32 @@ function linkFacts(scope) {
 
 function drawGraph(container, { facts, marks, legend, anchors = [] }) {
   const { nodes, width, height } = layOut(facts, anchors);
-  const title = (i) => `${i + 1}. ${facts[i].subject} ${facts[i].relation}: ${facts[i].object}`;
+  const title = (i) => `${marks[i].slot + 1}. ${facts[i].subject} ${facts[i].relation}: ${facts[i].object}`;
   const edges = facts.flatMap((fact, i) => !fact.object ? [] :
-    drawEdge(nodes.get(fact.subject), nodes.get(fact.kind || fact.object), i, marks[i].tone, title(i)));
+    drawEdge(nodes.get(fact.subject), nodes.get(fact.kind || fact.object), i, marks[i], title(i)));
+  // A node has the state of whichever of its facts comes first in the legend.
+  const toneOf = (n) => Object.keys(legend).find((tone) => n.neighbours.some(([, i]) => marks[i].tone === tone));
+  const used = Object.entries(legend).filter(([tone]) => marks.some((mark) => mark.tone === tone));
   const label = `A graph of ${facts.length} facts, which are listed below it`;
   const drawing = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
     edges.sort((a, b) => a.childElementCount - b.childElementCount), // numbered ones on top
-    [...nodes.values()].map((n) =>
-      n.via === undefined ? drawNode(n, "plain", n.name) : drawNode(n, marks[n.via].tone, title(n.via))));
+    [...nodes.values()].map((n) => drawNode(n, toneOf(n))));
   drawing.style.minWidth = `${width * SMALLEST_SCALE}px`;
   const scrolling = (name, content) => html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
   container.replaceChildren(
-    html("ul", { class: "legend" }, Object.entries(legend).map(([tone, text]) => html("li", { class: tone }, text))),
+    html("ul", { class: "legend" }, used.map(([tone, text]) => html("li", { class: tone }, text))),
     ...(nodes.size ? [scrolling("Graph", drawing)] : []),
-    scrolling("Facts", html("ol", { class: "facts" }, facts.map((fact, i) => listFact(fact, i, marks[i])))));
+    scrolling("Facts", html("ol", { class: "facts" }, facts.map((fact, i) => listFact(fact, marks[i])))));
+}
+
+function drawStored(graph) {
+  nearView.unobserve(graph);
+  drawGraph(graph, JSON.parse(graph.firstElementChild.textContent));
+  linkFacts(graph);
+  delete graph.dataset.lazy;
 }
 
 const nearView = new IntersectionObserver((entries) => {
-  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-    nearView.unobserve(target);
-    drawGraph(target, JSON.parse(target.firstElementChild.textContent));
-    linkFacts(target);
-    delete target.dataset.lazy;
-  }
+  for (const { target, isIntersecting } of entries) if (isIntersecting && "lazy" in target.dataset) drawStored(target);
 }, { rootMargin: "100%" });
 for (const graph of document.querySelectorAll(".graph[data-lazy]")) nearView.observe(graph);

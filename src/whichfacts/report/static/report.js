@@ -1,15 +1,6 @@
-// The legends, the navigation and the browser of problems. A problem is parsed only when shown.
+// The navigation and the browser of problems. A problem is parsed only when shown.
 
 const byId = (id) => document.getElementById(id);
-
-for (const button of document.querySelectorAll(".panel .legend button")) {
-  button.onclick = () => {
-    const hide = button.getAttribute("aria-pressed") === "true";
-    button.setAttribute("aria-pressed", !hide);
-    const marks = button.closest(".panel").querySelectorAll(`[data-series="${button.value}"]`);
-    for (const mark of marks) mark.classList.toggle("off", hide);
-  };
-}
 
 const reading = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
@@ -18,12 +9,14 @@ const reading = new IntersectionObserver((entries) => {
 }, { rootMargin: "-15% 0px -85%" });
 for (const section of document.querySelectorAll("section")) reading.observe(section);
 
-const LEGEND = { good: "shown and recalled", plain: "shown, not recalled", warn: "recalled, though withheld or altered", absent: "withheld or altered" };
+const LEGEND = { good: "shown and recalled", plain: "shown, not recalled", warn: "recalled, though not shown", bad: "shown, but false or altered", absent: "not shown" };
+const BLANK = { subject: "", relation: "", object: "" };
 const catalogue = JSON.parse(byId("catalogue").textContent);
 const stored = [...document.querySelectorAll("script.problem")];
 const wordPattern = new RegExp(`(${catalogue.word})`, "u");
 const familyOf = (condition) => (condition.endsWith("+sampled") ? "sampled" : condition.split(/[:+]/)[0]);
 const isBase = (condition) => ["none", "full"].includes(condition);
+const texts = new Map();
 let chosen = "full";
 
 function offer(select, options) {
@@ -38,7 +31,8 @@ function trialsOf(problem) {
     const shown = new Set(problem.shown[trial.shown].split(" ").filter(Boolean).map(Number));
     const tone = (slot) => (recalled.includes(slot) ? ["warn", "good"] : ["absent", "plain"])[+shown.has(slot)];
     const scores = row.slice(catalogue.columns.length);
-    return { ...trial, condition: catalogue.conditions[trial.condition], text, recalled, tone, scores };
+    const altered = (problem.altered[trial.condition] ?? []).map((i) => problem.edits[i]);
+    return { ...trial, altered, condition: catalogue.conditions[trial.condition], text, recalled, tone, scores };
   });
 }
 
@@ -54,10 +48,17 @@ function marked(trial, slotsByWord) {
 
 function showGraph(problem, trial) {
   const marks = problem.facts.map((_, slot) => ({
+    slot,
     tone: trial?.tone(slot) ?? "absent",
     note: trial?.recalled.includes(slot) && (problem.leaked.includes(slot) ? "recalled; also in the question" : "recalled"),
   }));
-  drawGraph(byId("graph"), { ...problem, marks, legend: LEGEND });
+  const altered = trial?.altered ?? [];
+  drawGraph(byId("graph"), {
+    facts: [...altered.map((edit) => ({ ...BLANK, ...problem.facts[edit.slot], ...edit })), ...problem.facts],
+    marks: [...altered.map(({ slot, edit }) => ({ slot, tone: "bad", note: edit || "altered" })), ...marks],
+    legend: LEGEND,
+    anchors: problem.anchors,
+  });
 }
 
 function outputCard(problem, trial, slotsByWord) {
@@ -69,6 +70,7 @@ function outputCard(problem, trial, slotsByWord) {
   return html("label", { class: "output" },
     radio, html("b", {}, trial.condition),
     trial.status !== "ok" && html("span", { class: "badge bad" }, trial.status),
+    trial.altered.length > 0 && html("span", { class: "badge bad" }, `${trial.altered.length} false or altered`),
     trial.truncated && html("span", { class: "badge warn" }, "truncated"),
     html("span", { class: "note" }, figures.join(" · ")),
     html("span", { class: "text" }, marked(trial, slotsByWord)),
@@ -94,11 +96,20 @@ function showProblem() {
   showGraph(problem, trials[index]);
 }
 
+// What a reader can see of a problem, and none of the names that store it.
+function textOf(index) {
+  if (!texts.has(index)) {
+    const { id, question, answers, facts, edits, outputs } = JSON.parse(stored[index].textContent);
+    const stated = [...facts, ...edits].map((f) => [f.subject, f.relation, f.object, f.description].filter(Boolean).join(" "));
+    texts.set(index, [id, question, ...answers, ...stated, ...outputs.map(([text]) => text)].join("\n").toLowerCase());
+  }
+  return texts.get(index);
+}
+
 function search() {
-  // The stored text is JSON, so the query is looked for in the form that it would have there.
-  const query = JSON.stringify(byId("search").value.trim().toLowerCase()).slice(1, -1).replaceAll("<", "\\u003c");
+  const query = byId("search").value.trim().toLowerCase();
   const options = catalogue.problems.map(([id, opening], i) => [i, `${id}: ${opening}`]);
-  offer(byId("problem"), options.filter(([i]) => !query || stored[i].textContent.toLowerCase().includes(query)));
+  offer(byId("problem"), options.filter(([i]) => !query || textOf(i).includes(query)));
   showProblem();
 }
 
