@@ -5,6 +5,7 @@ shown to its output, and a text is embedded as its bag of words.
 """
 
 import zlib
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -130,11 +131,12 @@ def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder
     if isinstance(problems, int):
         problems = map(make_problem, range(problems))
     corpus = Corpus(tuple(problems), DOMAIN)
-    rows = [
-        row
-        for name, problem in product(conditions, corpus.problems)
-        for row in _rows(name, problem, corpus, subjects, replicates)
-    ]
+    rows, altered = [], {}
+    for name, problem in product(conditions, corpus.problems):
+        with suppress(NotApplicable):
+            context = apply(Condition.parse(name), problem, corpus)
+            rows += _rows(name, problem, context, subjects, replicates)
+            altered[problem.id, name] = tuple(f for f in context.facts if f not in problem.facts)
     columns = [*COLUMNS, *LEXICAL_METRICS, *SEMANTIC_METRICS, "correct"]
     table = pd.DataFrame(rows, columns=columns).sort_values(KEY, ignore_index=True)
     table[DETAILS] = ""
@@ -146,16 +148,13 @@ def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder
         "origin": {"source": "simulated"},
         "rerun": ("--data", "demo"),
         "experiments": tuple(EXPERIMENTS.values()),
+        "altered": altered,
         **fields,
     }
     return Trials(table, {p.id: p for p in corpus.problems}, embeddings, signature, **defaults)
 
 
-def _rows(name, problem, corpus, subjects, replicates):
-    try:
-        context = apply(Condition.parse(name), problem, corpus)
-    except NotApplicable:
-        return
+def _rows(name, problem, context, subjects, replicates):
     for replicate in range(1, 1 + (max(replicates, 3) if context.sampled else replicates)):
         facts = context.ordered(replicate)
         prompt = context.prompt(DOMAIN.prompt, replicate)

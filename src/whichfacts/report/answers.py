@@ -13,6 +13,7 @@ from whichfacts.report import advice, levels
 from whichfacts.report.audit import bears_on
 from whichfacts.report.exhibits import Chart, Figure
 from whichfacts.report.reasons import because
+from whichfacts.report.sections.searches import SEARCH_SECTION
 from whichfacts.report.wording import count, figure, listed, sentence
 
 
@@ -61,7 +62,6 @@ _KINDS = Answer("Which kinds of fact matter?", "Undecided", (), "open", "kinds")
 _SIZE = Answer("How small can the context be?", "Undecided", (), "open", "budget")
 _DOUBTS = Answer("What should I distrust?", "Nothing was flagged", (), "finding", "audit")
 
-SEARCH_SECTION = "search"
 _UNTESTED = "Not tested"
 
 

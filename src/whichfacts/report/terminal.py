@@ -15,11 +15,12 @@ from whichfacts.analysis.runs import condition_named, reading_order
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.metrics.judgements import CORRECT, gradable
-from whichfacts.report.answers import SEARCH_SECTION, Answer, ModelSummary
+from whichfacts.report.answers import Answer, ModelSummary
 from whichfacts.report.composing import DIFFERENCE, HOLM, Row
 from whichfacts.report.exhibits import Column
 from whichfacts.report.numerals import overview, written
 from whichfacts.report.results import Result
+from whichfacts.report.sections.searches import SEARCH_SECTION
 from whichfacts.report.wording import label, listed
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}

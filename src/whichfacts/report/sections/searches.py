@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.recommendation import Searched
 from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.report.answers import SEARCH_SECTION
 from whichfacts.report.composing import Columns, Draft, Row
 from whichfacts.report.exhibits import Column
 from whichfacts.report.levels import score_column
 from whichfacts.report.reasons import measure
 from whichfacts.report.wording import count, sized
+
+SEARCH_SECTION = "search"
 
 
 def budget_search(evidence: Evidence) -> Iterator[Draft]:
