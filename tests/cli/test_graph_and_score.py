@@ -54,7 +54,8 @@ def test_the_plugin_leaves_the_analysis_unloaded():
 def test_help_and_the_plugin_load_no_torch():
     script = (
         "import sys, whichfacts._registry, whichfacts.cli as cli\n"
-        "for name in cli.COMMANDS: __import__(f'whichfacts.cli.{name}_command')\n"
+        "for job in cli.COMMANDS.values():\n"
+        "    for name in job: __import__(f'whichfacts.cli.{name}_command')\n"
         "print({'torch', 'transformers', 'datasets'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -7,6 +7,7 @@ Each subcommand is a module here, `NAME_command`, with `add_arguments(parser)` a
 import argparse
 import os
 import sys
+from collections import ChainMap
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
@@ -15,18 +16,24 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.printing import tell
 
 COMMANDS = {
-    "budget": "find the least context that keeps your answers, in as few calls as will decide it",
-    "study": "run experiments on models and report the results",
-    "report": "turn logs into results: a page, tables and a context budget",
-    "explain": "find which facts each answer depends on, and the smallest graph that keeps it",
-    "graph": "print the facts and prompts of a condition; needs no model",
-    "score": "score outputs that were made elsewhere; needs no language model",
-    "rate": "export sheets for blind rating, and import them filled in",
-    "selectors": "compare how much evidence each selector keeps; needs no language model",
-    "learn": "fit a selector to your graph; needs no language model",
-    "prune": "apply a selector and a budget to new questions; needs no language model",
-    "domain": "draft a domain file from your data",
-    "models": "list the registered models and what each still needs",
+    "Choose what to ship": {
+        "selectors": "compare how much evidence each selector keeps; no model",
+        "learn": "fit a selector to your graph; no model",
+        "budget": "find the least context that keeps your answers",
+        "prune": "apply a selector and a budget to new questions; no model",
+    },
+    "Study a model": {
+        "study": "run experiments on models and report the results",
+        "explain": "find which facts each answer depends on",
+        "report": "turn logs into a page, tables and figures; no model",
+        "score": "score outputs that were made elsewhere",
+        "rate": "export sheets for blind rating, and import them filled in",
+    },
+    "Check your setup": {
+        "graph": "print the facts and prompts of a condition; no model",
+        "domain": "draft a domain file from your data",
+        "models": "list the registered models and what each still needs",
+    },
 }
 
 
@@ -34,12 +41,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one message and exit code 2; a system failure gives 1."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
-        prog="whichfacts", description="Which knowledge-graph facts does your model use?"
+        prog="whichfacts",
+        description=_overview(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('whichfacts')}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, help="one of the above")
+    for name, summary in ChainMap(*reversed(COMMANDS.values())).items():
+        subparser = commands.add_parser(name, description=summary.capitalize() + ".")
         if words[:1] == [name]:
             module = import_module(f"{__name__}.{name}_command")
             module.add_arguments(subparser)
@@ -57,6 +66,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, 1)
     except KeyboardInterrupt:
         return _fail("interrupted. The same command resumes.", 130)
+
+
+def _overview() -> str:
+    lines = ["Which knowledge-graph facts does your model use, and how many can you drop?"]
+    for job, commands in COMMANDS.items():
+        lines += [f"\n{job}:", *(f"  {name:<11}{summary}" for name, summary in commands.items())]
+    return "\n".join(lines)
 
 
 def _fail(message: object, code: int) -> int:

@@ -6,12 +6,7 @@ from whichfacts.analysis.runs import Options
 from whichfacts.api.budgets import find_budget
 from whichfacts.api.hypotheses import USUAL_KS, USUAL_SELECTORS
 from whichfacts.api.inputs import model_spec
-from whichfacts.cli.setup_options import (
-    add_max_cost,
-    add_model_options,
-    add_setup_options,
-    keywords,
-)
+from whichfacts.cli.setup_options import add_run_options, keywords
 from whichfacts.core.errors import InputError
 from whichfacts.core.printing import printable
 from whichfacts.report.terminal import print_summary
@@ -19,12 +14,10 @@ from whichfacts.report.terminal import print_summary
 
 def add_arguments(parser: ArgumentParser) -> None:
     """The flags of `budget`."""
+    add_run_options(parser)
     add = parser.add_argument
-    add("--model", "-m", action="append", required=True, help="a registry name or an Inspect model")
-    add("--out", metavar="DIR", help="a folder or s3:// URL (default: under logs/)")
     add("--check", action="store_true", help="exit with 1 unless a budget is certified")
     add("--dry-run", action="store_true", help="give the least and most it can cost; send nothing")
-    add_max_cost(parser)
     add = parser.add_argument_group("candidates; the first three can be repeated").add_argument
     for flags, metavar, summary in (
         (["--selector"], "NAME", f"or a learned file (default: {', '.join(USUAL_SELECTORS)})"),
@@ -39,14 +32,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="X",
         help="the share of what the graph adds that must be kept (default: %(default)s)",
     )
-    add_setup_options(parser)
-    add = parser.add_argument
-    add("--solver", metavar="SPEC", help="an Inspect solver: a name, FILE.py or FILE.py@name")
-    add("--judge", metavar="MODEL", help="a model that judges correctness and sameness")
-    add("--encoder", metavar="NAME", help="minilm (the default), mpnet, any encoder's id, or none")
-    add("--retry-failed", action="store_true", help="ask again where a reply was empty or blocked")
-    add("--replace", action="store_true", help="let new settings displace the folder's results")
-    add_model_options(parser)
 
 
 def run(args: Namespace) -> int:

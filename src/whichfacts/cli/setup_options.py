@@ -14,6 +14,21 @@ _REQUEST_FLAGS = {
 }
 
 
+def add_run_options(parser: ArgumentParser) -> None:
+    """Add what `study` and `budget` share: the models, the folder, and who answers and judges."""
+    add = parser.add_argument
+    add("--model", "-m", action="append", required=True, help="a registry name or an Inspect model")
+    add("--out", metavar="DIR", help="a folder or s3:// URL (default: under logs/)")
+    add("--solver", metavar="SPEC", help="an Inspect solver: a name, FILE.py or FILE.py@name")
+    add("--judge", metavar="MODEL", help="a model that says what is correct, and what is the same")
+    add("--encoder", metavar="NAME", help="minilm (the default), mpnet, any encoder's id, or none")
+    add("--retry-failed", action="store_true", help="ask again where a reply was empty or blocked")
+    add("--replace", action="store_true", help="let new settings displace the folder's results")
+    add_max_cost(parser)
+    add_setup_options(parser)
+    add_model_options(parser)
+
+
 def add_setup_options(parser: ArgumentParser) -> None:
     """Add the flags for the data and the prompt."""
     add_data_options(parser)
