@@ -94,7 +94,7 @@ def main():
     parser.add_argument("--mode", choices=["default", "no-gold", "target-gold"], default="default")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--limit", type=int, default=30)
-    parser.add_argument("--at-once", type=int, default=6, help="problems that share a batch")
+    parser.add_argument("--at-once", type=int, default=30, help="problems that share a batch")
     parser.add_argument("--facts", type=int, default=8)
     parser.add_argument("--budget", type=int, default=64)
     parser.add_argument("--max-tokens", type=int, default=48)
