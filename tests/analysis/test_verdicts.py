@@ -91,7 +91,7 @@ def test_the_random_control_is_never_the_headline():
 
     _, (*_, size, _), _ = findings(subject, depots(24), (*SWEEP, "keep:random:1"))
     assert size.headline == "2 facts, chosen by semantic"
-    assert "beat chance" in size.sentences[-1]
+    assert "beat chance" in " ".join(size.sentences)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from playwright.sync_api import expect
 
 import whichfacts
 from whichfacts.report.explanation_files import explanation_page
@@ -19,9 +21,15 @@ async def answer(shown):
     return " sells ".join(w for w in (BOSS, "zinc") if any(w in fact for fact in shown)) or "?"
 
 
+def explained(triples, budget):
+    with ThreadPoolExecutor() as thread:  # Playwright has this one's event loop
+        running = whichfacts.explain("Who?", triples, answer, budget=budget)
+        return thread.submit(asyncio.run, running).result()
+
+
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    found = [asyncio.run(whichfacts.explain("Who?", TRIPLES, answer, budget=n)) for n in (64, 3)]
+    found = [explained(TRIPLES, budget) for budget in (64, 3)]
     path = tmp_path_factory.mktemp("explained") / "report.html"
     path.write_text(explanation_page(found, "planted", "rows.jsonl"), encoding="utf-8")
     return path
@@ -30,7 +38,7 @@ def report(tmp_path_factory):
 def test_the_page_shows_verdicts_answers_and_savings_as_text(report, open_page):
     page = open_page(report)
     verified, undecided = page.locator("#problems > details").all()
-    verified.locator(".graph").scroll_into_view_if_needed()
+    verified.locator(".leading").scroll_into_view_if_needed()
     verified.locator("svg").first.wait_for()
     text = verified.inner_text()
     assert re.search(r"keeps 2 of 4 facts \(the smallest( found)?\) and saves \d+ of", text)
@@ -38,3 +46,29 @@ def test_the_page_shows_verdicts_answers_and_savings_as_text(report, open_page):
     assert "stand-in: fact 4" in text
     assert "the budget is too small" in undecided.inner_text()
     assert page.locator("img").count() == 0
+
+
+def test_the_needed_facts_lead_and_the_rest_are_folded(open_page, tmp_path):
+    triples = [(f"thing {n}", "is near", f"item {n}") for n in range(90)]
+    triples[77] = TRIPLES[0]
+    found = explained(triples, 64)
+    (path := tmp_path / "report.html").write_text(explanation_page([found], "m", "x"), "utf-8")
+    page = open_page(path)
+    page.locator(".leading .node").first.wait_for()
+    (shown,) = page.locator(".facts li:visible").all_inner_texts()
+    assert BOSS in shown and "needed" in shown
+    assert page.locator(".node:visible").count() == 2
+    page.get_by_text("The other facts (89)").click()
+    expect(page.locator(".facts li:visible")).to_have_count(90)
+
+
+def test_problems_and_facts_are_filtered_by_verdict(report, open_page):
+    page = open_page(report)
+    cards = page.locator("#problems > details:visible")
+    page.select_option("#outcome", "inconclusive")
+    assert cards.count() == 1 and "the budget is too small" in cards.inner_text()
+    page.select_option("#outcome", "")
+    page.select_option("#verdict", label="ignored")
+    cards.locator(".rest").scroll_into_view_if_needed()
+    expect(page.locator(".facts li:visible")).to_contain_text(["</script> green"])
+    assert cards.count() == page.locator(".facts li:visible").count() == 1

@@ -1,10 +1,15 @@
 """report.html in a real browser."""
 
+import re
 from dataclasses import replace
+from io import BytesIO
 from itertools import combinations
+from unicodedata import normalize
 
+import pandas as pd
 import pytest
-from simulated import PAPER, make_problem, needs_all, needs_two, noisy, simulate
+from pypdf import PdfReader
+from simulated import PAPER, QUICK, make_problem, needs_all, needs_two, noisy, simulate
 
 from whichfacts import write_report
 from whichfacts.core.facts import Fact, Problem
@@ -34,29 +39,71 @@ def paper(tmp_path_factory):
     return written(simulate(subjects, PAPER, problems=6), tmp_path_factory.mktemp("paper"))
 
 
-def test_the_first_screen_answers_the_four_questions(open_page, tmp_path):
-    result, path = written(simulate(problems=24), tmp_path)
-    page = open_page(path)
-    cards = page.locator("#answers article").all()
-    assert len(cards) == 4
-    for card, answer in zip(cards, result.summaries[0].answers, strict=True):
-        said = card.inner_text()
-        assert all(text in said for text in (answer.question, answer.headline, *answer.sentences))
-        assert card.locator(".headline").bounding_box()["y"] < 750
+@pytest.mark.parametrize("conditions", [["full"], ["none", "full"], ["keep:bm25:2"], QUICK])
+@pytest.mark.parametrize("replicates", [1, 2])
+def test_every_link_has_its_target_and_no_section_is_empty(
+    open_page, tmp_path, conditions, replicates
+):
+    trials = simulate(conditions=conditions, problems=3, replicates=replicates)
+    assert_whole(open_page, *written(trials, tmp_path))
 
 
-def test_every_analysis_is_shown_and_every_link_leads_somewhere(open_page, paper):
-    result, path = paper
+def test_every_analysis_of_the_paper_is_shown(open_page, paper):
+    assert_whole(open_page, *paper)
+
+
+def assert_whole(open_page, result, path):
     page = open_page(path)
     ids = page.evaluate("[...document.querySelectorAll('[id]')].map((element) => element.id)")
     links = page.evaluate("[...document.links].map((link) => link.getAttribute('href').slice(1))")
     assert len(ids) == len(set(ids)) and set(links) <= set(ids)
-    text = page.locator("main").text_content()
     for section in result.sections:
         assert {f"table-{table.id}" for table in section.tables} <= set(ids)
         assert {f"figure-{chart.id}" for chart in section.charts} <= set(ids)
-        assert all(missing.command in text for missing in section.missing)
-    assert page.locator("#answers summary").count() == 2 * 4
+        has_any = section.findings or section.tables or section.charts or section.cases
+        assert (section.id in ids) == bool(has_any)
+        assert all(missing.brief in page.text_content("#not-run") for missing in section.missing)
+
+
+def test_print_has_every_table_whole_and_nothing_overprinted(open_page, paper):
+    result, path = paper
+    page = open_page(path, width=688)  # A4 within its margins
+    printed = "".join(p.extract_text() for p in PdfReader(BytesIO(page.pdf(format="A4"))).pages)
+    printed = "".join(normalize("NFKC", printed).split())
+    for table in (table for section in result.sections for table in section.tables):
+        head = (table.caption, *(column.name for column in table.columns))
+        assert "".join("".join(head).split()) in printed, table.id
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    edges = "(all) => all.map((e) => e.getBoundingClientRect().%s)"
+    assert max(page.locator("table").evaluate_all(edges % "right")) <= 688
+    browsed = page.locator("#problems :is(.output, .facts li)").evaluate_all(edges % "bottom")
+    assert max(browsed) <= page.locator("#audit").bounding_box()["y"]
+
+
+def test_the_browser_has_the_figures_of_trials_csv(open_page, paper):
+    table = pd.read_csv(paper[1].with_name("trials.csv"))
+    rows = table.query("model == 'sim/all' and problem == 'p0000' and replicate == 1")
+    page = open_page(paper[1])
+    names = page.locator(".output b").all_text_contents()
+    figures = page.locator(".output b ~ .note:has-text('tokens')").all_inner_texts()
+    notes = dict(zip(names, figures, strict=True))
+    assert notes.keys() == set(rows.condition)
+    for row in rows.itertuples():
+        shown = dict(re.findall(r"· ([A-Z][^·]*) ([\d.]+)", notes[row.condition]))
+        assert float(shown["TRR (ref)"]) == pytest.approx(row.trr_ref, abs=0.0051)
+        assert float(shown["KTC (ref)"]) == pytest.approx(row.ktc_ref, abs=0.0051)
+        assert f"{row.context_tokens} tokens" in notes[row.condition] and "TRR" not in shown
+
+
+def test_the_browser_shows_the_false_facts_that_the_model_saw(open_page, paper):
+    result, path = paper
+    page = open_page(path)
+    page.locator(".output input[value='contradiction:high:2']").check()
+    false = result.trials.altered["p0000", "contradiction:high:2"]
+    listed = page.locator("#graph .facts li.bad").all_inner_texts()
+    assert len(false) == 2
+    assert all(fact.object in text for fact, text in zip(false, listed, strict=True))
 
 
 def test_points_intervals_and_the_floor_are_drawn_where_the_axis_says(open_page, paper):
@@ -110,15 +157,20 @@ def test_recalled_facts_are_marked_and_the_keyboard_moves_between_outputs(open_p
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowUp")
     assert tones() == ["absent", "absent", "warn", "absent"]
+    assert page.locator(".node.warn title").all_text_contents() == ["LiAlO2 layer", "acid attack"]
+    assert page.locator(".node.absent").count() == 2
 
 
 def test_problems_can_be_searched_and_reached_from_a_case_study(open_page, paper):
     result, path = paper
     page = open_page(path)
-    page.fill("#search", make_problem(4).facts[5].object.upper())
+    page.fill("#search", make_problem(4).question.upper())
     assert page.inner_text("#question") == make_problem(4).question
-    page.fill("#search", "no such words")
-    assert page.locator(".output:visible").count() == 0
+    page.fill("#search", make_problem(3).facts[5].object)
+    assert "p0003" in page.inner_text("#problem")
+    for absent in ("no such words", "subject", '","'):
+        page.fill("#search", absent)
+        assert page.locator(".output:visible").count() == 0
     case = [case for section in result.sections for case in section.cases][-1]
     page.locator("a[data-problem]").last.click()
     assert page.inner_text("#question") == result.trials.problems[case.problem].question
@@ -133,7 +185,11 @@ def test_markup_shows_as_text_wherever_it_comes_from(open_page, tmp_path):
     facts = (Fact(MARKUP, MARKUP, MARKUP, MARKUP), Fact("__proto__", "is", "constructor"))
     problems = [Problem(MARKUP + n, MARKUP, facts, (MARKUP,)) for n in "12"]
     trials = simulate({MARKUP: lambda *_: MARKUP + " constructor"}, ["none", "full"], problems)
-    trials = replace(trials, origin={"source": MARKUP}, notices=(Notice("foreign_logs", MARKUP),))
+    trials = replace(
+        trials,
+        origin={"source": "x", "authorship": MARKUP},
+        notices=(Notice("foreign_logs", MARKUP),),
+    )
     page = open_page(written(trials, tmp_path)[1])
     for place in ("#question", "#gold", ".output .text", ".facts li", "#audit", ".lede", ".sides"):
         assert MARKUP in page.locator(place).first.inner_text(), place

@@ -94,14 +94,22 @@ def _value_scale(panels: Sequence[Panel]) -> Scale:
 
 
 def _position_scale(xs: Sequence[float], logarithmic: bool) -> Scale:
-    few = len(xs) <= MOST_TICKS
+    named = len(xs) <= MOST_TICKS and all(x == int(x) for x in xs)
     if not logarithmic or xs[0] <= 0 or len(xs) == 1:
         scale = _linear(xs[0], xs[-1])
-        apart = few and _spaced(scale, xs) == tuple(xs)
-        return replace(scale, ticks=tuple(xs)) if apart and all(x == int(x) for x in xs) else scale
+        apart = named and _spaced(scale, xs) == tuple(xs)
+        return replace(scale, ticks=tuple(xs)) if apart else scale
     margin = (xs[-1] / xs[0]) ** PADDING
     scale = Scale(xs[0] / margin, xs[-1] * margin, (), logarithmic=True)
-    return replace(scale, ticks=_spaced(scale, (float(f"{x:.3g}") for x in xs)))
+    return replace(scale, ticks=_spaced(scale, xs if named else _round_numbers(scale)))
+
+
+def _round_numbers(scale: Scale) -> list[float]:
+    """The ones, twos and fives of each power of ten, or even steps on an axis too short for two."""
+    powers = range(floor(log10(scale.low)), ceil(log10(scale.high)))
+    ticks = [t for p in powers for m in (1, 2, 5) if scale.low <= (t := m * 10.0**p) <= scale.high]
+    even = [t for t in _linear(scale.low, scale.high).ticks if scale.low <= t <= scale.high]
+    return ticks if len(ticks) > 1 else even
 
 
 def _spaced(scale: Scale, ticks: Iterable[float]) -> tuple[float, ...]:

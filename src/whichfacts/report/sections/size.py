@@ -7,7 +7,7 @@ from math import isnan
 from whichfacts.analysis.budget import ContextBudget
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
-from whichfacts.core.conditions import ANY, FULL, Condition
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.report.composing import DIFFERENCE, HOLM, Columns, Draft, P, Row, metric_column
 from whichfacts.report.exhibits import Column, Panel
 from whichfacts.report.levels import estimates, score_column
@@ -28,7 +28,7 @@ _ACTIONS = {"keep": ("sufficiency", "Facts kept"), "remove": ("comprehensiveness
 
 
 def budget(evidence: Evidence) -> Draft:
-    """The verdict on each selector, and the recovery curves behind it."""
+    """The verdict on each selector, by the metric that decides."""
     margin, alpha = evidence.options.margin, evidence.options.alpha
     intro = (
         f"A budget is the smallest size whose recovery is shown to exceed {margin:.0%}. The chance "
@@ -37,18 +37,11 @@ def budget(evidence: Evidence) -> Draft:
     draft = Draft(evidence, "budget", "Context budget", intro)
     if len(evidence.searched) == len(evidence.models):
         return draft
-    _scores_by_context(draft)
-    caption = "By distance. The intervals are for each point alone; a budget's bound is stricter."
-    panels = (panel for runs in evidence.models for panel in _recovery_panels(evidence, runs))
-    draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
     add_budgets(draft, evidence.budgets, "budgets", "Budgets")
-    by_distance = [budget for budget in evidence.distance_budgets if budget not in evidence.budgets]
-    add_budgets(draft, by_distance, "distance-budgets", "Budgets by distance")
+    _scores_by_context(draft)
     for runs in evidence.sound_models:
         if runs.sweep("keep"):
             draft.say(runs, f"Budgets are decided by {measure(evidence.deciding[runs.model])}.")
-        if runs.sweep("keep") and isnan(runs.estimate("recovery", FULL).value):
-            draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
     if not evidence.budgets:
         draft.needs("topk", SWEEP)
     return draft
@@ -116,8 +109,22 @@ def sufficiency(evidence: Evidence) -> Draft:
     conditions = [condition for condition in evidence.conditions if condition.selection]
     metrics = "d_sem", "recovery", "trr", "trr_ref", "ktc_ref"
     draft.scores("sufficiency", "Top facts kept and removed", caption, conditions, metrics)
+    _by_distance(draft)
     draft.needs("topk", SWEEP, Condition.of("remove", "semantic", ANY))
     return draft
+
+
+def _by_distance(draft: Draft) -> None:
+    evidence = draft.evidence
+    swept = [runs for runs in evidence.models if evidence.budgets_of(runs)]
+    caption = "Of the wording. The intervals are for each point alone; a budget's is stricter."
+    panels = (panel for runs in swept for panel in _recovery_panels(evidence, runs))
+    draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
+    others = [budget for budget in evidence.distance_budgets if budget not in evidence.budgets]
+    add_budgets(draft, others, "distance-budgets", "Budgets by distance")
+    for runs in swept:
+        if runs.usable(NONE, FULL) and isnan(runs.estimate("recovery", FULL).value):
+            draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
 
 
 def selectors(evidence: Evidence) -> Draft:
