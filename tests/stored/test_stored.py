@@ -24,13 +24,18 @@ SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.to
 @pytest.fixture(autouse=True, params=Path(__file__).parent.glob("[0-9]*"), ids=lambda p: p.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
-    for path in Path("study").glob("2*.json"):
+    for path in Path().glob("*/2*.json"):
         write_eval_log(read_eval_log(path), path.with_suffix(".eval"))
         path.unlink()
 
 
 def lines(path):
     return [*map(json.loads, Path(path).read_text().splitlines())]
+
+
+def needs(folder):
+    if not Path(folder).exists():
+        pytest.skip("that release could not make one")
 
 
 def test_logs_give_the_trials_and_results_that_they_gave():
@@ -85,3 +90,18 @@ def test_a_study_brings_old_scores_up_to_date_and_keeps_those_that_were_stored(s
     for path, stored in before.items():
         scores = read_eval_log(path).samples[0].scores
         assert repr({name: scores[name] for name in stored}) == repr(stored)
+
+
+def test_a_search_gives_its_verdict_from_its_logs():
+    needs("search")
+    assert main(["report", "search", "--out", "again"]) == 0
+    before, after = (json.loads(Path(f, "results.json").read_text()) for f in ("search", "again"))
+    assert after["recommendations"] == before["recommendations"] != []
+
+
+def test_an_explained_trace_opens_with_its_target_and_its_passage():
+    needs("traced")
+    (line,) = lines("traced/explanations.jsonl")
+    assert Explanation.from_json(line).target == ("zinc",)
+    (problem,) = load_corpus(DataSpec("traced/pruned.jsonl")).problems
+    assert [fact.content for fact in problem.facts] == ["The plant makes zinc."]
