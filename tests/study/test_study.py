@@ -37,6 +37,11 @@ def test_the_quick_preset_writes_a_row_per_output(study, capsys):
     assert "keep:novelty:4" in capsys.readouterr().out
 
 
+def test_a_contrast_alone_runs_its_two_conditions_and_the_baseline(study):
+    trials = study("--contrast", "keep:novelty:3", "shuffled")
+    assert set(trials.condition) == {"none", "full", "keep:novelty:3", "shuffled"}
+
+
 def test_the_paper_preset_sends_each_distinct_request_once_as_predicted(study, server, capsys):
     flags = "--preset", "paper", "--limit", 1, "--replicates", 1
     expected = predicted(study, capsys, *flags)

@@ -81,9 +81,9 @@ def run_study(
     setup, problems = load_setup(str(data), options, limit)
     setup = preparing.extended(setup, solver, as_list(scorer), judge)
     named = [Condition.parse(name) for name in as_list(conditions)]
-    chosen = choose(setup.corpus.domain, preset, as_list(experiment), named)
     pairs = _pairs(contrast)
-    chosen |= {c: "custom" for pair in pairs for c in pair if c not in chosen and ANY not in str(c)}
+    named += [c for pair in pairs for c in pair if ANY not in str(c)]
+    chosen = choose(setup.corpus.domain, preset, as_list(experiment), named)
     problems = take_shard(problems, shard) if shard else problems
     shards = [f"shard-{shard.replace('/', '-of-')}"] if shard else []
     folder = preparing.folder_for(out, str(data), setup, *shards)
