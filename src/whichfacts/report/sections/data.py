@@ -48,7 +48,8 @@ def cases(evidence: Evidence) -> Draft:
 def _graph_sizes(draft: Draft) -> None:
     problems = draft.evidence.trials.problems.values()
     counts = pd.Series([len(problem.facts) for problem in problems], dtype=float)
-    edges = {(f.subject, f.relation, f.object) for problem in problems for f in problem.facts}
+    facts = [fact for problem in problems for fact in problem.facts]
+    edges = {(f.subject, f.relation, f.object) for f in facts if not f.is_passage}
     nodes = {node for subject, _, object_ in edges for node in (subject, object_)}
     summary: dict[str, Cell] = {
         "Problems": str(len(counts)),
@@ -60,6 +61,8 @@ def _graph_sizes(draft: Draft) -> None:
         "Range": f"{counts.min():g} to {counts.max():g}",
         "Quartiles": f"{counts.quantile(0.25):g} to {counts.quantile(0.75):g}",
     }
+    if passages := {fact.content for fact in facts if fact.is_passage}:
+        summary["Distinct passages"] = f"{len(passages):,}"
     for k in (4, 8):
         summary[f"Top {k} as a share of the graph"] = f"{(k / counts.clip(lower=k)).mean():.1%}"
     caption, columns = "Nodes and edges are counted once over all problems.", ["Statistic", "Value"]
