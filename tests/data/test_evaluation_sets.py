@@ -8,6 +8,8 @@ TEXTS = ["Ada tutors Bo.", "Bo has a home in Oslo."]
 ASKED = "Where does Bo live?"
 SETS = {
     "ragas.csv": f'user_input,retrieved_contexts,response,reference\n{ASKED},"{TEXTS}",Rome,Oslo\n',
+    "pasted.csv": "user_input,retrieved_contexts,response,reference\n"
+    + f'{ASKED},"{TEXTS}",Rome,Oslo\n'.replace("', '", "',\xa0'"),
     "old-ragas.json": json.dumps(
         [{"question": ASKED, "contexts": TEXTS, "answer": "Rome", "ground_truths": ["Oslo"]}]
     ),

@@ -85,7 +85,9 @@ def structure(value: Any) -> Any:
             continue
         if isinstance(parsed, list | tuple | dict) and not too_deep(parsed):
             return parsed
-    return value
+    # A cell that was pasted from a page has no-break spaces, between its entries too.
+    retried = structure(spelled.replace("\xa0", " ")) if "\xa0" in spelled else value
+    return value if isinstance(retried, str) else retried
 
 
 def too_deep(value: Any) -> bool:
