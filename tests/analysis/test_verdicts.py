@@ -4,7 +4,6 @@ import pytest
 from simulated import simulate
 from worded import PRUNED, worded_trials
 
-from whichfacts.analysis.deciding import deciding_values
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.conditions import Condition
@@ -107,9 +106,10 @@ def test_seeded_reversals_are_refused_and_faithful_replies_are_not(replies, metr
 
 
 def test_deciding_values_count_a_failure_as_a_loss():
-    metric, values = deciding_values(worded_trials(0, n=5, gold=True, fails=True), "worded")
-    assert metric == "correct"
-    assert values.mean(axis=1).to_dict() == {"none": 0, "full": 1, PRUNED: 0}
+    deciding = Evidence(worded_trials(0, n=5, gold=True, fails=True), Options()).deciding["worded"]
+    assert deciding.metric == "correct"
+    means = {str(c): deciding.values(c).mean() for c in deciding.runs.conditions}
+    assert means == {"none": 0, "full": 1, PRUNED: 0}
 
 
 def test_a_control_of_another_length_is_flagged_and_the_matched_one_is_not():

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from whichfacts.analysis.distances import mean_of
-from whichfacts.analysis.runs import Options, Runs, is_baseline, models_of
+from whichfacts.analysis.runs import Runs, is_baseline
 from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.core.errors import unknown
 from whichfacts.core.stats import Floats, complete, sign_flip_p
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.conflicts import conflicts, separating_words
@@ -170,14 +168,3 @@ class Deciding:
     def _paired(self) -> NDArray[np.bool_]:
         """The problems with both of the full-graph replies that others are compared with."""
         return np.asarray(self._answered(FULL)[:, :2].sum(axis=1) == 2)
-
-
-def deciding_values(trials: Trials, model: str) -> tuple[str, pd.DataFrame]:
-    """The deciding metric's name, and its value by condition (rows) and problem (columns)."""
-    by_name = {runs.model: runs for runs in models_of(trials, Options())}
-    if model not in by_name:
-        raise unknown("model", model, by_name)
-    runs = by_name[model]
-    deciding = Deciding(runs, trials)
-    rows = {str(condition): deciding.values(condition) for condition in runs.conditions}
-    return deciding.metric, pd.DataFrame(rows, index=runs.problems).T
