@@ -142,6 +142,16 @@ def test_it_stops_at_the_cost_and_goes_on_without_asking_twice(
     assert re.search(r"per thousand questions, or \$\d", " ".join(capsys.readouterr().out.split()))
 
 
+def test_a_dry_run_says_which_gold_answers_take_a_judge(budget, write, capsys):
+    rows = [json.loads(line) for line in Path(depots(write)).read_text().splitlines()]
+    for row in rows[:20]:
+        row["answers"] = ["It is kept dry, and well away from the gates, all the year round. " * 4]
+    budget(write("long.jsonl", "\n".join(map(json.dumps, rows))), "--dry-run")
+    notes = " ".join(capsys.readouterr().err.split())
+    assert "Left out 10 problems that can be graded" in notes
+    assert "gold answers of 20 problems are too long without --judge" in notes
+
+
 def test_problems_that_a_selector_learned_from_are_never_sent(budget, server, write, tmp_path):
     data, learned = depots(write, 36), str(tmp_path / "depots.json")
     assert main(["learn", "--data", data, "--limit", "12", "--out", learned]) == 0

@@ -92,6 +92,8 @@ def _of_one_kind(problems: Sequence[Problem], *, judged: bool) -> tuple[list[Pro
     by_gold = 2 * len(graded) >= len(problems)
     kept = graded if by_gold else [p for p in problems if not gradable(p, judged=judged)]
     if others := len(problems) - len(kept):
-        why = "with no gold answer to grade" if by_gold else "with a gold answer, as most lack one"
+        why = "with no gold answer to grade" if by_gold else "that can be graded, as most cannot"
         tell(f"note: Left out {count(others, 'problem')} {why}.")
+    if long := sum(bool(problem.answers) for problem in problems) - len(graded):
+        tell(f"note: The gold answers of {count(long, 'problem')} are too long without --judge.")
     return kept, 1 if by_gold else 2
