@@ -61,7 +61,7 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     assert len(set(server.prompts)) == len(server.prompts) == least < 75
 
     printed = capsys.readouterr().out
-    assert "0% with no context, 100% with all of it and 100% with these" in " ".join(
+    assert "0% with no context, 100% with all of it and 100% with 4 facts" in " ".join(
         printed.split()
     )
     row = json.loads(Path(data).read_text().splitlines()[0])
