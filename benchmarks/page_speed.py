@@ -21,7 +21,7 @@ def milliseconds(page: Page, path: Path) -> dict[str, float]:
     actions = {
         "open": lambda i: page.goto(path.resolve().as_uri()),
         "choose a problem": lambda i: page.select_option("#problem", index=i + 1),
-        "search": lambda i: page.fill("#search", "lithium"[: i + 1]),
+        "search": lambda i: page.fill("#query", "lithium"[: i + 1]),
     }
 
     def timed(name: str, i: int) -> float:

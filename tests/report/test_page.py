@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from io import BytesIO
 from itertools import combinations
+from pathlib import Path
 from unicodedata import normalize
 
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from pypdf import PdfReader
 from simulated import PAPER, QUICK, make_problem, needs_all, needs_two, noisy, simulate
 
-from whichfacts import write_report
+from whichfacts import read_trials, write_report
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.trials import Notice
@@ -50,6 +51,13 @@ def test_every_link_has_its_target_and_no_section_is_empty(
 
 def test_every_analysis_of_the_paper_is_shown(open_page, paper):
     assert_whole(open_page, *paper)
+
+
+def test_the_page_of_a_search_is_whole_and_has_its_browser(open_page, tmp_path):
+    trials = read_trials(Path(__file__).parents[1] / "stored" / "2" / "search")
+    result, path = written(trials, tmp_path)
+    assert_whole(open_page, result, path)
+    assert open_page(path).locator("#outputs .output").count() == 3
 
 
 def assert_whole(open_page, result, path):
@@ -164,12 +172,12 @@ def test_recalled_facts_are_marked_and_the_keyboard_moves_between_outputs(open_p
 def test_problems_can_be_searched_and_reached_from_a_case_study(open_page, paper):
     result, path = paper
     page = open_page(path)
-    page.fill("#search", make_problem(4).question.upper())
+    page.fill("#query", make_problem(4).question.upper())
     assert page.inner_text("#question") == make_problem(4).question
-    page.fill("#search", make_problem(3).facts[5].object)
+    page.fill("#query", make_problem(3).facts[5].object)
     assert "p0003" in page.inner_text("#problem")
     for absent in ("no such words", "subject", '","'):
-        page.fill("#search", absent)
+        page.fill("#query", absent)
         assert page.locator(".output:visible").count() == 0
     case = [case for section in result.sections for case in section.cases][-1]
     page.locator("a[data-problem]").last.click()

@@ -107,7 +107,7 @@ function textOf(index) {
 }
 
 function search() {
-  const query = byId("search").value.trim().toLowerCase();
+  const query = byId("query").value.trim().toLowerCase();
   const options = catalogue.problems.map(([id, opening], i) => [i, `${id}: ${opening}`]);
   offer(byId("problem"), options.filter(([i]) => !query || textOf(i).includes(query)));
   showProblem();
@@ -119,10 +119,10 @@ offer(byId("replicate"), catalogue.replicates.map((number) => [number, number]))
 offer(byId("family"), [["", "all"], ...families.map((name) => [name, name])]);
 for (const select of byId("browser").querySelectorAll("select")) select.onchange = showProblem;
 for (const id of ["model", "replicate"]) byId(id).parentElement.hidden = byId(id).length < 2;
-byId("search").oninput = search;
+byId("query").oninput = search;
 for (const link of document.querySelectorAll("a[data-problem]")) {
   link.onclick = () => {
-    byId("search").value = "";
+    byId("query").value = "";
     search();
     byId("problem").value = catalogue.problems.findIndex(([id]) => id === link.dataset.problem);
     byId("model").value = catalogue.models.indexOf(link.dataset.model);
