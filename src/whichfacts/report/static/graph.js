@@ -108,10 +108,11 @@ function drawEdge(from, to, index, { slot, tone }, title) {
 }
 
 function listFact(fact, mark) {
-  const lead = fact.object ? `${fact.subject} ${fact.relation || "/"}` : fact.subject || "Passage";
+  const link = fact.relation ? `${fact.relation}:` : "/";
+  const lead = fact.object ? `${fact.subject} ${link}` : `${fact.subject || "Passage"}:`;
   return html("li", { class: mark.tone, "data-fact": mark.slot },
     html("b", {}, `${mark.slot + 1}`),
-    html("span", {}, html("i", {}, `${lead}: `), fact.object,
+    html("span", {}, html("i", {}, `${lead} `), fact.object,
       fact.description && `${fact.object && " — "}${fact.description}`, " ",
       mark.note && html("span", { class: "badge" }, mark.note)));
 }
