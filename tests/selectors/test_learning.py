@@ -3,12 +3,14 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import films
 import pytest
 
 from whichfacts import InputError, prune
+from whichfacts.api.selection import seen_by
 from whichfacts.cli import main
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain_files import load_domain
@@ -67,8 +69,65 @@ def test_learning_from_what_explain_kept(write, tmp_path):
     folder = Path(write("explained/explanations.jsonl", "".join(lines))).parent
     assert main(["learn", "--data", str(folder), "--out", out := str(tmp_path / "a.json")]) == 0
     assert whole_chains(out) == len(TEST)
-    assert read_learned(out).saw(TRAIN[0].question.upper())
-    assert not read_learned(out).saw(TEST[0].question)
+    shouted = Problem("new", TRAIN[0].question.upper(), ())
+    assert seen_by(out, [shouted, TEST[0]]) == [shouted]
+
+
+def depots(numbers, asked="What is kept in depot {}?", named="{}", extra=(), answer="crate{}"):
+    """A problem for each depot, whose id is made from its row number."""
+    return [
+        Problem(
+            named.format(row),
+            asked.format(n),
+            (
+                *extra,
+                Fact(f"depot {n}", "keeps", answer.format(n)),
+                Fact(f"depot {n}", "is", "old"),
+            ),
+            (answer.format(n),),
+        )
+        for row, n in enumerate(numbers)
+    ]
+
+
+POLITE = "Please, what is kept in depot {}?"
+MORE = (Fact("yard", "has", "gate"),)
+OPAQUE = "5a8b57f2-{}c"
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested", "seen"),
+    [
+        (depots(range(8)), depots(range(12), POLITE), 8),
+        (depots(range(8)), depots(range(4, 12), POLITE, "other{}"), 4),
+        (depots(range(8)), depots(range(12), POLITE, extra=MORE), 8),
+        (
+            depots(range(8), named=OPAQUE),
+            depots(range(12), "Was liegt in {}?", OPAQUE, (), "K{}"),
+            8,
+        ),
+        (depots(range(8)), depots(range(20, 32)), 0),
+        (depots(range(8), named="question-{}"), depots(range(20, 32), named="question-{}"), 0),
+        (depots(range(8)), depots([0, 1, *range(20, 30)], POLITE), 2),
+        (
+            [replace(p, answers=(), gold=p.facts[:1]) for p in depots(range(8))],
+            depots(range(12), POLITE, "other{}"),
+            8,
+        ),
+        (
+            [replace(p, id=str(n), answers=()) for n, p in enumerate(TRAIN[:8])],
+            [replace(p, id=str(n)) for n, p in enumerate(TEST)],
+            0,
+        ),
+    ],
+    ids=[
+        *("reworded", "renamed", "retrieved anew", "translated", "row numbers", "serial ids"),
+        *("two of another file", "taught by evidence", "one graph for all"),
+    ],
+)
+def test_training_rows_are_known_again_and_no_others(write, trained, tested, seen):
+    mine = write("mine.json", json.dumps(fit([lesson_of(p, None) for p in trained]).to_json()))
+    assert seen_by(mine, tested) == tested[:seen]
 
 
 def test_it_says_when_learning_did_not_help(learn):
@@ -100,12 +159,15 @@ def test_an_edited_file_is_read_again(record, write):
 
 def test_the_first_version_of_the_file_still_selects():
     assert whole_chains(STORED) == len(TEST)
+    assert seen_by(str(STORED), PROBLEMS) == TRAIN
+    assert read_learned(str(STORED)).to_json() == json.loads(STORED.read_text())
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2, not 1. Upgrade"),
+        ({"version": 3}, "version 3, not 2. Upgrade"),
+        ({"rows": [["a"]]}, "damaged"),
         ({"kind": "other"}, "is not a selector"),
         ({"signs": {}}, "damaged: it lacks 'covered'"),
         ({"pairs": {"a": {"b": "__import__('os')"}}}, "is not a weight"),

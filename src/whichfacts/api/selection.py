@@ -17,7 +17,7 @@ from whichfacts.data import DataSpec, load_corpus
 from whichfacts.selectors.evidence import Kept, Row, kept_by
 from whichfacts.selectors.learned import KIND, question_digest, read_learned
 from whichfacts.selectors.learning import fit
-from whichfacts.selectors.lessons import Lesson, PassageLesson, lesson_of, passage_lesson_of
+from whichfacts.selectors.lessons import lesson_of, passage_lesson_of
 from whichfacts.selectors.names import is_learned, model_in
 from whichfacts.selectors.ranking import checked_selector, select
 
@@ -61,7 +61,7 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
     lessons = [lesson_of(problem, model) for problem in labelled]
     of_passages = [passage_lesson_of(problem) for problem in labelled]
     taught = [lesson for lesson in (*lessons, *of_passages) if lesson]
-    if (questions := len({question_digest(lesson.question) for lesson in taught})) < FOLDS:
+    if (questions := len({question_digest(lesson.problem.question) for lesson in taught})) < FOLDS:
         raise InputError(
             f"Learning needs {FOLDS} questions or more, and does best with 100. Of these "
             f"{len(corpus.problems)} problems, {len(labelled)} have `gold` evidence, an answer or "
@@ -70,9 +70,9 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
             "column called entities."
         )
     write_atomic(user_path(out), json.dumps(fit(taught, name).to_json()) + "\n")
-    fold_of = _folds(labelled, taught)
+    fold_of = _folds(labelled, [lesson.problem for lesson in taught])
     others = [
-        fit([lesson for lesson in taught if fold_of(lesson.question) != fold], name)
+        fit([lesson for lesson in taught if fold_of(lesson.problem.question) != fold], name)
         for fold in range(FOLDS)
     ]
     learned = [kept_by(p, others[fold_of(p.question)], budget, corpus.domain) for p in labelled]
@@ -105,13 +105,10 @@ def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:
     """The problems that a selector learned from. What it keeps of them proves nothing."""
     if not is_learned(selector):
         return []
-    learned = read_learned(selector)
-    return [problem for problem in problems if learned.saw(problem.question)]
+    return read_learned(selector).seen_among(problems)
 
 
-def _folds(
-    problems: Sequence[Problem], taught: Sequence[Lesson | PassageLesson]
-) -> Callable[[str], int]:
+def _folds(problems: Sequence[Problem], taught: Sequence[Problem]) -> Callable[[str], int]:
     """The fold of a question. Its repeats share it, and lessons are dealt evenly."""
     digests = [
         sorted({question_digest(one.question) for one in some}) for some in (taught, problems)

@@ -5,17 +5,20 @@ a cue in the question ("couple") and a trait of the route ("its second step is s
 """
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import repeat
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.sources import user_path
 from whichfacts.core.text import words
@@ -28,10 +31,34 @@ from whichfacts.selectors.routes import Route, Scores
 from whichfacts.selectors.signs import WEIGHTS, Reading
 
 KIND = "whichfacts selector"
-VERSION = 1
-"""Raise it, and keep reading this one, when a sign, a cue or a trait changes its meaning."""
+VERSION = 2
+"""It adds `rows`. Raise it, and keep reading these, when a sign, cue or trait changes meaning."""
 
 _MOST_WEIGHT = 1e6
+_COMMON_ID = re.compile(r".{0,7}|\D*\d{0,7}")  # as any file may have: 17, q17, question-17
+_SAME_NUMBERING = 0.75  # above the share of yes-or-no answers that agree by chance
+
+
+class RowDigests(NamedTuple):
+    """What a problem is known again by. `answers` is empty if it has none."""
+
+    id: str
+    question: str
+    facts: str
+    answers: str
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        """The order and case of the facts and answers play no part."""
+        facts = (
+            f"{f.subject} | {f.relation} | {f.object} | {f.description}" for f in problem.facts
+        )
+        return cls(
+            _set_digest([problem.id]),
+            question_digest(problem.question),
+            _set_digest(facts),
+            _set_digest(problem.answers),
+        )
 
 
 @dataclass(frozen=True)
@@ -44,6 +71,7 @@ class Learned:
         vocabulary: The words of the relations and descriptions that it met.
         fitted_on: The `question_digest` of each problem that it learned from.
         passages: A weight for each sign of a passage, if it learned from passages.
+        rows: Each problem that it learned from. A file of version 1 has none.
     """
 
     signs: Mapping[str, float]
@@ -52,6 +80,7 @@ class Learned:
     fitted_on: frozenset[str]
     encoder: str | None = None
     passages: Mapping[str, float] | None = None
+    rows: frozenset[RowDigests] = frozenset()
 
     def __call__(self, candidates: Candidates) -> Iterable[int]:
         """Rank as `paths` does, with the weights that it learned."""
@@ -83,21 +112,52 @@ class Learned:
 
         return along_routes(candidates, reading, score)
 
-    def saw(self, question: str) -> bool:
-        """Whether it learned from this question, which is then no fair test of it."""
-        return question_digest(question) in self.fitted_on
+    def seen_among(self, problems: Sequence[Problem]) -> list[Problem]:
+        """Those that it learned from, and that are no fair test of it.
+
+        They have the question, the id, or the facts and answers of one of its rows. An id such
+        as a row number counts only if the rows that share their ids mostly agree otherwise too.
+        """
+        rows = [RowDigests.of(problem) for problem in problems]
+        by_id = {row.id: row for row in self.rows}
+        holders = Counter(row.facts for row in self.rows)
+        contents = {(row.facts, row.answers) for row in self.rows}
+
+        def agree(row: RowDigests, known: RowDigests) -> bool:
+            """Facts that several questions share, such as a whole graph, do not tell a row."""
+            if row.answers and row.answers == known.answers:
+                return True
+            return row.question == known.question or (
+                row.facts == known.facts and holders[row.facts] == 1
+            )
+
+        agreeing = [agree(row, by_id[row.id]) for row in rows if row.id in by_id]
+        same_numbering = sum(agreeing) >= _SAME_NUMBERING * len(agreeing)
+
+        def is_seen(problem: Problem, row: RowDigests) -> bool:
+            if row.id in by_id and (same_numbering or not _COMMON_ID.fullmatch(problem.id)):
+                return True
+            if row.question in self.fitted_on:
+                return True
+            if row.answers and (row.facts, row.answers) in contents:
+                return True
+            # A row that taught by its evidence alone is told by its facts, if they are its own.
+            return (row.facts, "") in contents and holders[row.facts] == 1
+
+        return [p for p, row in zip(problems, rows, strict=True) if is_seen(p, row)]
 
     def to_json(self) -> dict[str, Any]:
-        """The content of its file."""
+        """The content of its file. That of version 1 stays as it is, since studies hash it."""
+        optional = {"passages": self.passages, "rows": sorted(map(list, self.rows))}
         return {
             "kind": KIND,
-            "version": VERSION,
+            "version": VERSION if self.rows else 1,
             "encoder": self.encoder,
             "signs": self.signs,
             "pairs": self.pairs,
             "vocabulary": sorted(self.vocabulary),
             "fitted_on": sorted(self.fitted_on),
-        } | ({"passages": self.passages} if self.passages else {})
+        } | {name: value for name, value in optional.items() if value}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -113,12 +173,20 @@ class Learned:
             {n: _weight(record["passages"][n]) for n in hops.WEIGHTS}
             if "passages" in record
             else None,
+            frozenset(
+                RowDigests(*row) for row in (record["rows"] if record["version"] > 1 else ())
+            ),
         )
 
 
 def question_digest(question: str) -> str:
     """Identifies a question, whatever its case, spacing and punctuation."""
     return digest(words(question))[:12]
+
+
+def _set_digest(texts: Iterable[str]) -> str:
+    distinct = sorted({" ".join(text.casefold().split()) for text in texts})
+    return digest(distinct)[:12] if distinct else ""
 
 
 def read_learned(name: str) -> Learned:
@@ -139,8 +207,10 @@ def _parsed(content: bytes) -> Learned:
         record = json.loads(content)
         if not isinstance(record, dict) or record.get("kind") != KIND:
             raise InputError("is not a selector. `whichfacts learn` writes one.")
-        if (version := record["version"]) != VERSION:
-            raise InputError(f"is of version {version}, not {VERSION}. Upgrade whichfacts.")
+        if record["version"] not in (1, VERSION):
+            raise InputError(
+                f"is of version {record['version']}, not {VERSION}. Upgrade whichfacts."
+            )
         return Learned.from_json(record)
     except InputError:
         raise

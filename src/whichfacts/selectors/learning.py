@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from whichfacts.selectors import hops
-from whichfacts.selectors.learned import Learned, question_digest
+from whichfacts.selectors.learned import Learned, RowDigests, question_digest
 from whichfacts.selectors.lessons import Lesson, PassageLesson
 from whichfacts.selectors.routes import Scores
 from whichfacts.selectors.signs import WEIGHTS
@@ -34,9 +34,10 @@ def fit(lessons: Sequence[Lesson | PassageLesson], encoder: str | None = None) -
         signs,
         pairs,
         frozenset().union(*(lesson.vocabulary for lesson in of_routes)),
-        frozenset(question_digest(lesson.question) for lesson in lessons),
+        frozenset(question_digest(lesson.problem.question) for lesson in lessons),
         encoder,
         fit_passages(of_passages, hops.WEIGHTS) if of_passages else None,
+        frozenset(RowDigests.of(lesson.problem) for lesson in lessons),
     )
 
 

@@ -1,6 +1,6 @@
 """What one labelled problem teaches: which of its routes, or of its passages, are right."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
@@ -29,7 +29,7 @@ class Lesson:
         starts, signs, traits, rightness: One for each route. The best have a rightness of 1.
     """
 
-    question: str
+    problem: Problem
     label: Literal["evidence", "answers"]
     vocabulary: frozenset[str]
     cues: list[list[str]]
@@ -43,7 +43,7 @@ class Lesson:
 class PassageLesson:
     """A problem's passages as a learner sees them: the signs of each, and whether it is right."""
 
-    question: str
+    problem: Problem
     label: Literal["evidence", "answers"]
     signs: Scores
     rightness: Scores
@@ -64,20 +64,18 @@ def passage_lesson_of(problem: Problem) -> PassageLesson | None:
     ones = [1] * len(passages)
     candidates = Candidates(problem.question, passages, len(passages), ones, ones, Random(0))
     signs = hops.signs(candidates)
-    return PassageLesson(
-        problem.question, "evidence" if gold else "answers", signs, np.array(right, float)
-    )
+    return PassageLesson(problem, "evidence" if gold else "answers", signs, np.array(right, float))
 
 
 def lesson_of(problem: Problem, encoder: Encoder | None) -> Lesson | None:
     """From gold evidence, or else from answers. None if no route leads to either."""
-    problem = replace(problem, facts=tuple(fact for fact in problem.facts if not fact.is_passage))
-    if not problem.facts:
+    triples = [fact for fact in problem.facts if not fact.is_passage]
+    if not triples:
         return None
-    reading = Reading(problem.question, problem.facts, problem.anchors, encoder)
+    reading = Reading(problem.question, triples, problem.anchors, encoder)
     weights = np.array(list(WEIGHTS.values()))
     routes, _ = reading.network.search(lambda some: reading.signs(some) @ weights, _BEAM)
-    if gold := set().union(*gold_among(problem.gold, problem.facts)):
+    if gold := set().union(*gold_among(problem.gold, triples)):
         fits = np.array([_f1(route.facts, gold) for route in routes])
     else:
         answers = _answer_nodes(problem, reading)
@@ -85,7 +83,7 @@ def lesson_of(problem: Problem, encoder: Encoder | None) -> Lesson | None:
     if not fits.any():
         return None
     return Lesson(
-        problem.question,
+        problem,
         "evidence" if gold else "answers",
         frozenset(reading.vocabulary),
         [cues(reading, entity) for entity in range(len(reading.mentions))],
