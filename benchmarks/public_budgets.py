@@ -43,7 +43,7 @@ def at_equal_tokens(selector: str, chosen: str, k: int) -> str:
 
 def measure(model: str) -> None:
     shared = {"model": model, "prompt": str(PROMPT), "max_tokens": 32, "encoder": "none"}
-    command(["learn", "--data", "learn.jsonl", "--out", "learned.json"])
+    command(["learn", "--data", "learn.jsonl", "--out", "learned.json", "--replace"])
     selectors = ["learned.json", "paths", "bm25"]
     search = whichfacts.find_budget(data="search.jsonl", selector=selectors, out="search", **shared)
     print(found := search.recommendations[0], flush=True)

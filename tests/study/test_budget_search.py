@@ -70,7 +70,7 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     assert eval(line, {"whichfacts": whichfacts, **given}) == row["triples"][:4]
     assert "whichfacts.prune(question, items" in (budget.out / "report.html").read_text()
 
-    assert budget(data, *flags) == found
+    assert budget(data, *flags[:-1]) == found
     assert len(server.prompts) == least
     shutil.copytree(budget.out, tmp_path / "copy", ignore=shutil.ignore_patterns("*.json*"))
     assert main(["report", str(tmp_path / "copy")]) == 0
@@ -130,11 +130,10 @@ def test_it_stops_at_the_cost_and_goes_on_without_asking_twice(
             "order",
             "-k",
             "4",
-            "--check",
         ]
         return main(["budget", "--data", data, "--out", str(budget.out), *usual, *flags])
 
-    assert run("--max-cost", "2.5") == 1
+    assert run("--max-cost", "2.5", "--check") == 1
     assert 0 < len(server.prompts) < 57
     assert "The same command goes on" in " ".join(capsys.readouterr().out.split())
     assert run() == 0

@@ -18,7 +18,6 @@ from whichfacts.api.inputs import as_list, load_setup, model_spec
 from whichfacts.api.reports import write_report
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.core.printing import tell
 from whichfacts.core.search_plan import CONTROL, Search
 from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.build import Job
@@ -29,6 +28,7 @@ from whichfacts.study.forecast import search_forecast
 from whichfacts.study.logged import Run
 from whichfacts.study.logs import Survey, combine, latest_search
 from whichfacts.study.plan import Plan
+from whichfacts.study.progress import show
 from whichfacts.study.resuming import resume
 from whichfacts.study.rounds import Rounds, job_of
 from whichfacts.subjects.journal import Journal
@@ -50,6 +50,7 @@ def find_budget(
     judge: str | None = None,
     limit: int | None = None,
     max_cost: float | None = None,
+    check: bool = False,
     dry_run: bool = False,
     retry_failed: bool = False,
     replace: bool = False,
@@ -68,6 +69,7 @@ def find_budget(
         k: Sizes in facts. Each selector at each size is a candidate.
         tokens: Sizes in tokens.
         margin: The share of what the graph adds that a candidate must be shown to keep.
+        check: Use no stored reply, so that the verdict is about the model as it is now.
         dry_run: Print the least and the most that the search can cost, and give None.
 
     Raises:
@@ -81,7 +83,7 @@ def find_budget(
     setup = preparing.extended(setup, solver, [], judge)
     folder = preparing.folder_for(out, str(data), setup, suffix="budget")
 
-    with preparing.entered(folder, specs, setup, max_cost, dry_run=dry_run):
+    with preparing.entered(folder, specs, setup, max_cost, dry_run=dry_run, afresh=check) as folder:
         found, journal = folder.survey(), Journal(folder.journal_path)
         setup = preparing.as_folder_began(setup, found, journal)
         sizes = as_list(k), as_list(tokens)
@@ -138,7 +140,7 @@ def _rounds(search: Search, setup: Setup, spec: ModelSpec, sound: Sequence[Run])
         trials = combine(Survey(list(runs)), None)
         trials = dataclasses.replace(trials, searches={spec.name: search})
         searched = Evidence(trials, analysis.Options()).searched[spec.name]
-        tell(f"{spec.name}: {progress(searched)}")
+        show(f"{spec.name}: {progress(searched)}")
         return searched.wanted()
 
     return Rounds(search, setup, own, wanted)

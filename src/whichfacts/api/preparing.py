@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -16,11 +16,13 @@ from whichfacts.experiments.harness.extensions import load_scorers, load_solver
 from whichfacts.experiments.harness.setup import Setup
 from whichfacts.metrics.criteria import SCORER
 from whichfacts.report.explanation_files import EXPLANATIONS
+from whichfacts.report.writing import RESULT_FILES
 from whichfacts.study.folder import Folder
 from whichfacts.study.logs import SUPERSEDED, Survey, combine
+from whichfacts.study.progress import status_line
 from whichfacts.study.resuming import Resumption
 from whichfacts.study.updating import bring_up_to_date
-from whichfacts.subjects.journal import Journal
+from whichfacts.subjects.journal import Journal, Tally, counting, tally
 from whichfacts.subjects.private import registry_unqualified_name
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.replies import why_unscored
@@ -60,13 +62,47 @@ def folder_for(
 
 @contextmanager
 def entered(
-    folder: Folder, specs: Sequence[ModelSpec], setup: Setup, max_cost: object, *, dry_run: bool
-) -> Iterator[None]:
-    """Have `folder` to ourselves, and hold the models and the judge to `max_cost`."""
+    folder: Folder,
+    specs: Sequence[ModelSpec],
+    setup: Setup,
+    max_cost: object,
+    *,
+    dry_run: bool,
+    afresh: bool = False,
+) -> Iterator[Folder]:
+    """Have `folder` to ourselves, and hold the models and the judge to `max_cost`.
+
+    Gives the folder to work in. With `afresh` that is one without replies, and `folder` gets a copy
+    of its report.
+    """
     folder.refuse_if_holding(EXPLANATIONS, "explanations")
-    paid = [*specs, *filter(None, [setup.judge])]
-    with at_most(max_cost, paid), nullcontext() if dry_run else folder.locked():
+    folder.check_outputs(RESULT_FILES, setup.flags)
+    with at_most(max_cost, [*specs, *filter(None, [setup.judge])]) as allowance:
+        if dry_run:
+            yield folder.afresh() if afresh else folder
+            return
+        with folder.locked(), counted(), status_line():
+            working = folder.afresh() if afresh else folder
+            if working == folder:
+                yield folder
+            else:
+                tell(f"asking afresh, in {working.location}; the stored replies stay as they are")
+                with working.locked():
+                    yield working
+                folder.copy_from(working, RESULT_FILES)
+            if afresh and allowance and allowance.exhausted:
+                tell(f"--check always starts anew. Go on without it: --out {working.location}")
+
+
+@contextmanager
+def counted() -> Iterator[None]:
+    """End by saying how much of the results was asked for now, and how much was stored."""
+    token = counting.set(Tally())
+    try:
         yield
+        tell(str(tally()))
+    finally:
+        counting.reset(token)
 
 
 def as_folder_began(setup: Setup, found: Survey, journal: Journal) -> Setup:
@@ -105,6 +141,9 @@ def check_ready(pending: Sequence[ModelSpec], setup: Setup) -> None:
 
 def put_in_order(resumption: Resumption, setup: Setup, folder: Folder, journal: Journal) -> None:
     """Mend the journal, set replaced logs aside, and bring older scores up to date."""
+    tally().used |= resumption.reused
+    for model, server in resumption.servers.items():
+        journal.put_server(model, server)
     for key, entry in resumption.corrections.items():
         journal.put(key, entry)
     folder.set_aside(resumption.replaced)

@@ -15,7 +15,7 @@ from whichfacts.core.sources import user_path
 from whichfacts.core.stats import Estimate, mean_interval, sign_flip_p
 from whichfacts.data import DataSpec, load_corpus
 from whichfacts.selectors.evidence import Kept, Row, kept_by
-from whichfacts.selectors.learned import KIND, question_digest, read_learned
+from whichfacts.selectors.learned import question_digest, read_learned
 from whichfacts.selectors.learning import fit
 from whichfacts.selectors.lessons import lesson_of, passage_lesson_of
 from whichfacts.selectors.names import is_learned, model_in
@@ -92,13 +92,21 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
     )
 
 
-def check_destination(out: str) -> None:
-    """Refuse a name that would not be taken for a selector, or a file that is something else."""
+def check_destination(out: str, *, replace: bool) -> None:
+    """Refuse a name that would not be taken for a selector, and a file that must not be lost."""
     if not is_learned(out):
         raise InputError(f"A learned selector's name must end in .json; got {out!r}.")
-    path = user_path(out)
-    if path.exists() and KIND.encode() not in path.read_bytes():
-        raise InputError(f"{out} exists and is not a selector. Give --out another name.")
+    if not user_path(out).exists():
+        return
+    try:
+        read_learned(out)
+    except InputError:
+        raise InputError(f"{out} exists and is not a selector. Give --out another name.") from None
+    if not replace:
+        raise InputError(
+            f"{out} holds a selector, and what was certified for it would not hold for a new one. "
+            "Give --out another name, or add --replace."
+        )
 
 
 def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:

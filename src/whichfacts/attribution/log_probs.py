@@ -23,7 +23,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.subjects.asking import Asker
 from whichfacts.subjects.failures import error_summary, http_status
-from whichfacts.subjects.journal import RECORD, Journal
+from whichfacts.subjects.journal import RECORD, Journal, tally
 from whichfacts.subjects.secrets import redact_transcript
 
 PROVIDERS = ("vllm", "hf")
@@ -69,6 +69,8 @@ class ModelScorer:
         known = self._journal.entries
         keys = {prompt: digest(self._asker.decoding.settings, prompt, answer) for prompt in prompts}
         new = {p: k for p, k in keys.items() if k not in known or (demanded and not known[k])}
+        tally().used.update(keys.values())
+        tally().sent.update(new.values())
         failures = {}
         if new and str(self._asker.model).startswith("hf/"):
             scores = await anyio.to_thread.run_sync(

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     """The flags of `budget`."""
     add_run_options(parser)
     add = parser.add_argument
-    add("--check", action="store_true", help="exit with 1 unless a budget is certified")
+    add("--check", action="store_true", help="ask afresh; exit with 1 unless that certifies")
     add("--dry-run", action="store_true", help="give the least and most it can cost; send nothing")
     add = parser.add_argument_group("candidates; the first three can be repeated").add_argument
     for flags, metavar, summary in (
@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
     """Search, and print what was found. The recommendation comes last."""
     if args.check and args.dry_run:
         raise InputError("A dry run certifies nothing. Give either --dry-run or --check.")
-    if not (result := find_budget(**keywords(args, "check"))):
+    if not (result := find_budget(**keywords(args))):
         return 0
     print(printable(f"Report: {result.trials.folder}/report.html"))
     print_summary(result)

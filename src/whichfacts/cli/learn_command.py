@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     """The flags of `learn`."""
     add = parser.add_argument
     add("--out", required=True, metavar="NAME.json", help="the selector's file")
+    add("--replace", action="store_true", help="overwrite the selector that --out names")
     add("-k", "--k", metavar="N", help=f"the budget in facts at which it is judged (default: {K})")
     add("--tokens", metavar="N", help="or the budget in tokens")
     add("--encoder", metavar="NAME", help="also match words by meaning, as minilm; needs torch")
@@ -24,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Write a selector fitted to the problems, and print how it does beside `paths`."""
     budget = Budget.of(K if args.k is None and args.tokens is None else args.k, args.tokens)
-    check_destination(args.out)
+    check_destination(args.out, replace=args.replace)
     corpus = problems_of(args)
     learning = learn(corpus, args.out, budget, None if args.encoder == "none" else args.encoder)
     sources = " and ".join(f"the {label} of {n:,}" for label, n in learning.labels.items())

@@ -30,7 +30,7 @@ def search_forecast(rounds: Rounds, spec: ModelSpec, journal: Journal) -> str:
     """For a search that its first rounds decide, and for one that tries everything."""
     if not rounds.first_jobs:
         return f"{spec.name}: nothing left to run"
-    search, setup, decoding = rounds.search, rounds.setup, Decoding.of_spec(spec)
+    search, setup, decoding = rounds.search, rounds.setup, Decoding.of_spec(spec).within(journal)
     first = distinct_requests(rounds.first_jobs, setup.template)
     unsent = tuple(r for r in first if decoding.key(*r) not in journal.entries)
     least = Work(spec, decoding, tuple(rounds.first_jobs), unsent)

@@ -21,6 +21,7 @@ from whichfacts.metrics.criteria import SCORER
 from whichfacts.metrics.judgements import CORRECT, gradable
 from whichfacts.metrics.lexical import Rubric
 from whichfacts.metrics.metric import Case
+from whichfacts.subjects.decoding import server_of
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.replies import Reply
 
@@ -29,6 +30,9 @@ MODEL_NAME = "whichfacts_model"
 
 SEARCH = "search"
 """The key of a budget search's plan in a log's record."""
+
+SOLVER_FILES = f"{RECORD}:solver_files"
+"""The key of `Run.solver_files` in a sample's store."""
 
 _OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
@@ -47,6 +51,8 @@ class Run:
         replies: The reply to every call, references included, by its key in the journal.
         asked: The keys of the prompts that its trials and their references were given.
         calls: The keys of the model's own replies among `replies`.
+        server: The model's, as `Decoding.server`. An earlier release knew only its `base_url`.
+        solver_files: The digest of each file that the user's solver read, by its path.
         failed: Whether any request obtained no reply.
         has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
     """
@@ -68,6 +74,8 @@ class Run:
     replies: dict[str, Reply] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
+    server: str = ""
+    solver_files: dict[str, str] = field(default_factory=dict)
     temperature: float = SAMPLING_TEMPERATURE
     failed: bool = False
     has_agreement: bool = True
@@ -116,6 +124,8 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Run:
     # A study's signature has its solver. Any other log's may have been replaced by `--solver`.
     solver = {} if "family" in record else signature_of_steps(own)
     ours = (args for name, args in own if name == "answer_with_facts")
+    base_url = log.eval.model_base_url
+    server = server_of(log.eval.model, base_url, {}) if base_url else ""
     return Run(
         path=path,
         record=record,
@@ -126,6 +136,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Run:
         planned=frozenset(map(str, log.eval.dataset.sample_ids or ())),
         replicates=log.eval.config.epochs or 1,
         signature={**record["signature"], **solver},
+        server=record.get("server", server),
         temperature=next(ours, {}).get("temperature", SAMPLING_TEMPERATURE),
     )
 
@@ -133,6 +144,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Run:
 def _add_sample(run: Run, sample: EvalSample) -> None:
     trial, stored = Trial.from_metadata(sample.metadata), sample.store.get(RECORD, {})
     run.problems[trial.problem.id] = with_evidence(trial.problem, sample.metadata)
+    run.solver_files |= sample.store.get(SOLVER_FILES, {})
     reply = _reply(run, sample, stored)
     reference = Reply(**stored.get("reference", {"text": ""}))
     run.failed |= bool(reply.error or reference.error)

@@ -1,8 +1,9 @@
 """From folders of logs to one table of trials."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -24,6 +25,7 @@ from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.harness.embedding import unpack
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.judgements import AGREES, agreement
+from whichfacts.selectors.names import fingerprints
 from whichfacts.study.logged import SEARCH, Run, Unreadable, read_run
 from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.subjects.registry import resolve
@@ -31,6 +33,10 @@ from whichfacts.subjects.registry import resolve
 SUPERSEDED = "superseded"
 """The subfolder in which a study keeps logs that it has replaced. Reports pass over it."""
 
+CHECKS = "checks"
+"""The subfolder whose numbered folders hold searches that were repeated afresh. Likewise."""
+
+_SET_APART = re.compile(rf"/({SUPERSEDED}|{CHECKS}/afresh-\d+)/")
 _SEPARATE = "Keep the logs of each setting in a folder of its own."
 _UPDATE = "Running the older one's study again brings its scores up to date, with no request."
 
@@ -57,7 +63,24 @@ def read_trials(*log_dirs: str | Path) -> Trials:
             f"No scored whichfacts log is under {', '.join(map(str, log_dirs))}.{others} "
             "Make some with `whichfacts study` or `inspect eval tasks/baseline.py`."
         )
-    return combine(found, str(log_dirs[0]) if len(log_dirs) == 1 else None)
+    trials = combine(found, str(log_dirs[0]) if len(log_dirs) == 1 else None)
+    return replace(trials, notices=(*_changed_selectors(found.runs), *trials.notices))
+
+
+def _changed_selectors(runs: Sequence[Run]) -> Iterator[Notice]:
+    """Results are about a selector's content, so they say nothing of a file that was replaced."""
+    logged = {pair for run in runs for pair in run.record.get("selectors", {}).items()}
+    for name, content in sorted(logged):
+        try:
+            changed = fingerprints([name]).get(name, content) != content
+        except InputError:  # the logs are read somewhere else, without it
+            continue
+        if changed:
+            yield Notice(
+                "changed_selector",
+                f"{name} has changed since these results were made, and nothing here certifies it "
+                "as it is now. Run the command that made them again.",
+            )
 
 
 def list_logs(location: str, depth: int | None = None) -> list[str]:
@@ -71,7 +94,7 @@ def list_logs(location: str, depth: int | None = None) -> list[str]:
         path = PurePosixPath(name)
         # Inspect's JSON logs begin with their date, which tells them from other JSON files.
         is_log = path.suffix == ".eval" or path.match("[0-9][0-9][0-9][0-9]-*T*_*.json")
-        if is_log and SUPERSEDED not in path.relative_to(root).parts:
+        if is_log and not _SET_APART.search(f"/{path.relative_to(root)}"):
             paths.append(filesystem.unstrip_protocol(name) if is_remote(location) else name)
     return paths
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from whichfacts.core.conditions import Condition
 from whichfacts.core.errors import InputError
+from whichfacts.core.files import file_digest
 from whichfacts.core.hashing import digest
 from whichfacts.core.signature import differences
 from whichfacts.experiments.harness.build import Job
@@ -13,7 +14,7 @@ from whichfacts.selectors.names import fingerprints
 from whichfacts.study.logged import Run
 from whichfacts.study.logs import Survey
 from whichfacts.study.plan import Plan, Work, distinct_requests
-from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.decoding import Decoding, identity_of
 from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.replies import Reply
@@ -28,6 +29,8 @@ class Resumption:
         displaced: Those of them that hold sound results of other settings which this study does
             not make again, with how the settings differ.
         corrections: Journal entries to restore from the logs, or (None) to forget.
+        servers: What the journal's `servers` lack.
+        reused: The keys of the replies in the logs that stay, for the models asked for.
         outdated: The logs that stay, and whose scores are those of an earlier release.
     """
 
@@ -35,6 +38,8 @@ class Resumption:
     replaced: dict[str, str]
     displaced: dict[str, str]
     corrections: dict[str, list[str] | None]
+    servers: dict[str, str]
+    reused: frozenset[str]
     outdated: tuple[str, ...] = ()
 
 
@@ -42,15 +47,19 @@ def resume(
     plan: Plan, specs: Sequence[ModelSpec], found: Survey, journal: Journal, *, retry_failed: bool
 ) -> Resumption:
     """What is left of `plan`. A log that is stale or will be redone is replaced."""
+    servers = _unrecorded_servers([*specs, *filter(None, [plan.setup.judge])], found, journal)
+    journal.servers |= servers  # in memory, so that a dry run finds the same keys
+    edited = _edited_solver_file(found.runs) if plan.setup.solver else ""
     logged = {key: r for run in found.runs for key, r in run.replies.items() if not r.error}
     replies = logged | {key: Reply.from_entry(entry) for key, entry in journal.entries.items()}
-    decodings = {spec.name: Decoding.of_spec(spec) for spec in specs}
+    decodings = {spec.name: Decoding.of_spec(spec).within(journal) for spec in specs}
 
-    replaced, displaced = dict.fromkeys(found.corrupt, "damaged"), {}
+    damaged = (path for path in found.corrupt if path.endswith(".eval"))  # others may be the user's
+    replaced, displaced = dict.fromkeys(damaged, "damaged"), {}
     for run in found.runs:
         if not run.rows:
             replaced[run.path] = "unfinished"
-        elif changed := next(_changes(run, plan, decodings), ""):
+        elif changed := next(_changes(run, plan, decodings), edited):
             replaced[run.path] = f"made with another {changed.partition(':')[0]} setting"
             if run.model not in decodings or not _is_made_again(run, plan):
                 displaced[run.path] = changed
@@ -76,7 +85,32 @@ def resume(
 
     lost = {key: reply.entry for key, reply in logged.items() if key not in journal.entries}
     outdated = tuple(r.path for r in found.runs if r.path not in replaced and _is_outdated(r))
-    return Resumption(tuple(work), replaced, displaced, lost | dict.fromkeys(retried), outdated)
+    kept = (run for run in found.runs if run.model in decodings and run.path not in replaced)
+    reused = frozenset(key for run in kept for key in run.replies)
+    corrections = lost | dict.fromkeys(retried)
+    return Resumption(tuple(work), replaced, displaced, corrections, servers, reused, outdated)
+
+
+def _unrecorded_servers(
+    specs: Sequence[ModelSpec], found: Survey, journal: Journal
+) -> dict[str, str]:
+    """Whose the replies are, where the journal does not say: by the logs, or else today's."""
+    servers: dict[str, str] = {}
+    for run in found.runs:
+        servers |= run.record.get("servers", {})
+        if run.server and run.decoding:
+            servers.setdefault(identity_of(run.decoding), run.server)
+    for decoding in map(Decoding.of_spec, specs):
+        servers.setdefault(decoding.identity, decoding.server)
+    return {model: server for model, server in servers.items() if model not in journal.servers}
+
+
+def _edited_solver_file(runs: Sequence[Run]) -> str:
+    """It outdates every log, since a solver may read a file once and remember it."""
+    for path, content in sorted({pair for run in runs for pair in run.solver_files.items()}):
+        if file_digest(path) != content:
+            return f"solver: {path} has been edited"
+    return ""
 
 
 def _is_outdated(run: Run) -> bool:
@@ -88,7 +122,13 @@ def _changes(run: Run, plan: Plan, decodings: Mapping[str, Decoding]) -> Iterato
     updated = {"metrics_version": METRICS_VERSION} if _is_outdated(run) else {}
     yield from differences(run.signature | updated, plan.setup.signature)
     if run.model in decodings:
+        if run.decoding.get("server") != decodings[run.model].settings.get("server"):
+            yield f"server: {run.model} has another base URL, or other server arguments"
         yield from differences(run.decoding, decodings[run.model].settings)
+    if plan.setup.judge:
+        server = Decoding.of_spec(plan.setup.judge).server
+        if run.record.get("judge_server", server) != server:
+            yield "server: the judge has another base URL, or other server arguments"
     for name, code in plan.setup.scorer_fingerprints.items():
         if run.record.get("scorers", {}).get(name, code) != code:
             yield f"scorer: {name} has been edited"

@@ -1,25 +1,38 @@
 """Running one model's tasks into a folder."""
 
+import inspect
+import os
+import sys
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from inspect_ai import Task, TaskSource, task_with
 from inspect_ai.log import EvalLog
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from whichfacts.core.files import file_digest
 from whichfacts.experiments.harness.build import Job, build_task, of_a_folder
 from whichfacts.experiments.harness.setup import Setup
 from whichfacts.experiments.harness.solvers import Paired
 from whichfacts.study.folder import Folder
-from whichfacts.study.logged import MODEL_NAME
+from whichfacts.study.logged import MODEL_NAME, SOLVER_FILES
 from whichfacts.study.plan import Plan, Work, running_order
 from whichfacts.study.progress import progress_bar
+from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.judge import judging
+from whichfacts.subjects.private import unroll
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.serving import run_tasks
 
 TASKS_AT_ONCE = 32  # only tasks that run together can take turns at a prefix cache
 _LONGEST_NAME = 100  # it goes into the log's file name
+_NOT_THE_USERS = {"site-packages", "__pycache__"}
+
+_opened: ContextVar[set[str] | None] = ContextVar("whichfacts opened files", default=None)
 
 
 def run_model(work: Work, plan: Plan, folder: Folder) -> None:
@@ -41,20 +54,73 @@ def task_maker(
         "size": spec.size,
         "scorers": setup.scorer_fingerprints,
         "seeded_by_id": setup.corpus.seeded_by_id,
+        "server": Decoding.of_spec(spec).server,
+        "servers": Journal(folder.journal_path).servers,
         **notes,
     }
+    if setup.judge:
+        record["judge_server"] = Decoding.of_spec(setup.judge).server
+    solver_files = _SolverFiles(setup.solver, folder) if setup.solver else None
     paired = Paired(str(folder.journal_path), setup.solver, trusted)
 
     @solver
     def trial_and_reference() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            return await paired.solve(state, generate)
+            if not solver_files:
+                return await paired.solve(state, generate)
+            opened: set[str] = set()
+            _opened.set(opened)
+            state = await paired.solve(state, generate)
+            _opened.set(None)
+            state.store.set(SOLVER_FILES, solver_files.digests(opened))
+            return state
 
         return solve
 
     return lambda job: build_task(
         job, setup, record, solver=trial_and_reference(), name=str(job.condition)[:_LONGEST_NAME]
     )
+
+
+class _SolverFiles:
+    """A solver's source, and what it reads beside that or below the working folder.
+
+    They shape its requests as its code does, and only watching it run tells which they are.
+    """
+
+    def __init__(self, own: Solver, folder: Folder) -> None:
+        steps = filter(inspect.isfunction, unroll(own))
+        self._sources = {step.__code__.co_filename for step in steps}
+        self._homes = [Path.cwd(), *(Path(source).resolve().parent for source in self._sources)]
+        self._journal = folder.journal_path.resolve()
+        self._digest = cache(file_digest)
+        _watch_opened_files()
+
+    def digests(self, opened: set[str]) -> dict[str, str]:
+        """For those of `opened` that are the user's, by their path from the working folder."""
+        paths = sorted({Path(name).resolve() for name in opened | self._sources})
+        return {os.path.relpath(p): self._digest(p) for p in paths if self._is_the_users(p)}
+
+    def _is_the_users(self, path: Path) -> bool:
+        if path == self._journal or _NOT_THE_USERS & {*path.parts} or not path.is_file():
+            return False
+        libraries = Path(os.__file__).resolve().parent, Path(__file__).resolve().parents[1]
+        if any(map(path.is_relative_to, libraries)):
+            return False
+        homes = (home for home in self._homes if home != home.parent and path.is_relative_to(home))
+        return any(not path.relative_to(home).parts[0].startswith(".") for home in homes)
+
+
+@cache  # a hook cannot be removed, so there is only ever one
+def _watch_opened_files() -> None:
+    def note(event: str, args: tuple[Any, ...]) -> None:
+        if event != "open" or (opened := _opened.get()) is None:
+            return
+        path, _, flags = args
+        if isinstance(path, str | os.PathLike) and not flags & (os.O_WRONLY | os.O_RDWR):
+            opened.add(os.fsdecode(path))
+
+    sys.addaudithook(note)
 
 
 def run_in_folder(

@@ -25,7 +25,7 @@ from whichfacts.core.hashing import digest
 from whichfacts.subjects import failures, spending
 from whichfacts.subjects.decoding import Decoding, endpoint
 from whichfacts.subjects.failures import Halted
-from whichfacts.subjects.journal import Journal
+from whichfacts.subjects.journal import Journal, tally
 from whichfacts.subjects.private import active_generate_config
 from whichfacts.subjects.replies import Reply
 from whichfacts.subjects.requests import Call, described
@@ -49,7 +49,9 @@ class Asker:
 
     def __init__(self, model: Model, journal: Journal) -> None:
         self.model, self.journal = model, journal
-        self.decoding = replace(Decoding.of_model(model), plain=not journal.began_as_format_1)
+        self.decoding = Decoding.of_model(model).within(journal)
+        if self.decoding.identity not in journal.servers:
+            journal.put_server(self.decoding.identity, self.decoding.server)
         self._provider = str(model).partition("/")[0]
         config = model.config.merge(active_generate_config())
         self._batched = bool(config.batch) or self._provider == "hf"
@@ -89,6 +91,7 @@ class Asker:
                     await self._send_in_turn(key, call, GenerateConfig(**config))
             self._locks.pop(key, None)
         if key in self.journal.entries:
+            tally().used.add(key)
             reply = Reply.from_entry(self.journal.entries[key])
             if reply.ok:
                 self.trust()
@@ -105,6 +108,7 @@ class Asker:
         try:
             async with self._turns.turn(call.text):
                 if not self._halted:
+                    tally().sent.add(key)
                     reply = await self._send(key, call, config)
         finally:
             self._weigh(reply)

@@ -1,8 +1,10 @@
 """The settings that a request is sent with, and the identity that they give it."""
 
+import json
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +12,7 @@ from inspect_ai.model import GenerateConfig, Model
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
+from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.private import active_generate_config
 from whichfacts.subjects.registry import ModelSpec, resolve
 
@@ -28,6 +31,9 @@ _OPERATIONAL = {
 _VLLM_PLAIN = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
 _OWN_DEFAULTS = {"generation_config", "override_generation_config"}
 
+_ADDRESS_VARIABLE = re.compile(r"_(BASE_URL|ENDPOINT|ENDPOINT_URL)$")
+_OTHER_NAMES = {"GROK": "XAI", "GOOGLE": "VERTEX", "AZUREAI": "AZURE"}
+
 
 @dataclass(frozen=True)
 class Decoding:
@@ -36,18 +42,24 @@ class Decoding:
     Attributes:
         plain: Whether a checkpoint's own sampling defaults, such as a repetition penalty, are
             turned off. They stay on for a journal that holds replies which were made with them.
+        server: As `server_of` gives it.
+        apart: Whether the journal had another server's replies first. Only then is `server` among
+            the `settings`, so that older keys still serve and shards from several nodes merge.
     """
 
     model: str
     args: Mapping[str, Any]
     config: Mapping[str, Any]
     plain: bool = True
+    server: str = ""
+    apart: bool = False
 
     @classmethod
     def of_spec(cls, spec: ModelSpec) -> Self:
         """The decoding that a registry entry will have."""
         try:
-            return cls._build(spec.model, spec.model_args, GenerateConfig(**spec.config))
+            config = GenerateConfig(**spec.config)
+            return cls._build(spec.model, spec.base_url, spec.model_args, config)
         except ValueError as error:
             problem = " ".join(str(error).splitlines()[1:3])
             raise InputError(f"The config of model {spec.name!r} is not valid: {problem}") from None
@@ -56,20 +68,34 @@ class Decoding:
     def of_model(cls, model: Model) -> Self:
         """The decoding of a model in a running eval, with the eval's own settings."""
         config = model.config.merge(active_generate_config())
-        return cls._build(str(model), model.model_args, config)
+        return cls._build(str(model), model.explicit_base_url, model.model_args, config)
 
     @classmethod
-    def _build(cls, model: str, args: Mapping[str, Any], config: GenerateConfig) -> Self:
+    def _build(
+        cls, model: str, base_url: str | None, args: Mapping[str, Any], config: GenerateConfig
+    ) -> Self:
         given = config.model_dump(mode="json", exclude_none=True)
         # A listed model keeps its thinking budget and limit even when named by Inspect's string.
         listed = {} if "max_tokens" in given else resolve(model).config
         defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": 0.0, "seed": 0}
-        return cls(model, _deciding(args), _deciding({**defaults, **listed, **given}))
+        deciding = _deciding({**defaults, **listed, **given})
+        return cls(model, _deciding(args), deciding, server=server_of(model, base_url, args))
+
+    def within(self, journal: Journal) -> Self:
+        """This decoding as `journal` has to key it, so that no other server's reply is found."""
+        apart = journal.servers.get(self.identity, self.server) != self.server
+        return replace(self, plain=not journal.began_as_format_1, apart=apart)
+
+    @property
+    def identity(self) -> str:
+        """Equal for one model's name and settings, whichever server has it."""
+        return identity_of(self.settings)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """A flat record for logs. Arguments are hashed, since they may hold anything."""
-        return {"model": self.model, **self.config, "model_args": digest(self.args)}
+        server = {"server": self.server} if self.apart else {}
+        return {"model": self.model, **self.config, "model_args": digest(self.args), **server}
 
     def request_config(
         self, replicate: int, temperature: float | None = None, /, **own: Any
@@ -92,6 +118,38 @@ class Decoding:
     def key(self, prompt: object, replicate: int, temperature: float | None = None) -> str:
         """Equal for two requests exactly when one reply serves both."""
         return digest(self.settings, prompt, replicate, temperature)
+
+
+def identity_of(settings: Mapping[str, Any]) -> str:
+    """`Decoding.identity`, from the `settings` that a log holds."""
+    return digest({name: value for name, value in settings.items() if name != "server"})
+
+
+def server_of(model: str, base_url: str | None, args: Mapping[str, Any]) -> str:
+    """A digest of whatever, besides its name and arguments, chooses the model that answers.
+
+    That is the address that the user chose, or else the options of a server that Inspect starts.
+    Keys are no part of it, and nor is the port that such a server happens to get.
+    """
+    provider, _, name = model.upper().partition("/")
+    if provider in ("VLLM", "SGLANG") and args.get("port"):
+        base_url = base_url or f"http://localhost:{args['port']}/v1"
+    service = name.partition("/")[0] if provider.startswith("OPENAI-API") else provider
+    service = service.replace("-", "_")
+    names = {service, service.partition("_")[0], _OTHER_NAMES.get(service, service)}
+    variables = [
+        value
+        for variable, value in os.environ.items()
+        if value and _ADDRESS_VARIABLE.search(variable)
+        if any(f"_{word}_" in f"_{variable}" for word in (*names, "INSPECT_EVAL_MODEL"))
+    ]
+    if addresses := [base_url] if base_url else variables:
+        return digest(sorted({re.sub(r"//[^/]*@", "//", url).rstrip("/") for url in addresses}))
+    options = os.environ.get(f"{provider}_DEFAULT_SERVER_ARGS") or "{}"
+    try:
+        return digest(_deciding({k.replace("-", "_"): v for k, v in json.loads(options).items()}))
+    except (ValueError, AttributeError):  # not a JSON object, so the server will not get it
+        return digest({})
 
 
 def endpoint(model: Model) -> str:

@@ -2,12 +2,15 @@
 
 import json
 import os
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from whichfacts.core.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
+"""It adds the lines that say which server gave the replies."""
 
 RECORD = "whichfacts"
 """The key of our record in a sample's metadata and store, and in a log's metadata."""
@@ -18,12 +21,16 @@ class Journal:
 
     Inspect's own cache is not used because it neither merges requests in flight nor outlives a
     restart of vLLM on another port. Without a path, the entries are kept in memory.
+
+    Attributes:
+        servers: For each model with its settings, the server that answered it here first.
     """
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self.began_as_format_1 = False
         self.entries: dict[str, Any] = {}
+        self.servers: dict[str, str] = {}
         if path and path.exists():
             with path.open("rb") as lines:
                 for line in lines:
@@ -31,9 +38,18 @@ class Journal:
 
     def put(self, key: str, value: Any) -> None:
         """Record `value` before returning. None forgets the key."""
+        self._append({"key": key, "value": value})
+        self._set(key, value)
+
+    def put_server(self, model: str, server: str) -> None:
+        """Record an entry of `servers`."""
+        self._append({"key": model, "server": server})
+        self.servers[model] = server
+
+    def _append(self, record: dict[str, Any]) -> None:
         if self.path:
             # The line break comes first, to close whatever half line an earlier crash left.
-            line = "\n" + json.dumps({"format": FORMAT, "key": key, "value": value})
+            line = "\n" + json.dumps({"format": FORMAT, **record})
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 with self.path.open("ab") as file:
@@ -41,24 +57,45 @@ class Journal:
             except OSError as error:
                 reason = os.strerror(error.errno) if error.errno else error
                 raise JournalFull(f"Cannot write {self.path}: {reason}.") from error
-        self._set(key, value)
 
     def _replay(self, line: bytes) -> None:
         try:
             record = json.loads(line)
-            version, key, value = record["format"], record["key"], record["value"]
+            version, key = record["format"], record["key"]
         except (ValueError, KeyError, TypeError):
             return
-        if version not in (1, FORMAT):
+        if version not in range(1, FORMAT + 1):
             raise InputError(f"{self.path} is of format {version}. Upgrade whichfacts to read it.")
         self.began_as_format_1 |= version == 1
-        self._set(key, value)
+        if "server" in record:
+            self.servers[key] = record["server"]
+        elif "value" in record:
+            self._set(key, record["value"])
 
     def _set(self, key: str, value: Any) -> None:
         if value is None:
             self.entries.pop(key, None)
         else:
             self.entries[key] = value
+
+
+@dataclass
+class Tally:
+    """The keys of the replies that one command has used, and of those that it had to ask for."""
+
+    used: set[str] = field(default_factory=set)
+    sent: set[str] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        return f"{len(self.sent)} requests sent, {len(self.used - self.sent)} stored replies reused"
+
+
+counting: ContextVar[Tally | None] = ContextVar("whichfacts tally", default=None)
+
+
+def tally() -> Tally:
+    """That of the running command. Outside a command, one that nobody reads."""
+    return counting.get() or Tally()
 
 
 class JournalFull(OSError):

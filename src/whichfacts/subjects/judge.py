@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from inspect_ai.model import Model, get_model, model_roles
@@ -157,4 +157,5 @@ def _ruling(text: str) -> Ruling:
 
 
 def _signature(decoding: Decoding) -> str:
-    return f"{decoding.model} ({digest(decoding.settings, JUDGE_VERSION)[:8]})"
+    settings = replace(decoding, apart=False).settings  # a folder checks the server by itself
+    return f"{decoding.model} ({digest(settings, JUDGE_VERSION)[:8]})"
