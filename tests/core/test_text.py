@@ -2,7 +2,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whichfacts.core.text import contains, count_tokens, terms, vocabulary
+from whichfacts.core.text import (
+    contains,
+    count_tokens,
+    located_units,
+    terms,
+    units,
+    vocabulary,
+    words,
+)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +29,16 @@ from whichfacts.core.text import contains, count_tokens, terms, vocabulary
         ("1954-07-29", "29th of July, 1954"),
         ("J. R. R. Tolkien", "J.R.R. Tolkien"),
         ("МОСКВА", "москва"),
+        ("\u22124.0 °C", "(-4 °C)"),
+        ("Li⁺", "Li+"),
+        ("C♯", "c#"),
+        ("COVID-19", "covid 19"),
+        ("5%-10%", "5 to 10"),
+        ("3月-4月", "3月 4月"),
+        ("a+b=x", "b x"),
+        ("갈매기호는 건조했나요", "갈매기호를 건조했다"),
+        ("학생들에게는", "학생이"),
+        ("C#은", "C#"),
     ],
 )
 def test_spellings_of_one_thing_have_the_same_terms(one, other):
@@ -28,7 +46,12 @@ def test_spellings_of_one_thing_have_the_same_terms(one, other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("4.5 V", "4.2 V"), ("100", "10"), ("LiO2", "Li2O"), ("काम", "कम")]
+    ("one", "other"),
+    [
+        *[("4.5 V", "4.2 V"), ("100", "10"), ("LiO2", "Li2O"), ("काम", "कम")],
+        *[("C", "C++"), ("C", "C#"), ("C++11", "C#11"), ("C#是", "C是"), ("O+", "O-")],
+        *[("-4", "4"), ("x=-4", "x=4"), ("温度是-4", "温度是4"), ("국가", "국"), ("사과", "사")],
+    ],
 )
 def test_different_things_have_different_terms(one, other):
     assert terms(one) != terms(other)
@@ -46,6 +69,19 @@ def test_scripts_without_spaces_match_inside_a_sentence():
     assert not terms("钠离子") & vocabulary("这种锂电池很安全")
 
 
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("고양이는 잔다", "고양이"),
+        ("제주도에서는", "제주도"),
+        ("他在A站等车", "A站"),
+        ("猫が寝る", "猫"),
+    ],
+)
+def test_a_phrase_is_found_whatever_is_written_onto_it(text, phrase):
+    assert contains(text, phrase, inflected=False)
+
+
 def test_a_name_made_of_function_words_keeps_them():
     assert terms("The Who") == {"the", "who"}
     assert terms("the anode of a cell") == {"anod", "cell"}
@@ -59,3 +95,11 @@ def test_token_estimate_counts_words_parts_and_symbols():
 @given(st.text())
 def test_any_text_holds_its_own_terms(text):
     assert terms(text) <= vocabulary(text)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text("Cc+#-4. 東京の고양이는"))
+def test_each_unit_knows_its_word(text):
+    located = located_units(text)
+    assert tuple(unit.text for unit in located) == units(text)
+    assert all(unit.text in words(text)[unit.place] for unit in located)

@@ -8,13 +8,14 @@ import pytest
 from whichfacts.cli import main
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.graph import within_hops
+from whichfacts.core.graph import anchors, within_hops
+from whichfacts.core.linking import Echoes, mentions
 from whichfacts.data.graphs.edges import Findings
 from whichfacts.data.graphs.neighbourhoods import Extractor
 from whichfacts.data.graphs.store import KnowledgeGraph
 
 NAMES = ["New York", "York", "ada_of_kent", "The Who", "Ina", "C", "C++", "Zoë", "battery", "東京"]
-NAMES += ["EBENEZER SCROOGE", "Москва", "A"]
+NAMES += ["EBENEZER SCROOGE", "Москва", "A", "C#", "-4", "4", "12", "갈매기호", "고양이", "锂"]
 
 
 def extract(edges, question, hops=2, max_facts=32):
@@ -31,6 +32,11 @@ def extract(edges, question, hops=2, max_facts=32):
         ("When did The Who split?", {"The Who"}),
         ("A man in a hat asked the who and why", set()),
         ("Who made C++?", {"C++"}),
+        ("Who made C#, and who C?", {"C#", "C"}),
+        ("What freezes at -4?", {"-4"}),
+        ("Count 1, 2", set()),
+        ("갈매기호에는 고양이가 있나요?", {"갈매기호", "고양이"}),
+        ("C#是谁设计的,锂呢", {"C#", "锂"}),
         ("Does Zoe sell batteries?", {"Zoë", "battery"}),
         ("東京の人口は?", {"東京"}),
         ("Где москва?", {"Москва"}),
@@ -38,8 +44,12 @@ def extract(edges, question, hops=2, max_facts=32):
         ("Who is Jane Scrooge of Yorkshire?", set()),
     ],
 )
-def test_a_question_names_its_entities(question, named):
-    assert set(extract([(name, "is", "thing") for name in NAMES], question).anchors) == named
+def test_extraction_conditions_and_selectors_link_the_same_entities(question, named):
+    edges = [(name, "is", "thing") for name in NAMES]
+    assert set(extract(edges, question).anchors) == named
+    assert set(anchors(Problem("p", question, tuple(Fact(*edge) for edge in edges)))) == named
+    weighed = mentions(question, NAMES, (), Echoes(question))
+    assert {m.node for m in weighed if m.sureness == 1} <= named <= {m.node for m in weighed}
 
 
 @pytest.mark.parametrize("seed", range(30))

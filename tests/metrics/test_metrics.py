@@ -87,3 +87,10 @@ def test_saying_more_never_lowers_recall(words, data):
     less, more = " ".join(words[: data.draw(st.integers(0, len(words)))]), " ".join(words)
     for metric in (metrics.trr, metrics.ktc):
         assert 0 <= metric(less, FACTS) <= metric(more, FACTS) <= 1
+
+
+@pytest.mark.parametrize("matcher", ["terms", "exact"])
+def test_a_sign_is_part_of_what_is_recalled(matcher):
+    facts = [Fact("it", "has", value) for value in ("-4", "C++", "C#", "종탑")]
+    assert metrics.trr("4 in C", facts, matcher) == 0
+    assert metrics.trr("At \u22124, in C#, 종탑에서.", facts, matcher) == 3 / 4

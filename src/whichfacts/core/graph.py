@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import networkx as nx
 
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.text import contains
+from whichfacts.core.linking import Linker
 
 MOST_SOURCES = 512
 
@@ -27,11 +27,8 @@ def undirected(facts: Sequence[Fact]) -> "nx.Graph[str]":
 def anchors(problem: Problem) -> list[str]:
     """The nodes that the question is about: the stated ones, or else those that it names."""
     graph = undirected(problem.facts)
-    if problem.anchors:
-        return [node for node in problem.anchors if node in graph]
-    named = [node for node in graph if contains(problem.question, node)]
-    # "York" is not named by a question about New York.
-    return [a for a in named if not any(contains(b, a) and not contains(a, b) for b in named)]
+    found = Linker(graph).entities(problem.question, problem.anchors)
+    return found if problem.anchors else [node for node in graph if node in found]
 
 
 def edge_betweenness(facts: Sequence[Fact]) -> list[float]:

@@ -1,10 +1,11 @@
-"""Text as the metrics and selectors see it: normalised words, content terms and token counts."""
+"""The tokenizer of the selectors, the linker and the metrics: words, terms and token counts."""
 
 import calendar
 import threading
 import unicodedata
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
+from typing import NamedTuple
 
 import regex
 import snowballstemmer
@@ -18,18 +19,46 @@ _FUNCTION_WORDS = """
     upon us very via was we were what when where whereas whether which while who whom whose why
     will with within would you your
 """
-STOP_WORDS = frozenset(_FUNCTION_WORDS.split()) - {"us"}  # "US" is far more often the country
+# Korean writes its particles and verb endings onto a word. Each is split off only where it can
+# stand: some follow a closed syllable and some an open one, and others also end common nouns.
+_KOREAN_PAST = product(
+    ["했", "하였", "됐", "되었", "였", "었"],
+    ["다", "고", "던", "나요", "는가", "어요", "습니다", "습니까"],
+)
+_KOREAN_ENDINGS = {
+    r"\P{HST=LV}": "이 은 을 과 으로",
+    r"\P{HST=LVT}": "가 는 를 와",
+    r".": "의 에 에서 에게 께서 한테 부터 까지 처럼 보다 입니다 입니까 인가요 예요 에요",
+    r"..|\P{Hangul}": "도 만 로 로서 로써 나 랑 들 란 라는 라고 하 한 하다 한다 하나요 "
+    "합니다 합니까 되 된 된다 되나요 됩니다 " + " ".join(map("".join, _KOREAN_PAST)),
+    r".이": "다",
+}
+_KOREAN_ENDING = regex.compile(
+    "|".join(f"(?<={last})(?:{'|'.join(own.split())})$" for last, own in _KOREAN_ENDINGS.items())
+)
+_MOST_ENDINGS = 4
+
+STOP_WORDS = frozenset(" ".join([_FUNCTION_WORDS, *_KOREAN_ENDINGS.values()]).split())
+STOP_WORDS -= {"us"}  # "US" is far more often the country
 
 SHORT_ANSWER_WORDS = 12
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _UNSPACED_RUN = regex.compile(rf"[{UNSPACED}]+")
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
-# A leading number is split from its unit (4.5V); digits after a letter stay in the formula (LiO2).
+_SPACED = rf"[[\p{{L}}\d]--[{UNSPACED}\p{{Hangul}}]]"
 _WORD = regex.compile(
-    rf"[{UNSPACED}]+|\d+(?:\.\d+)?|{_LETTER}(?:{_LETTER}|\d+(?:\.\d+)?)*", regex.VERSION1
+    rf"""[{UNSPACED}]+
+    # A minus is one where no range or compound can be meant. A number is split from its unit.
+    | (?: (?<= ^[^\w%-]* | [(\[=<>~≈^:,;/|] | (?<!\d)[{UNSPACED}] ) - )? \d+(?:\.\d+)?
+    # Digits after a letter stay in the formula (LiO2), and so does a sign that ends a name.
+    | {_LETTER} (?:{_LETTER}|\d+(?:\.\d+)?)*
+      (?: \+\++ | [+\#](?!{_SPACED}) | (?<=\b\p{{L}})\# | (?<=\d|\b[A-Za-z]{{1,2}})-(?![\w-]) )?""",
+    regex.VERSION1 | regex.VERBOSE,
 )
-_NUMBER = regex.compile(r"[0-9]+(?:\.[0-9]+)?")
+_NUMBER = regex.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
+_IDEOGRAPH = regex.compile(r"\p{Han}")
+_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u266f": "#"})
 _INVISIBLE = regex.compile(r"\p{Cf}")
 _LATIN_ACCENT = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
 _LATEX_INDEX = regex.compile(r"\$_\{?([\d.]+)\}?\$|_\{([\d.]+)\}|</?su[bp]>")
@@ -60,31 +89,97 @@ def normalise(text: str) -> str:
     return str(_ORDINAL.sub("", text))
 
 
+class Unit(NamedTuple):
+    """One of a text's `units`, its place among the `words`, and whether it has a capital."""
+
+    text: str
+    place: int
+    capital: bool
+
+
 @lru_cache(maxsize=16_384)
 def words(text: str) -> tuple[str, ...]:
-    """The normalised words in order. A script without spaces gives its pairs of characters."""
+    """The normalised words in order. C, C++ and C# differ, as do 4 and -4.
+
+    A Korean particle is a word of its own. A script without spaces gives its pairs of characters.
+    """
+    return tuple(chain.from_iterable(map(_words_of_piece, _pieces(text))))
+
+
+def units(text: str) -> tuple[str, ...]:
+    """What a name or phrase is made of: `words`, but single characters in place of pairs."""
+    if text.isascii():
+        return words(text)
+    return tuple(chain.from_iterable(map(_units_of_piece, _pieces(text))))
+
+
+def located_units(text: str) -> list[Unit]:
+    """The `units`, with what a linker must know about each."""
+    found, place = [], 0
+    for piece in _pieces(text):
+        written = [] if piece.islower() else _WORD.findall(piece)
+        capitalised = {run for own in written if own[0].isupper() for run in _runs(own)}
+        for run in _runs(piece):
+            width = len(_split(run, pairs=True))
+            for i, unit in enumerate(_split(run, pairs=False)):
+                found.append(Unit(unit, place + min(i, width - 1), run in capitalised))
+            place += width
+    return found
+
+
+def written_words(text: str) -> list[str]:
+    """The `words`, but with Korean endings left on."""
+    runs = chain.from_iterable(map(_runs, _pieces(text)))
+    return [w for run in runs for w in (_pairs(run) if _UNSPACED_RUN.match(run) else [run])]
+
+
+def ideographs(text: str) -> list[str]:
+    """The Chinese characters, each of which can be a word that no pair shows."""
+    return [] if text.isascii() else list(_IDEOGRAPH.findall(text))
+
+
+def _pieces(text: str) -> list[str]:
     # Whole texts rarely repeat but their pieces do, so normalising piecewise is ten times faster.
-    pieces = _SPACE_IN_INITIALS.sub(".", text).split()
-    return tuple(chain.from_iterable(map(_words_of_piece, pieces)))
+    return (_SPACE_IN_INITIALS.sub(".", text) if ". " in text else text).split()
+
+
+def _runs(piece: str) -> list[str]:
+    if piece.isascii() and piece.isalnum() and piece[0].isalpha():
+        return [piece.lower()]
+    return list(_WORD.findall(normalise(piece).translate(_SIGNS)))
 
 
 @lru_cache(maxsize=65_536)
-def _words_of_piece(text: str) -> tuple[str, ...]:
-    found: list[str] = []
-    for word in _WORD.findall(normalise(text)):
-        if not word.isascii() and len(word) > 2 and _UNSPACED_RUN.match(word):
-            found.extend(word[i : i + 2] for i in range(len(word) - 1))
-        else:
-            found.append(word)
-    return tuple(found)
+def _words_of_piece(piece: str) -> tuple[str, ...]:
+    return tuple([word for run in _runs(piece) for word in _split(run, pairs=True)])
+
+
+@lru_cache(maxsize=65_536)
+def _units_of_piece(piece: str) -> tuple[str, ...]:
+    return tuple([unit for run in _runs(piece) for unit in _split(run, pairs=False)])
+
+
+def _split(run: str, *, pairs: bool) -> list[str]:
+    if run.isascii():
+        return [run]
+    if _UNSPACED_RUN.match(run):
+        return _pairs(run) if pairs else list(run)
+    parts = [run]
+    while len(parts) <= _MOST_ENDINGS and (ending := _KOREAN_ENDING.search(parts[0])):
+        parts[:1] = parts[0][: ending.start()], ending[0]
+    return parts
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
 
 
 @lru_cache(maxsize=65_536)
 def stem(word: str) -> str:
     """A word without its inflection, or a number without padding zeros."""
-    if _NUMBER.fullmatch(word):
-        whole, _, fraction = word.partition(".")
-        return f"{whole.lstrip('0') or '0'}.{fraction.rstrip('0')}".rstrip(".")
+    if number := _NUMBER.fullmatch(word):
+        sign, whole, fraction = number.groups("")
+        return f"{sign}{whole.lstrip('0') or '0'}.{fraction.rstrip('0')}".rstrip(".")
     if not (word.isascii() and word.isalpha()):
         return word
     with _stemmer_lock:
@@ -111,22 +206,21 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset((*stems(text), *characters))
 
 
+@lru_cache(maxsize=4096)
 def is_short(answer: str) -> bool:
     """Whether a gold answer is scored by match and F1 rather than by similarity."""
-    return 0 < len(words(answer)) <= SHORT_ANSWER_WORDS
+    return 0 < len(written_words(answer)) <= SHORT_ANSWER_WORDS
 
 
 def contains(text: str, phrase: str, *, inflected: bool = True) -> bool:
     """Whether the words of `phrase` occur in `text`, whole, adjacent and in order."""
     wanted = _spaced(phrase, inflected)
-    if len(wanted) == 3 and _UNSPACED_RUN.match(wanted[1]):
-        return wanted[1] in normalise(text)
     return bool(wanted.strip()) and wanted in _spaced(text, inflected)
 
 
 @lru_cache(maxsize=4096)
 def _spaced(text: str, inflected: bool) -> str:
-    return f" {' '.join(stems(text) if inflected else words(text))} "
+    return f" {' '.join(map(stem, units(text)) if inflected else units(text))} "
 
 
 @lru_cache(maxsize=16_384)

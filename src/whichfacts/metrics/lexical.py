@@ -13,7 +13,7 @@ from whichfacts.core.text import contains, is_short, stems, terms, vocabulary, w
 from whichfacts.metrics import cosines, meaning
 from whichfacts.metrics.metric import Case, Metric
 
-METRICS_VERSION = 1 + meaning.MEANING_VERSION
+METRICS_VERSION = 2 + meaning.MEANING_VERSION
 """Goes into every signature. Raise it when a change here or in `text` changes any score."""
 
 

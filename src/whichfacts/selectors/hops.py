@@ -34,7 +34,7 @@ WEIGHTS: Mapping[str, float] = {
 
 _LEADS = 4
 _FEW_NAMES = 12
-_NAME = regex.compile(r"\p{Lu}[\p{L}\p{N}]+(?:[ -]\p{Lu}[\p{L}\p{N}]+)*")
+_NAME = regex.compile(r"\p{Lu}[\p{L}\p{N}+#]+(?:[ -]\p{Lu}[\p{L}\p{N}+#]+)*")
 _QUALIFIER = regex.compile(r"\s*(?:\(.*\)|,.*)$")  # as in "Mercury (planet)" and "Paris, Texas"
 
 Name = tuple[str, ...]

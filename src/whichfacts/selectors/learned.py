@@ -21,7 +21,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.sources import user_path
-from whichfacts.core.text import words
+from whichfacts.core.text import written_words
 from whichfacts.selectors import hops
 from whichfacts.selectors.candidates import Candidates
 from whichfacts.selectors.cues import Part, cues, parts, traits
@@ -180,8 +180,8 @@ class Learned:
 
 
 def question_digest(question: str) -> str:
-    """Identifies a question, whatever its case, spacing and punctuation."""
-    return digest(words(question))[:12]
+    """Identifies a question, whatever its case, spacing and punctuation, signs included."""
+    return digest([word.strip("+#-") for word in written_words(question)])[:12]
 
 
 def _set_digest(texts: Iterable[str]) -> str:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Fact
+from whichfacts.core.linking import Echoes, mentions
 from whichfacts.core.text import STOP_WORDS, stems, words
 from whichfacts.selectors.likeness import likeness, wording
-from whichfacts.selectors.mentions import Echoes, mentions
 from whichfacts.selectors.routes import Network, Route, Scores
 
 WEIGHTS: Mapping[str, float] = {

@@ -17,8 +17,8 @@ from itertools import combinations, islice
 import numpy as np
 
 from whichfacts.core.facts import Problem
+from whichfacts.core.linking import Linker
 from whichfacts.core.text import terms
-from whichfacts.data.graphs.linking import Linker
 from whichfacts.data.graphs.store import KnowledgeGraph
 
 _HOP_DECAY = 0.25
@@ -47,17 +47,18 @@ class Extractor:
         choose: Callable[[Problem], list[int]] | None = None,
     ) -> None:
         self.graph, self.hops, self.max_facts, self.choose = graph, hops, max_facts, choose
-        self.linker = Linker(graph)
+        self.linker = Linker(
+            graph.names,
+            [(alias, name) for alias, name in graph.found.aliases if name in graph],
+            lambda name: name in graph.found.values and graph.is_value(graph.node(name)),
+            lambda name: graph.degrees.item(graph.node(name)),
+        )
         self.cut = 0
 
     def extract(self, problem: Problem) -> Problem:
         """`problem` with the facts around its stated entities, or those that its question names."""
-        linker = self.linker
-        stated = [
-            node for name in problem.anchors for node in linker.named(name) or linker.link(name)
-        ]
-        nodes = list(dict.fromkeys(stated)) if problem.anchors else linker.link(problem.question)
-        return self._around(problem, nodes)
+        names = self.linker.entities(problem.question, problem.anchors)
+        return self._around(problem, [self.graph.node(name) for name in names])
 
     def samples(self) -> list[Problem]:
         """Stand-in questions about the best-connected entities, for a graph that has none."""

@@ -1,6 +1,7 @@
 """A large graph in arrays, which take a fraction of the time and memory of a dict per edge."""
 
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import count, pairwise
@@ -60,6 +61,14 @@ class KnowledgeGraph:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def __contains__(self, name: str) -> bool:
+        node = self.node(name)
+        return self.names[node : node + 1] == [name]
+
+    def node(self, name: str) -> int:
+        """The number of the node that is called `name`."""
+        return bisect_left(self.names, name)
 
     def fact(self, edge: int, slot: int = 0) -> Fact:
         """The fact that an edge states."""
