@@ -12,7 +12,7 @@ from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
-from whichfacts.core.passages import check_size, parse_item
+from whichfacts.core.passages import check_size, parse_items
 
 T = TypeVar("T")
 
@@ -50,8 +50,9 @@ async def explain(
     if not callable(answer):
         raise InputError(f"answer must be an async function of a list of triples; got {answer!r}.")
     wordings = None if target is None else _wordings(target)
-    given = list(triples)
-    facts = [parse_item(item, number) for number, item in enumerate(given, 1)]
+    items = list(triples)
+    parsed = parse_items(items)
+    given, facts = [items[index] for index in parsed], list(parsed.values())
     check_size(facts)
     problem = Problem(digest(question)[:12], question, tuple(facts))
 

@@ -31,6 +31,28 @@ _PARTS = {
 _STORED = ("subject", "relation", "object", "role", "description", "kind", "section", "form")
 _NESTED = (list, tuple, Mapping)
 _KEYS = {part: [name_key(name) for name in names] for part, names in _PARTS.items()}
+_PART_KEYS = {key for keys in _KEYS.values() for key in keys}
+_PAIRS = [tuple(map(name_key, pair.split("/"))) for pair in _ENDS.split()]
+_VAGUE_RELATIONS = {"type", "label", "p", "r", "property", "interaction"}
+
+
+def is_edge(fields: Mapping[str, Any], *, has_text: bool) -> bool:
+    """Whether a record with a key for a text is an edge. Its keys are as `name_key` gives them.
+
+    Ends and a type do not show it: a chunk has a start and an end, and a mail a sender.
+    """
+    parts = {key: phrase(fields[key]) for key in fields.keys() & _PART_KEYS}
+    filled = {key for key, value in parts.items() if value}
+    if filled.isdisjoint(_KEYS["subject"]) or filled.isdisjoint(_KEYS["object"]):
+        return False
+    if (filled - _VAGUE_RELATIONS).intersection(_KEYS["relation"]):
+        return True
+    if parts.get("start", "")[:1].isdigit():  # an offset or a time
+        filled.remove("start")
+    if has_text:
+        filled.discard("from")
+    has_ends = any(start in filled and end in filled for start, end in _PAIRS)
+    return has_ends and not filled.isdisjoint(_KEYS["relation"] + _KEYS["description"])
 
 
 def parse_triples(value: Any) -> tuple[Fact, ...]:

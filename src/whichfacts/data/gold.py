@@ -13,8 +13,8 @@ from typing import Any
 from whichfacts.core.cells import name_key, structure, text
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.core.passages import parse_item
-from whichfacts.core.triples import listed_triples
+from whichfacts.core.passages import parse_item, parse_items
+from whichfacts.core.triples import listed_triples, parse_triple
 from whichfacts.data.rows import Numbered
 from whichfacts.data.table import Table
 
@@ -71,15 +71,21 @@ def _facts(value: Any, own: Callable[[], Sequence[Fact]]) -> tuple[Fact, ...]:
         entries = [_indexed(int(index), facts) for index in re.findall(r"[0-9]{1,18}", written)]
     else:
         entries = listed_triples(value)
-    gold = tuple(dict.fromkeys(parse_item(entry, n) for n, entry in enumerate(entries, 1)))
-    quoted = {
-        fact.description
-        for entry, fact in zip(entries, gold, strict=False)
-        if isinstance(entry, str) and fact.is_passage
-    }
-    if quoted and not quoted <= {fact.description for fact in own()}:
-        raise InputError("it has a text that is no passage of the row. Give triples or indices.")
-    return gold
+    if not any(isinstance(entry, str) for entry in entries):
+        return tuple(dict.fromkeys(parse_items(entries).values()))
+    passages = {fact.description for fact in own()}
+    gold = []
+    for number, entry in enumerate(entries, 1):
+        if isinstance(entry, str) and entry.strip() and entry not in passages:
+            try:
+                gold.append(parse_triple(entry, number))
+            except InputError:
+                raise InputError(
+                    "it has a text that is no passage of the row. Give triples or indices."
+                ) from None
+        elif fact := parse_item(entry, number):
+            gold.append(fact)
+    return tuple(dict.fromkeys(gold))
 
 
 def _is_nested(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Problems from a table with a row for each triple."""
+"""Problems from a table with a row for each triple, or for each chunk with its start and end."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 from whichfacts.core.cells import phrase
 from whichfacts.core.domain import Domain
 from whichfacts.core.facts import Problem
+from whichfacts.core.passages import is_passage_record, parse_item
 from whichfacts.core.triples import DESCRIPTION, OBJECT, SUBJECT, parse_triple, with_facts
 from whichfacts.data.formats.edge_lists import relation_column
 from whichfacts.data.rows import Numbered, row_reader
@@ -42,6 +43,10 @@ def from_long_table(table: Table, domain: Domain) -> Iterator[Numbered]:
         name = row.id or row.question or name
         _, group = groups.setdefault(name, (number, []))
         group.append(row)  # a row whose triple is bad may still be the one with the question
+        record = dict(zip(table.columns, values, strict=False))
+        if is_passage_record(record):
+            passage = parse_item(record, len(group))
+            return replace(row, facts=(passage,) if passage else ())
         triple = {part: phrase(values[at]) for part, at in parts.items() if at is not None}
         return replace(row, facts=(parse_triple(triple, len(group)),))
 

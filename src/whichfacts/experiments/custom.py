@@ -12,7 +12,7 @@ from whichfacts.core.corpus import Corpus
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import rng_for
-from whichfacts.core.passages import parse_item
+from whichfacts.core.passages import parse_items
 from whichfacts.core.prompts import VERBALIZERS, read_template
 from whichfacts.experiments.harness.steps import STEPS, step
 from whichfacts.selectors.ranking import ranked
@@ -49,7 +49,7 @@ def _showing(context: Context, found: Iterable[Any]) -> Context:
     """A fact that was there keeps its slot, and a new one gets a slot of its own."""
     given = {fact: fact for fact in context.facts}
     slots = count(max(len(context.problem.facts), 1 + max((f.slot for f in given), default=0)))
-    parsed = (parse_item(f, n) for n, f in enumerate(found, 1))
+    parsed = parse_items(found).values()
     facts = [given.get(fact) or replace(fact, slot=next(slots)) for fact in parsed]
     kept = set(facts)
     moved = [fact for fact in facts if fact in given] != [fact for fact in given if fact in kept]

@@ -9,7 +9,7 @@ from whichfacts.core.conditions import Budget
 from whichfacts.core.domain_files import domain_of, in_domain, load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.passages import check_size, parse_item
+from whichfacts.core.passages import check_size, parse_items
 from whichfacts.core.plugins import load_plugins
 from whichfacts.core.triples import with_facts
 from whichfacts.selectors.ranking import select
@@ -35,10 +35,11 @@ def prune(
     is asked.
 
     Args:
-        items: Triples, passages or both. One that is repeated counts once. A triple is
+        items: Triples, passages or both. A repeat counts once, and a blank not at all. A triple is
             `(subject, relation, object)`, a mapping with those keys (and perhaps `description`
-            and `role`), `"a | b | c"`, or a `Fact`. A passage is any other text, a mapping with
-            `text` and perhaps `title`, or an object with `text` or `page_content`.
+            and `role`), or a `Fact`. A passage is a text, a mapping with `text` and perhaps
+            `title`, or an object with `text` or `page_content`. Texts such as `"a | b | c"` are
+            triples if all the texts are.
         selector: A name such as `paths`, perhaps with its model (`rerank=MODEL`), or the `.json`
             file that `whichfacts learn` wrote.
         k: The budget in facts. Give either this or `tokens`.
@@ -53,11 +54,13 @@ def prune(
     load_plugins()
     budget = Budget.of(k, tokens)
     prompts.VERBALIZERS.known(verbalizer)
-    given: dict[Fact, T] = {}
-    if isinstance(listed := triples if items is None else items, str) or listed is None:
+    listed = triples if items is None else items
+    if listed is None or isinstance(listed, str):
         raise InputError("prune needs a list of triples or passages after the question.")
-    for number, item in enumerate(listed, 1):
-        given.setdefault(parse_item(item, number), item)
+    listed = list(listed)
+    given: dict[Fact, T] = {}
+    for index, fact in parse_items(listed).items():
+        given.setdefault(fact, listed[index])
     check_size(given)
     chosen = load_domain(domain) if domain else domain_of(given)
     anchors = cells.items([entities] if isinstance(entities, str) else list(entities or ()))

@@ -8,7 +8,7 @@ from whichfacts.core.cells import name_key, phrase, structure, text
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.passages import TEXT, check_size, parse_item, parse_passage, verbatim
+from whichfacts.core.passages import TEXT, check_size, parse_item, parse_items, verbatim
 from whichfacts.core.traces import Trace
 from whichfacts.core.triples import TRIPLES, listed_triples, parse_triple, with_facts
 from whichfacts.data.contexts.blocks import block_spans
@@ -65,7 +65,10 @@ class Contexts:
         facts = []
         triples = cell(values, self._triples)
         if self._triples is not None and (triples not in (None, "") or not self.present):
-            facts = [parse_triple(t, n) for n, t in enumerate(listed_triples(triples), 1)]
+            for number, entry in enumerate(listed_triples(triples), 1):
+                parse = parse_item if isinstance(entry, Mapping) else parse_triple
+                if fact := parse(entry, number):
+                    facts.append(fact)
         for at in self._lists:
             facts += self._listed(values[at])
         return facts
@@ -130,10 +133,8 @@ class Contexts:
         for number, entry in enumerate(value, 1):
             if isinstance(entry, Mapping) and "name" in entry and "items" in entry:
                 facts += _of_mapping({entry["name"]: entry["items"]})
-            elif not isinstance(entry, str):
-                facts.append(parse_item(entry, number))
-            elif entry.strip():
-                facts.append(parse_passage(entry, number))
+            elif fact := parse_item(entry, number):
+                facts.append(fact)
         return facts
 
     def _evidence(self, values: Sequence[Any], facts: Sequence[Fact]) -> tuple[Fact, ...]:
@@ -141,9 +142,8 @@ class Contexts:
         entries = (
             e for at in self._lists if isinstance(own := structure(values[at]), list) for e in own
         )
-        right = [
-            parse_item(e, 0) for e in entries if isinstance(e, Mapping) and e.get("is_supporting")
-        ]
+        marked = (e for e in entries if isinstance(e, Mapping) and e.get("is_supporting"))
+        right = list(parse_items(marked).values())
         if self._lists and self._wanted is not None and self._wanted not in self._lists:
             listed = structure(values[self._wanted])
             listed = listed if isinstance(listed, list) else text(listed).split("|")
@@ -159,17 +159,15 @@ def _of_mapping(value: Mapping[Any, Any]) -> list[Fact]:
     if isinstance(value.get("title"), list) and len(value) == 2:
         (texts,) = (column for name, column in value.items() if name != "title")
         rows = zip(value["title"], texts if isinstance(texts, list) else (), strict=False)
-        return [
-            parse_passage({"title": t, "text": words}, n) for n, (t, words) in enumerate(rows, 1)
-        ]
+        return list(parse_items({"title": title, "text": words} for title, words in rows).values())
     if any(isinstance(value.get(name), str) for name in TEXT):
-        return [parse_passage(value, 1)]
+        return list(parse_items([value]).values())
     facts = []
     for name, entries in value.items():
         if phrase(name) in ("", "question"):
             raise InputError(f"a section cannot be called {phrase(name)!r}. Rename it.")
         listed = entries if isinstance(entries, list | tuple) else [entries] * bool(entries)
-        facts += [replace(parse_item(e, n), section=phrase(name)) for n, e in enumerate(listed, 1)]
+        facts += [replace(fact, section=phrase(name)) for fact in parse_items(listed).values()]
     return facts
 
 
