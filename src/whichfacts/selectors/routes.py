@@ -21,6 +21,7 @@ MAX_STEPS = 4
 
 BEAM = 24
 _MOST_CHAINS = 64
+_MOST_WAYS = 8  # to meet the other entities at one node, as each multiplies the routes
 
 # Freebase's machine ids, RDF's blank nodes, and UUIDs.
 _UNNAMED = re.compile(r"/?[mg][./][01]\w+|_:\w+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -90,12 +91,13 @@ class Network:
         two_way = {step for node, step in taken if step % 2 and (node, step - 1) in taken}
         self.ambiguous = [step in two_way for step in range(len(self.steps))]
         self.unnamed = {node for node in self.exits if _UNNAMED.fullmatch(node)}
-        self._beside = [self._neighbours(entity) for entity in entities]
+        self._beside: list[dict[str, list[tuple[int, int]]]] = []
 
     def search(
         self, score: Callable[[Sequence[Route]], Scores], beam: int = BEAM
     ) -> tuple[list[Route], Scores]:
         """Routes and their scores. After each hop, only the `beam` best are followed further."""
+        self._beside = [self._neighbours(n, score) for n in range(len(self.entities))]
         best = [Route((n,), (), (), 0, [(entity, ())]) for n, entity in enumerate(self.entities)]
         routes: list[Route] = []
         scores = [np.empty(0)]
@@ -144,10 +146,26 @@ class Network:
                 narrowed = Route(entities, route.steps, meetings, route.hops, met)
                 yield from self._with_meetings(narrowed, entity + 1)
 
-    def _neighbours(self, entity: str) -> dict[str, list[tuple[int, int]]]:
+    def _neighbours(
+        self, entity: int, score: Callable[[Sequence[Route]], Scores]
+    ) -> dict[str, list[tuple[int, int]]]:
+        """The step and fact to each node beside an entity; of many, those that score best alone."""
         beside = defaultdict(list)
-        for step, index, node in self.exits[entity]:
+        for step, index, node in self.exits[self.entities[entity]]:
             beside[node].append((step, index))
+        if len(self.entities) == 1:
+            return beside
+        most = int(_MOST_WAYS ** (1 / (len(self.entities) - 1)))
+        crowded = {node: ways for node, ways in beside.items() if len(ways) > most}
+        alone = {
+            step: Route((entity,), (step,), (), 1, [(node, (index,))])
+            for node, ways in crowded.items()
+            for step, index in ways
+        }
+        if alone:
+            worth = dict(zip(alone, score(list(alone.values())).round(6).tolist(), strict=True))
+            for node, ways in crowded.items():
+                beside[node] = sorted(ways, key=lambda way: -worth[way[0]])[:most]
         return beside
 
 
