@@ -1,14 +1,20 @@
 """`paths` and the retrieval baselines, on graphs whose evidence is planted."""
 
+import logging
 import random
 
+import bm25s
 import networkx as nx
+import numpy as np
 import pytest
 
 from whichfacts import Fact, InputError, prune
 from whichfacts.core.graph import undirected
+from whichfacts.core.linking import Echoes, mentions
 from whichfacts.core.prompts import context_tokens
-from whichfacts.selectors.mentions import Echoes, mentions
+from whichfacts.selectors.candidates import Candidates
+from whichfacts.selectors.retrieval import bm25_scores
+from whichfacts.selectors.routes import Network
 
 FAMILY = [
     ("Ada", "profession", "botanist"),
@@ -49,6 +55,60 @@ def test_two_constraints_meet_though_both_are_hubs():
     random.Random(0).shuffle(triples)
     kept = paths("Name a Striker from Ghana", triples, k=4)
     assert sorted(subject for subject, _, _ in kept) == ["player148"] * 2 + ["player149"] * 2
+
+
+def test_many_entities_meet_by_the_relation_that_is_asked_for():
+    people = ["Ada", "Ben", "Cy", "Di", "Eve", "Flo"]
+    relations = ["visited", "painted", "sold", "cleaned", "founded", "left"]
+    facts = [Fact(person, relation, "Mill") for person in people for relation in relations]
+    routes, _ = Network(facts, people).search(lambda some: np.zeros(len(some)))
+    assert len(routes) < 5_000  # of millions
+    kept = paths("What was founded by them all?", facts, k=6, entities=people)
+    assert kept == [fact for fact in facts if fact.relation == "founded"]
+
+
+@pytest.mark.parametrize("selector", ["paths", "bm25", "dense", "rerank"])
+@pytest.mark.parametrize("language", ["C++", "C#", "C"])
+def test_a_sign_tells_names_apart(selector, language):
+    designers = {"C++": "Stroustrup", "C#": "Hejlsberg", "C": "Ritchie"}
+    triples = [(name, "designed by", designer) for name, designer in designers.items()]
+    (kept,) = prune(f"Who designed {language}?", triples, selector=selector, k=1)
+    assert kept[0] == language
+
+
+@pytest.mark.parametrize("selector", ["paths", "bm25"])
+@pytest.mark.parametrize(
+    ("question", "items"),
+    [
+        ("종탑은 누가 세웠나요?", ["다리는 강 위에 있다.", "석공이 종탑을 세웠다."]),
+        ("종탑에는 무엇이 있나요?", [("다리", "보유", "난간"), ("종탑", "보유", "시계")]),
+        ("锂呢?", ["钠很软。", "锂很轻。"]),
+        ("猫は?", [("犬", "好物", "骨"), ("猫", "好物", "魚")]),
+        ("What is at -4?", [("4", "holds", "milk"), ("-4", "holds", "ice")]),
+    ],
+)
+def test_a_name_is_found_in_any_script(selector, question, items):
+    assert prune(question, items, selector=selector, k=1) == items[1:]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_bm25_agrees_with_bm25s(seed):
+    rng = random.Random(seed)
+    asked, *texts = ([f"w{rng.randrange(9)}" for _ in range(rng.randint(1, 9))] for _ in range(12))
+    index = bm25s.BM25()
+    index.index(texts, show_progress=False)
+    facts = [Fact.passage(" ".join(text)) for text in texts]
+    scores = bm25_scores(Candidates(" ".join(asked), facts, 1, [], [], rng))
+    assert scores == pytest.approx(index.get_scores(asked).tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize("selector", ["paths", "bm25", "dense", "rerank"])
+def test_a_choice_logs_nothing(selector, caplog):
+    prune("Which inhaler?", DRUGS, selector=selector, k=1)  # which loads the models
+    caplog.clear()
+    with caplog.at_level(logging.DEBUG):
+        prune(f"Which pill, {selector}?", [*DRUGS, "A pill is swallowed."], selector=selector, k=1)
+    assert not caplog.records
 
 
 def test_a_hub_does_not_crowd_out_the_next_hop():

@@ -1,8 +1,9 @@
 """Sentence encoders and cross-encoders. Each model loads once, on first use."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import islice
 from math import ceil
 from threading import Lock
 from typing import Any
@@ -19,6 +20,8 @@ ENCODERS = {
 }
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _PADDING_STEP = 16
+_SPARE_TOKENS = 8  # for the special ones, and for a window that starts inside a word
+_OVERLAP = 0.25  # of a window with the next, so that a sentence stands whole in one of them
 _BATCH_TOKENS = 256
 _REMEMBERED = 32_768  # vectors: 50 MB of MiniLM's
 
@@ -41,11 +44,20 @@ class Encoder:
         model = _load(self.name)
         if not texts:
             return np.empty((0, model.get_embedding_dimension()), dtype=np.float32)
-        parts = [_windows(text, model) for text in texts]
+        parts = [_equal_parts(text, model) for text in texts]
         vectors = _embed([part for own in parts for part in own], model)
         starts = np.cumsum([0, *map(len, parts[:-1])])
         summed = np.add.reduceat(vectors, starts)
         return np.asarray(summed / np.linalg.norm(summed, axis=1, keepdims=True), dtype=np.float32)
+
+    def closeness(self, question: str, texts: Sequence[str]) -> list[float]:
+        """Each text's cosine with `question`; for a long text, that of its closest window."""
+
+        def cosines(windows: list[str]) -> list[float]:
+            vectors = self.remembered([question, *windows])
+            return list((vectors[1:] @ vectors[0]).tolist())
+
+        return _best_windows(texts, _load(self.name), cosines)
 
     def remembered(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector per text, for ranking. A text that was met lately is not encoded again.
@@ -88,12 +100,16 @@ def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
 
 @lru_cache(maxsize=1024)  # a study ranks one problem at several budgets
 def relevance(question: str, texts: tuple[str, ...], model: str = DEFAULT_RERANKER) -> list[float]:
-    """A cross-encoder's score for each text as an answer to `question`."""
-    pairs = [(question, text) for text in texts]
-    scores = _load(model, cross=True).predict(pairs, show_progress_bar=False)
-    if scores.ndim != 1:
-        raise InputError(f"{model!r} gives several scores for a text. Name a reranker.")
-    return list(scores.tolist())
+    """A cross-encoder's score for each text, or its best window, as an answer to `question`."""
+    reranker = _load(model, cross=True)
+
+    def scores(windows: list[str]) -> list[float]:
+        found = reranker.predict([(question, own) for own in windows], show_progress_bar=False)
+        if found.ndim != 1:
+            raise InputError(f"{model!r} gives several scores for a text. Name a reranker.")
+        return list(found.tolist())
+
+    return _best_windows(texts, reranker, scores, beside=len(_token_starts(question, reranker)))
 
 
 def distance(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
@@ -124,15 +140,45 @@ def _embed(texts: list[str], model: Any) -> NDArray[np.float32]:
     return vectors
 
 
-def _windows(text: str, model: Any) -> list[str]:
-    # A part that starts inside a word can take a few more tokens than it did in place.
-    room = (model.max_seq_length or len(text) + 8) - 8
+def _best_windows(
+    texts: Sequence[str], model: Any, score: Callable[[list[str]], list[float]], beside: int = 0
+) -> list[float]:
+    """Each text's highest score, over windows that leave the model room for `beside` tokens."""
+    if not model.max_seq_length:
+        return score(list(texts))
+    # Of a pair that is too long, the longer text is cut, so a window always gets half.
+    room = max(model.max_seq_length - beside, model.max_seq_length // 2) - _SPARE_TOKENS
+    windows = [_windows(text, model, room) for text in texts]
+    scores = iter(score([window for own in windows for window in own]))
+    return [max(islice(scores, len(own))) for own in windows]
+
+
+def _windows(text: str, model: Any, room: int) -> list[str]:
+    """The fewest overlapping windows of one size, up to `room` tokens, that cover `text`."""
     if len(text.encode(errors="replace")) <= room:
         return [text]
+    cuts = [0, *_token_starts(text, model)[1:], len(text)]
+    tokens, overlap = len(cuts) - 1, int(room * _OVERLAP)
+    span = max(tokens - overlap, 1)
+    n = ceil(span / (room - overlap))
+    return [
+        text[cuts[span * i // n] : cuts[min(span * (i + 1) // n + overlap, tokens)]]
+        for i in range(n)
+    ]
+
+
+def _token_starts(text: str, model: Any) -> list[int]:
     encoding = model.tokenizer(
         text, add_special_tokens=False, return_offsets_mapping=True, truncation=False, verbose=False
     )
-    starts = [start for start, _ in encoding["offset_mapping"]]
+    return [start for start, _ in encoding["offset_mapping"]]
+
+
+def _equal_parts(text: str, model: Any) -> list[str]:
+    room = (model.max_seq_length or len(text) + _SPARE_TOKENS) - _SPARE_TOKENS
+    if len(text.encode(errors="replace")) <= room:
+        return [text]
+    starts = _token_starts(text, model)
     n = max(1, ceil(len(starts) / room))
     cuts = [0, *(starts[len(starts) * i // n] for i in range(1, n)), len(text)]
     return [text[cuts[i] : cuts[i + 1]] for i in range(n)]

@@ -1,15 +1,19 @@
 """The baselines that retrieval pipelines use. Each judges one fact at a time."""
 
 import re
+from collections import Counter
 from functools import lru_cache
+from math import log
+from statistics import fmean
 
 import numpy as np
 
 from whichfacts.core.encoders import DEFAULT_ENCODER, DEFAULT_RERANKER, Encoder, relevance
 from whichfacts.core.facts import Fact
-from whichfacts.core.text import STOP_WORDS, stem, words
+from whichfacts.core.text import STOP_WORDS, ideographs, stem, words
 from whichfacts.selectors.candidates import Candidates, by_score
 
+_K1, _B = 1.5, 0.75
 _JOINTS = re.compile(r"[_/]|(?<=[a-z]{2})\.(?=[a-z])|(?<=[a-z])(?=[A-Z][a-z])")
 
 
@@ -37,19 +41,25 @@ def bm25(candidates: Candidates) -> list[int]:
 
 def bm25_scores(candidates: Candidates) -> list[float]:
     """Each fact's BM25 score, as Lucene defines it, over the stems of content words."""
-    import bm25s
-
     asked = _content(candidates.question)
     documents = [_content(statement(fact)) for fact in candidates.facts]
-    if not asked or not any(documents):
+    if not any(documents):
         return [0.0] * len(documents)
-    index = bm25s.BM25()
-    index.index(documents, show_progress=False)
-    return list(index.get_scores(asked).tolist())
+    holders = Counter(term for own in documents for term in asked if term in own)
+    idf = {term: log((len(documents) + 1) / (count + 0.5)) for term, count in holders.items()}
+    mean_length = fmean(own.total() for own in documents)
+
+    def score(own: Counter[str]) -> float:
+        saturation = _K1 * (1 - _B + _B * own.total() / mean_length)
+        return sum(asked[t] * idf[t] * own[t] / (own[t] + saturation) for t in idf if t in own)
+
+    return list(map(score, documents))
 
 
-def _content(text: str) -> list[str]:
-    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+def _content(text: str) -> Counter[str]:
+    return Counter(
+        [stem(word) for word in words(text) if word not in STOP_WORDS] + ideographs(text)
+    )
 
 
 def dense(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[int]:
@@ -59,9 +69,8 @@ def dense(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[int]:
 
 def dense_scores(candidates: Candidates, model: str = DEFAULT_ENCODER) -> list[float]:
     """Each fact's cosine with the question."""
-    texts = [candidates.question.replace("_", " "), *map(statement, candidates.facts)]
-    vectors = Encoder(model).remembered(texts)
-    return list((vectors[1:] @ vectors[0]).tolist())
+    texts = list(map(statement, candidates.facts))
+    return Encoder(model).closeness(candidates.question.replace("_", " "), texts)
 
 
 def rerank(candidates: Candidates, model: str = DEFAULT_RERANKER) -> list[int]:
