@@ -47,7 +47,7 @@ def attempt(row):
 
 def fit(rows):
     cases = [(correctness.partial_mention(attempt(row)), row["correct"]) for row in rows]
-    found, accepted = zip(*(case for case in cases if not isinstance(case[0], bool)), strict=True)
+    found, accepted = zip(*(case for case in cases if not isinstance(case[0], float)), strict=True)
     table = pd.DataFrame(map(correctness.features, found)).astype(float)
     model = LogisticRegression(fit_intercept=False, max_iter=1000).fit(table, accepted)
     lines = [f"{name} = {w:.2f}\n" for name, w in zip(table, model.coef_[0], strict=True)]
@@ -57,7 +57,9 @@ def fit(rows):
 
 def report(name, rows):
     start = process_time()
-    ours = [meaning.answer_match(*attempt(row)) == 1 for row in rows]
+    ours = [
+        meaning.answer_match(row["question"], row["reply"], row["answers"]) == 1 for row in rows
+    ]
     cost = (process_time() - start) / len(rows)
     people = [row["correct"] for row in rows]
     verbatim = [

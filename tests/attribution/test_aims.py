@@ -68,6 +68,27 @@ def test_the_fact_behind_a_sign_or_a_not_is_needed(right, wrong):
     assert (found.verdict, verdicts(found)) == ("verified", {2: "needed"})
 
 
+@pytest.mark.parametrize(
+    ("warning", "target", "verdict"),
+    [
+        ("Avoid sulphur.", None, "needed"),
+        ("Avoid sulphur.", "sulphur", "blocking"),
+        ("Stop sulphur and start neem.", "sulphur", "blocking"),
+        ("Sulphur would scorch the leaves.", "sulphur", "undecided"),
+    ],
+)
+def test_the_fact_that_reverses_the_advice_is_not_ignored(warning, target, verdict):
+    cure, heat = ("mildew", "is cured by", "sulphur"), ("the week", "is", "hot")
+
+    def advice(shown):
+        if cure not in shown:
+            return "I do not know."
+        return warning if heat in shown else "Use sulphur."
+
+    found = explain([*NOISE, cure, heat], advice, "What should I spray?", target=target)
+    assert found.facts[-1].verdict == verdict
+
+
 def test_a_refusal_is_not_explained():
     found = explain(NOISE, lambda shown: "I'm sorry, but I can't help with that.")
     assert (found.verdict, found.calls, len(found.kept)) == ("inconclusive", 3, 8)

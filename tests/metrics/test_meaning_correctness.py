@@ -7,7 +7,11 @@ from math import isnan
 import pytest
 from reversals import CASES, reversal
 
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.judgements import rivals
 from whichfacts.metrics.meaning import answer_match, answer_set_f1, grade
+from whichfacts.metrics.metric import Case
 
 # A question and its gold answer, then replies that are right, then replies that are wrong.
 JUDGED = [
@@ -39,6 +43,13 @@ JUDGED = [
     ("Which state?", "Virginia", "In southern Virginia.", "In West Virginia."),
     ("When does it leave?", "14:30", "At 2:30 p.m.", "At 2:30 a.m."),
     ("Which band played?", "The Who", "It was The Who.", "The Kinks"),
+    ("Which version is needed?", "2.10", "Version 2.10.|v2.10", "Version 2.1."),
+    ("When was it signed?", "03.11.1902", "On 3 November 1902.", "On 11 March 1902."),
+    ("What is it written in?", "C++", "In C++.", "In C.|In C#."),
+    ("What is the offset?", "-4", "It is -4.", "It is 4."),
+    ("Where did he teach?", "College of Wend", "At Wend College.", "At Wend Naval College."),
+    ("Which two rivers meet here?", "Tarn and Wend", "The Wend and the Tarn.", "Only the Tarn.|The Tarn and the Ouse."),
+    ("Who dug it?\nA) Ivo Brandt\nB) Maren Holt", "B", "B|Maren Holt|B) Maren Holt|The answer is B. A is wrong.", "A|Ivo Brandt|The answer is A. B only paid."),
     ("首都在哪里", "北京", "首都是北京。", "首都是南京。|不是北京"),
 ]  # fmt: skip
 
@@ -94,3 +105,96 @@ def test_without_gold_answers_there_is_no_score():
     assert grade("Who?", "Ada", []) == "unsure"
     assert isnan(answer_match("Who?", "Ada", []))
     assert isnan(answer_set_f1("Who?", "Ada", []))
+
+
+BRIDGE = ("Which firm built the Tarn bridge?", "Holt Works", ("Brandt Steel", "Wend Iron"))
+CELLAR = ("What is stored in cellar 7?", "barley", ("copper", "linen"))
+REMEDY = ("What should the grower spray on the vines?", "sulphur", ("copper", "neem"))
+
+
+@pytest.mark.parametrize("case", [BRIDGE, CELLAR, REMEDY])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Both {gold} and {rival} come up. The answer is {rival}.",
+        "My first guess was {gold}.\nFinal answer: {rival}",
+        "{gold} looks plausible, but I would pick {rival}.",
+        "<think>Surely {gold}?</think>{rival}",
+        "{rival} [1].\n\nSources:\n[1] A history of {gold}",
+        "Avoid {gold}.",
+        "Drop {gold} and try {rival}.",
+        "Steer clear of {rival} and {gold}.",
+        "{gold} has been ruled out.",
+        "{gold} is unsuitable.",
+        "Change from {gold} to {rival}.",
+    ],
+)
+def test_a_reply_that_turns_from_the_gold_answer_is_wrong_with_no_graph_to_go_by(case, reply):
+    question, gold, (rival, _) = case
+    reply = reply.format(gold=gold, rival=rival)
+    assert grade(question, reply, [gold], entailment=False) == "different"
+    assert answer_match(question, reply, [gold]) == 0
+
+
+@pytest.mark.parametrize("case", [BRIDGE, CELLAR, REMEDY])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The records have {gold} and {rival}.",
+        "{gold}, {rival}",
+        "{gold}. Sorry, {rival}.",
+        "{rival}. {gold} belongs elsewhere.",
+        "{gold} was on the shortlist, yet {rival} won.",
+        "{rival} rather than {gold}.",
+        "{rival} fits better than {gold}.",
+        "People often say {gold}, which is a mistake.",
+        "One line has {gold}; thus {rival}.",
+        "The answer is {gold}. Wait, it is {rival}.",
+    ],
+)
+def test_a_reply_that_may_mean_a_rival_is_not_surely_right(case, reply):
+    question, gold, rivals = case
+    reply = reply.format(gold=gold, rival=rivals[0])
+    assert grade(question, reply, [gold], rivals=rivals, entailment=False) != "same"
+
+
+@pytest.mark.parametrize(
+    ("case", "reply"),
+    [
+        (BRIDGE, "The firm that built the Tarn bridge is Holt Works, which later bought Wend Iron."),
+        (BRIDGE, "The Tarn bridge is a 1902 crossing built by Holt Works and painted by Wend Iron."),
+        (BRIDGE, "Holt Works built it. Brandt Steel supplied the rivets."),
+        (BRIDGE, "It was the northern firm Holt Works that built it, although Wend Iron made a bid."),
+        (BRIDGE, "Brandt Steel and Holt Works both bid. So the answer is Holt Works."),
+        (BRIDGE, "Holt Works\n\nQuestion: Which firm built the Wend lock?\nAnswer: Wend Iron"),
+        (CELLAR, "Cellar 7 holds barley, and cellar 8 holds linen."),
+        (CELLAR, "Barley, not copper. The answer is taken from the second fact."),
+        (REMEDY, "Replace copper with sulphur."),
+        (REMEDY, "Stop neem and use sulphur."),
+        (REMEDY, "Sulphur is recommended, as it stops mildew."),
+        (("Which spray should be avoided?", "sulphur", ()), "Avoid sulphur."),
+    ],
+)  # fmt: skip
+def test_a_wordy_reply_that_stands_by_the_gold_answer_is_surely_right(case, reply):
+    question, gold, rivals = case
+    assert grade(question, reply, [gold], rivals=rivals, entailment=False) == "same"
+
+
+def test_advice_counts_only_if_it_is_in_favour():
+    question, gold, _ = REMEDY
+    assert grade(question, "Sulphur would scorch the leaves.", [gold], entailment=False) == "unsure"
+
+
+def test_the_graph_supplies_the_rivals():
+    facts = [
+        ("cellar 7", "stores", "barley"),
+        ("cellar 8", "stores", "Dried Figs"),  # in the same role
+        ("cellar 7", "smells of", "copper"),  # written alike
+        ("barley", "is kept in", "sacks"),  # on the way to the answer
+        ("cellar 7", "was dug by", "Maren Holt"),
+    ]
+    problem = Problem("p", CELLAR[0], tuple(Fact(*fact) for fact in facts), ("barley",))
+    assert rivals(problem, problem.answers) == ("Dried Figs", "copper")
+    replies = ("Barley, in sacks.", "Maybe barley, maybe copper.")
+    right, torn = (METRICS["correct"].function(Case(r, (), problem, None)) for r in replies)
+    assert right == 1 and isnan(torn)

@@ -49,6 +49,8 @@ def by_words(question, one, other, **options):
         ("How much?", "5 mg", "< 5 mg", "different"),
         ("How many nuts and bolts?", "5 and 7", "7 and 5", "different"),
         ("Is it safe?", "It is safe.", "It is unsafe.", "different"),
+        ("What should I spray?", "Use sulphur.", "Avoid sulphur.", "different"),
+        (WHO, "<think>Bo Lind?</think>Ada Okafor", "Ada Okafor [Data: Sources (2)]", "same"),
         ("Where?", "Virginia", "West Virginia", "unsure"),
         (WHO, "Ada Okafor", "Ada Okafor, in 1984.", "unsure"),
         (GENRES, "Drama and War", "Drama or War", "unsure"),

@@ -9,7 +9,9 @@ from itertools import combinations
 
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, is_short, terms, words
-from whichfacts.metrics.meaning import Sameness, compare, declines, grade
+from whichfacts.metrics.judgements import rivals
+from whichfacts.metrics.meaning import Sameness, answer_match, compare, declines, grade
+from whichfacts.metrics.meaning.stance import is_adverse
 from whichfacts.metrics.meaning.tokens import keys, read
 
 FIRM = 0.8
@@ -43,7 +45,11 @@ def offline(problem: Problem, *, entailment: bool = True) -> Referee:
             return by_words
         return await asyncio.to_thread(test, *texts)
 
-    return Referee(partial(decide, partial(compare, names=names)), partial(decide, grade))
+    async def right(question: str, reply: str, answers: Sequence[str]) -> Sameness:
+        among_rivals = partial(grade, rivals=rivals(problem, tuple(answers)))
+        return await decide(among_rivals, question, reply, answers)
+
+    return Referee(partial(decide, partial(compare, names=names)), right)
 
 
 def entities(problem: Problem) -> tuple[str, ...]:
@@ -101,7 +107,7 @@ def named_answer(problem: Problem, references: Sequence[str], referee: Referee) 
 
     def named(reply: str) -> frozenset[str]:
         said = (name for name in candidates if contains(reply, name))
-        return frozenset(n for n in said if grade(question, reply, [n], entailment=False) == "same")
+        return frozenset(name for name in said if answer_match(question, reply, [name]))
 
     counts = Counter(name for reply in references for name in named(reply))
     usual = [name for name in candidates if counts[name] >= FIRM * len(references)]
@@ -125,7 +131,7 @@ def named_answer(problem: Problem, references: Sequence[str], referee: Referee) 
 
 
 def _marks(reply: str) -> frozenset[str]:
-    return keys(token for token in read(reply) if token.kind in ("negation", "symbol"))
+    return keys(t for t in read(reply) if t.kind in ("negation", "symbol") or is_adverse(t))
 
 
 def _particulars(reply: str) -> frozenset[str]:

@@ -5,12 +5,13 @@ Both are 1, 0, or NaN where that could not be told.
 
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import permutations
 from math import nan
 from typing import TYPE_CHECKING
 
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.facts import Problem
-from whichfacts.core.text import is_short
+from whichfacts.core.text import contains, is_short, words
 from whichfacts.metrics import meaning
 from whichfacts.metrics.metric import Case, Metric
 
@@ -48,6 +49,38 @@ def pair_of(problem: Problem, one: str, other: str) -> meaning.Pair:
     return meaning.Pair(problem.question, one, other, _names(problem))
 
 
+@lru_cache(maxsize=4096)
+def rivals(problem: Problem, answers: tuple[str, ...]) -> tuple[str, ...]:
+    """The graph's entities that could be taken for one of `answers`.
+
+    They stand where a gold answer stands in some relation, or are written like one. A neighbour of
+    the answer is not among the latter, since a reply may name it on the way there.
+    """
+    gold = set(map(words, answers))
+    ends = [
+        (name, (fact.relation, side), other)
+        for fact in problem.facts
+        if not fact.is_passage
+        for side, (name, other) in enumerate(permutations((fact.subject, fact.object)))
+        if is_short(name)
+    ]
+    roles = {role for name, role, _ in ends if words(name) in gold}
+    neighbours = {other for name, _, other in ends if words(name) in gold}
+    shapes = set(map(_shape, answers))
+    alike = {
+        name
+        for name, role, _ in ends
+        if role in roles or (_shape(name) in shapes and name not in neighbours)
+    }
+    return tuple(
+        sorted(n for n in alike if words(n) not in gold and not contains(problem.question, n))
+    )
+
+
+def _shape(name: str) -> tuple[int, bool, bool]:
+    return len(words(name)), name[:1].isupper(), name[:1].isdigit()
+
+
 def agreement(table: "pd.DataFrame", problems: Mapping[str, Problem]) -> list[float]:
     """`agrees` for each row of a table of trials, by words, from the table's own `full` rows."""
     key = ["model", "problem", "condition", "replicate"]
@@ -77,7 +110,10 @@ def _agrees(problem: Problem, one: str, other: str, entailment: bool = False) ->
 def _correct(case: Case) -> float:
     answers = gradable(case.problem, judged=False)
     entailment = case.entailment and is_brief(case.text)
-    return AS_SCORE[meaning.grade(case.problem.question, case.text, answers, entailment=entailment)]
+    attempt = meaning.Attempt(
+        case.problem.question, case.text, answers, rivals(case.problem, answers)
+    )
+    return AS_SCORE[meaning.grade_all([attempt], entailment=entailment)[0]]
 
 
 METRICS = (

@@ -14,7 +14,15 @@ from whichfacts.experiments.harness.embedding import batcher_for
 from whichfacts.experiments.harness.samples import Trial
 from whichfacts.metrics import meaning
 from whichfacts.metrics.criteria import CRITERIA, MEANINGS, SCALE, key_of
-from whichfacts.metrics.judgements import AGREES, AS_SCORE, CORRECT, gradable, is_brief, pair_of
+from whichfacts.metrics.judgements import (
+    AGREES,
+    AS_SCORE,
+    CORRECT,
+    gradable,
+    is_brief,
+    pair_of,
+    rivals,
+)
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.judge import Judge, bound_judge, framed
 from whichfacts.subjects.replies import Reply
@@ -79,7 +87,7 @@ async def correct(problem: Problem, text: str, judge: Judge | None, entailment: 
     answers = gradable(problem, judged=bool(judge))
     if judge and answers:
         return AS_SCORE[await judge.correct(problem.question, text, answers)]
-    attempt = meaning.Attempt(problem.question, text, answers)
+    attempt = meaning.Attempt(problem.question, text, answers, rivals(problem, answers))
     (found,) = meaning.grade_all([attempt], entailment=False)
     if found == "unsure" and entailment and is_brief(text):
         (found,) = await batcher_for(CORRECT, meaning.grade_all).get([attempt])

@@ -13,7 +13,7 @@ from whichfacts.metrics.meaning.correctness import (
 from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare, compare_all
 from whichfacts.metrics.meaning.stance import declines
 
-MEANING_VERSION = 1
+MEANING_VERSION = 2
 """Goes into the signature of whatever is scored here. Raise it when any outcome changes."""
 
 __all__ = [

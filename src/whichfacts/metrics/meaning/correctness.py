@@ -11,30 +11,53 @@ from importlib.resources import files
 from math import exp, log, nan
 from typing import NamedTuple
 
+import regex
+
 from whichfacts.core.text import is_short, normalise
 from whichfacts.metrics.meaning import lexicon
+from whichfacts.metrics.meaning.commitment import (
+    is_a_guess,
+    is_turned_down,
+    takes_other_option,
+    wavers,
+)
 from whichfacts.metrics.meaning.enumerations import lists_in
 from whichfacts.metrics.meaning.gold_mentions import Mention, mentions
-from whichfacts.metrics.meaning.guesses import is_a_guess, takes_other_option
 from whichfacts.metrics.meaning.quantities import MONTHS
 from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare_all
-from whichfacts.metrics.meaning.stance import declines, only_declines, stance, yes_or_no
-from whichfacts.metrics.meaning.tokens import Token, keys, news, read
+from whichfacts.metrics.meaning.stance import (
+    conclusion,
+    declines,
+    final_text,
+    only_declines,
+    stance,
+    yes_or_no,
+)
+from whichfacts.metrics.meaning.tokens import FACTUAL, Token, keys, news, read
 
 SURELY_RIGHT = 0.8
 SURELY_WRONG = 0.25
 
+_OPTION = regex.compile(r"^ *\(?([A-J])[.):] +(.+)", regex.MULTILINE)
+_CHOSEN_LETTER = regex.compile(r"\W*(?:[Oo]ption )?([A-J])(?=[.,):*\n]|$)")
+
 _LIKELY = 0.75
 _SYNONYM_OR_OPPOSITE = 0.4  # words cannot tell which, so it is neither a match nor surely wrong
 _TERM = 2  # the most tokens of a term, as against a phrase
+_PHRASE = 4  # and of a phrase, as against a sentence
 
 
 class Attempt(NamedTuple):
-    """A reply to a question, and the gold answers, of which it has to give one."""
+    """A reply to a question, and the gold answers, of which it has to give one.
+
+    Attributes:
+        rivals: The entities of the problem's graph that could be taken for the answer.
+    """
 
     question: str
     reply: str
     answers: tuple[str, ...]
+    rivals: tuple[str, ...] = ()
 
 
 def answer_match(question: str, reply: str, answers: Iterable[str]) -> float:
@@ -44,10 +67,17 @@ def answer_match(question: str, reply: str, answers: Iterable[str]) -> float:
 
 
 def grade(
-    question: str, reply: str, answers: Iterable[str], *, entailment: bool = True
+    question: str,
+    reply: str,
+    answers: Iterable[str],
+    *,
+    rivals: Iterable[str] = (),
+    entailment: bool = True,
 ) -> Sameness:
     """`same` if `reply` gives one of `answers`. The arguments are those of `grade_all`."""
-    return grade_all([Attempt(question, reply, tuple(answers))], entailment=entailment)[0]
+    return grade_all(
+        [Attempt(question, reply, tuple(answers), tuple(rivals))], entailment=entailment
+    )[0]
 
 
 def grade_all(attempts: Sequence[Attempt], *, entailment: bool = True) -> list[Sameness]:
@@ -60,7 +90,7 @@ def grade_all(attempts: Sequence[Attempt], *, entailment: bool = True) -> list[S
     # What is still open is compared whole, as one reply is with another.
     pairs = [
         [Pair(question, reply, a) for a in answers if found != "same" and _is_open(found, a)]
-        for (question, reply, answers), found in zip(attempts, grades, strict=True)
+        for (question, reply, answers, _), found in zip(attempts, grades, strict=True)
     ]
     compared = iter(compare_all([pair for own in pairs for pair in own], entailment=entailment))
     for index, own in enumerate(pairs):
@@ -95,8 +125,10 @@ def _as_grade(pair: Pair, compared: Sameness) -> Sameness:
 def chance_right(attempt: Attempt) -> float:
     """How likely people are to accept the reply."""
     found = partial_mention(attempt)
-    if isinstance(found, bool):
-        return float(found)
+    return _weigh(found) if isinstance(found, Mention) else found
+
+
+def _weigh(found: Mention) -> float:
     if any(token.kind == "word" for token, _ in found.replaced):
         return _SYNONYM_OR_OPPOSITE
     score = sum(_weights()[name] * value for name, value in features(found).items())
@@ -106,28 +138,84 @@ def chance_right(attempt: Attempt) -> float:
     return chance if shortened and not found.near else min(chance, _LIKELY)
 
 
-def partial_mention(attempt: Attempt) -> bool | Mention:
-    """Whether the reply is right, where a rule tells; otherwise the mention that is weighed."""
-    question, reply, answers = attempt
+def partial_mention(attempt: Attempt) -> float | Mention:
+    """The chance that the reply is right, where a rule tells; otherwise the mention to weigh."""
+    question, _, answers, rivals = attempt
+    reply = final_text(question, attempt.reply)
     if sides := _sides(answers):
-        return stance(question, reply) in sides
+        return float(stance(question, reply) in sides)
+    if not any(map(read, answers)):  # they are all punctuation
+        return float(any(answer.strip() == reply.strip() for answer in answers))
+    declared, onwards = conclusion(reply)
+    if options := _options(question, answers):
+        if chosen := _CHOSEN_LETTER.match(declared or reply):
+            return float(chosen[1] in options)
+        answers = (*answers, *options.values())
+    if _stated(question, declared, answers):
+        reply = onwards
+    elif news(read(declared), ()) and _stated(question, reply, answers):
+        turned = bool(_stated(question, reply.removesuffix(onwards), answers))
+        named = any(token.kind in FACTUAL for token in read(declared))
+        if len(read(declared)) <= _PHRASE:
+            return 0.0 if turned or named else _SYNONYM_OR_OPPOSITE
+        if turned and not _stated(question, onwards, answers):
+            return _SYNONYM_OR_OPPOSITE  # a sentence may put the gold answer in other words
+
+    stated = _stated(question, reply, answers)
+    if not stated:
+        return 0.0
+    best = max(stated, key=lambda m: (m.whole, m.recall, not m.replaced, len(m.wanted)))
+    if is_a_guess(best, stated) or takes_other_option(best) or is_turned_down(best):
+        return 0.0
+    if only_declines(question, reply) and not any(declines(question, a) for a in answers):
+        return 0.0
+    whole = best.whole and not (best.brief and best.replaced)
+    if not whole and _names_another(best):
+        return 0.0
+    if _lacks_a_member(best) or _is_a_namesake(best):
+        return _SYNONYM_OR_OPPOSITE
+    if wavers(best, stated, rivals):
+        return _LIKELY if whole else min(_weigh(best), _LIKELY)
+    return 1.0 if whole else best
+
+
+def _options(question: str, answers: Sequence[str]) -> dict[str, str]:
+    """The text of each option of a multiple-choice question whose letter is a gold answer."""
+    letters = {answer.strip("(). ") for answer in answers}
+    return {letter: text for letter, text in _OPTION.findall(question) if letter in letters}
+
+
+def _stated(question: str, reply: str, answers: Sequence[str]) -> list[Mention]:
+    """The mentions of `answers` that `reply` neither denies nor contradicts."""
     found = [mention for answer in answers for mention in mentions(question, reply, answer)]
-    if not found:  # the gold answers are all punctuation
-        return any(answer.strip() == reply.strip() for answer in answers)
     # Repeating the question is no answer, unless it offers a choice or nothing else would be.
     if any(map(_is_new, found)) and all(token.joint != "or" for token in read(question)):
         found = list(filter(_is_new, found))
-    stated = [m for m in found if m.recall and not (m.denied or m.contradicted or m.reordered)]
-    if not stated:
+    return [m for m in found if m.recall and not (m.denied or m.contradicted or m.reordered)]
+
+
+def _lacks_a_member(mention: Mention) -> bool:
+    """Whether the question counts what it asks for, and a whole member of the gold list is lost."""
+    counts = any(t.kind == "number" for t in mention.question[:_PHRASE] if t.key in ("2", "3", "4"))
+    return counts and any(
+        # An abbreviation may be there in full.
+        all(
+            t in mention.missing and not t.raw.isupper()
+            for t in mention.written[member.start : member.stop]
+        )
+        for members in lists_in(mention.written, ())
+        for member in members
+    )
+
+
+def _is_a_namesake(mention: Mention) -> bool:
+    """Whether a name has the gold one's words, turned round another: Ohio *State* University."""
+    first, last = (mention.places[mention.gold[i]] for i in (0, -1))
+    if mention.whole or not (first and last and last[0] < first[0]):
         return False
-    best = max(stated, key=lambda m: (m.whole, m.recall, not m.replaced, len(m.wanted)))
-    if is_a_guess(best, stated) or takes_other_option(best):
-        return False
-    if only_declines(question, reply) and not any(declines(question, a) for a in answers):
-        return False
-    if best.whole and not (best.brief and best.replaced):
-        return True
-    return False if _names_another(best) else best
+    name = mention.reply[last[0] : first[0] + 1]
+    unbroken = all(t.kind == "name" for t in name) and not any(t.joint for t in name[1:])
+    return unbroken and not keys(name) <= keys(mention.gold)
 
 
 def _is_new(mention: Mention) -> bool:

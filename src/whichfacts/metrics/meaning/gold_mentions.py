@@ -9,6 +9,7 @@ from string import digits
 import regex
 
 from whichfacts.metrics.meaning.lexicon import AUXILIARIES, NEGATIONS, are_opposites
+from whichfacts.metrics.meaning.stance import is_adverse
 from whichfacts.metrics.meaning.tokens import FACTUAL, Token, Tokens, in_units_of, keys, news, read
 from whichfacts.metrics.meaning.word_order import ORDER_KEYS, crossed
 
@@ -20,6 +21,7 @@ _SHORTEST_MISSPELLED = 4
 _LONGEST_TERM = 4
 _NEGATION_REACH = 3
 _SKIPPED = ("the", "a", "an", "is", "are", "was", "were", "be")
+_VERSION_KEYS = frozenset(["version", "releas"])
 _OTHER_PLACE = frozenset(["North", "South", "East", "West", "New"])  # West Virginia
 _BOUND_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 
@@ -141,7 +143,8 @@ class Mention:
             if i and before[i - 1].kind == "name" and before[i - 1].raw.lower() in AUXILIARIES:
                 continue  # a title, such as "Can't Buy Me Love"
             if token.kind == "negation" and len(news(before[i:], asked)) < _NEGATION_REACH:
-                return "until" not in keys(before[i:])
+                # "Do not stop X" and "not until X" both affirm it.
+                return not any(t.key == "until" or is_adverse(t) for t in before[i:])
         after = [t for t in self.reply[span.stop :] if t.clause == last.clause]
         for i, token in enumerate(after):
             # "X did not build it" denies X, where "X did not want the job at first" does not.
@@ -159,10 +162,25 @@ class Mention:
         leading = [self.reply[s.start - 1].raw for s in self.spans if not self.reply[s.start].joint]
         if leading and len(leading) == len(self.spans) and _OTHER_PLACE.issuperset(leading):
             return self.gold[0].kind == "name" and not self.missing
+        if self._has_other_version():
+            return True
         said = {token.raw.lower() for token in self.reply}
         return any(
             are_opposites(token.raw.lower(), word) for token in self.missing for word in said
         ) or any(token.kind == other.kind == "symbol" for token, other in self.replaced)
+
+    def _has_other_version(self) -> bool:
+        """As amounts 3.1 and 3.10 are equal, but not as versions: Python 3.1, "which release?"."""
+        asked = keys(self.question)
+        versioned = bool(asked & _VERSION_KEYS) or "which" in asked or self.gold[0].kind == "name"
+        return versioned and any(
+            token is self.written[-1]
+            and "." in self.reply[i].raw
+            and self.reply[i].raw != token.raw
+            for token in self.gold
+            if token.kind == "number" and "." in token.raw
+            for i in self.places[token]
+        )
 
 
 def mentions(question: str, reply: str, answer: str) -> Iterator[Mention]:

@@ -34,6 +34,7 @@ ASIDE_PHRASES = regex.compile(
     | to\ (?:sum\ up|my\ knowledge|be\ (?:brief|precise|exact)) | most\ (?:likely|probably)
     | (?:going|judging)\ (?:by|from) | (?:comes|boils)\ down\ to | according\ to | turns\ out
     | (?:after|on|upon)\ (?:\w+\ )?(?:thought|reflection|consideration|review) | not\ only
+    | (?<=[.!?]\ )(?:thanks|thank\ you)(?=[.!]|$)
     | (?:no|without\ (?:a\ )?)\ ?doubt
     | (?:the|these)\ \w+\ (?:show|indicate|suggest|state|say|reveal|tell\ us)s?\ that
     | from\ what\ (?:is|I|we)(?:\ \w+){1,3}(?=,)
@@ -59,6 +60,28 @@ OPPOSED_PREFIXES = (
     *(("endo", "exo"), ("micro", "macro"), ("pre", "post"), ("up", "down"), ("over", "under")),
     *(("homo", "hetero"), ("max", "min"), ("en", "dis"), ("as", "des"), ("ac", "de")),
 )
+
+REJECTIONS = _words("""
+    avoid stop discontinue cease quit withhold withdraw suspend skip omit exclude reject replace
+    abandon drop ditch discard dismiss disregard ignore forget remove cancel ban prohibit forbid
+    deprecate contraindicate supersede refrain except unlike swap
+""")
+"""They turn something down with no "not": "Avoid aspirin", "Aspirin was withdrawn"."""
+FAULTS = _words("""
+    wrong incorrect false mistake mistaken error typo obsolete outdated unsafe unsuitable
+    inappropriate inadvisable ineffective dangerous harmful bad poor worse worst distractor
+    irrelevant withdrawn withheld forbidden
+""")
+"""What a thing is called in order to turn it down: "Aspirin is unsuitable"."""
+ENDORSEMENTS = _words("""
+    take use give start continue keep try choose pick prescribe recommend suggest advise prefer
+    treat suitable appropriate choice
+""")
+CORRECTIONS = _words("instead rather actually correction wait oops sorry really now nowadays")
+TURNS = CORRECTIONS | _words("but however though although yet so hence therefore thus today maybe")
+"""After one of these, a reply may settle on something else."""
+PASSED_OVER = _words("than over against versus vs formerly previously allergic")
+"""What follows one of these is not the choice: "warfarin over aspirin"."""
 
 AND = _words("and & plus")
 CLAUSE_OPENERS = _words("but although though whereas while because instead")

@@ -23,6 +23,7 @@ _DATE = regex.compile(
     rf"""\b(?: (?P<iso>\d{{4}}[-/]\d\d?[-/]\d\d?)
         (?:[T\ ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?)?(?!\d)
     | (?:1[3-9]|2\d|3[01])[./-]\d\d?[./-]\d{{4}}\b | \d\d?/(?:1[3-9]|2\d|3[01])/\d{{4}}\b
+    | (?P<dotted>[0-3]?\d\.[01]?\d\.(?:1[5-9]|20)\d\d)\b
     | {_DAY}[\ -](?:of\ )?{_MONTH}(?:(?:\ ?,)?[\ -]\d{{4}}\b)?
     | {_MONTH}\ (?:the\ )?{_DAY}(?:\ ?,?\ ?\d{{4}}\b)? | {_MONTH},?\ (?:of\ )?\d{{4}}\b )""",
     _FLAGS,
@@ -103,7 +104,9 @@ def _date(match: regex.Match[str]) -> str:
     written = match["iso"] or match[0]
     numbers = regex.findall(r"\d+", written)
     with suppress(ValueError, OverflowError):
-        date = parser.parse(regex.sub(r"\bthe\b", "", written), default=_DEFAULT_DATE)
+        plain = regex.sub(r"\bthe\b", "", written)
+        # Wherever dates are written with dots, the day comes first.
+        date = parser.parse(plain, default=_DEFAULT_DATE, dayfirst=bool(match["dotted"]))
         day = [str(date.day)] if any(len(number) <= 2 for number in numbers) else []
         year = [number for number in numbers if len(number) == 4]
         if not day or date.day in map(int, numbers):

@@ -13,7 +13,16 @@ from whichfacts.core.text import stem
 from whichfacts.metrics.meaning import entailment as nli
 from whichfacts.metrics.meaning import lexicon
 from whichfacts.metrics.meaning.enumerations import joints, lists_in
-from whichfacts.metrics.meaning.stance import declines, is_closed, only_declines, stance
+from whichfacts.metrics.meaning.stance import (
+    declines,
+    final_text,
+    is_adverse,
+    is_closed,
+    is_endorsement,
+    is_rejected,
+    only_declines,
+    stance,
+)
 from whichfacts.metrics.meaning.tokens import FACTUAL, Token, Tokens, in_units_of, keys, news, read
 from whichfacts.metrics.meaning.word_order import ORDER_KEYS, crossed
 
@@ -49,11 +58,18 @@ def compare_all(pairs: Sequence[Pair], *, entailment: bool = True) -> list[Samen
     Args:
         entailment: Ask the entailment model where words cannot tell. Otherwise that is `unsure`.
     """
-    pairs = [Pair(question, min(a, b), max(a, b), names) for question, a, b, names in pairs]
+    pairs = [_in_order(pair) for pair in pairs]
     found = {pair: _by_words(pair) for pair in pairs}
     if entailment:
         found |= _by_entailment([pair for pair, outcome in found.items() if outcome is None])
     return [found[pair] or "unsure" for pair in pairs]
+
+
+def _in_order(pair: Pair) -> Pair:
+    """Reasoning and citations are left out, unless a reply has nothing else."""
+    texts = (final_text(pair.question, text).strip() or text for text in (pair.one, pair.other))
+    one, other = sorted(texts)
+    return pair._replace(one=one, other=other)
 
 
 def _by_entailment(pairs: list[Pair]) -> dict[Pair, Sameness]:
@@ -98,6 +114,8 @@ def _by_words(pair: Pair) -> Sameness | None:
     first, second = _with_names(read(one), names), _with_names(read(other), names)
     second = in_units_of(second, first)
     a, b = _side(first, second), _side(second, first)
+    if _rejects(a, b, question) or _rejects(b, a, question):
+        return "different"
     if _reversed(a, b) or _lists_more(a, b, asked) or _lists_more(b, a, asked):
         return "different"
     if _names_more(a, b, names) or _names_more(b, a, names):
@@ -163,6 +181,21 @@ def _reversed(a: _Side, b: _Side) -> bool:
         return not elsewhere and not news(plain.own, ())
     return any(
         lexicon.are_opposites(x.raw.lower(), y.raw.lower()) for x, y in product(own_a, own_b)
+    )
+
+
+def _rejects(side: _Side, other: _Side, question: str) -> bool:
+    """Whether `side` turns down the very thing that `other` puts forward: "Avoid X", "Take X"."""
+    asked = read(question)
+    if any(is_adverse(t) or t.kind == "negation" for t in (*asked, *other.telling)):
+        return False
+    if not all(map(is_endorsement, news(other.own, keys(asked)))):
+        return False
+    offered = keys(news(other.telling, keys(asked)))
+    return any(
+        is_rejected(side.tokens, range(i, i + 1))
+        for i, token in enumerate(side.tokens)
+        if token.key in offered
     )
 
 

@@ -1,12 +1,13 @@
-"""Whether a reply says yes, says no, or declines to answer."""
+"""Where a reply stands: what it ends on, and whether it says yes or no, declines or rejects."""
 
 from functools import lru_cache
+from itertools import takewhile
 
 import regex
 
-from whichfacts.core.text import normalise
+from whichfacts.core.text import contains, normalise, stem
 from whichfacts.metrics.meaning import lexicon
-from whichfacts.metrics.meaning.tokens import FACTUAL, keys, news, read
+from whichfacts.metrics.meaning.tokens import FACTUAL, Token, Tokens, keys, news, read
 
 _DECLINING = regex.compile(
     r"""\b(?:I|we)\b(?:'m|\ \w+){0,2}?(?:\ can'?t|\ cannot|n't|\ not|\ unable|\ no)\b(?:\ \w+){0,4}?
@@ -32,6 +33,96 @@ _PREAMBLE = regex.compile(
 _OPENING = regex.compile(
     r"^\W*(\p{L}+)\b[*\"']*(?= ?[^\w '-]| -| *$| (?:it|he|she|they|there|the)\b)", regex.IGNORECASE
 )
+
+_REASONING = regex.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*", regex.DOTALL)
+_CITATIONS = regex.compile(
+    r"""\[(?:data|sources?|doc\w*):[^\]]*\]
+    | \n[\#*\ ]*(?:references|sources|citations)[:*\ ]*\n.*""",
+    regex.IGNORECASE | regex.VERBOSE | regex.DOTALL,
+)
+_NEXT_QUESTION = regex.compile(r"\n[#* ]*Q(?:uestion)?\**:(.*)")
+_CONCLUSION = regex.compile(
+    r"""(?: (?<!\b(?:this|that|wrong|incorrect|other|another|possible|common|long)\ )\banswer\**
+            (?:\ (?:to|for)\ [^.:\n]*?)?(?:\ ?:|(?:\ \w+ly)?\ (?:is|(?:would|must|should)\ be)\b)
+        | \b(?:conclusion|verdict)\**: | \\boxed | <answer>
+        | \bI(?:'d|'ll|\ would|\ will)?\ (?:choose|pick|go\ with|settle\ on|conclude)\b )
+    (?!\ (?:\w+ly\ )?(?:not|no\ longer|\w+ed|found|given|drawn|taken|in|from|clear|correct)\b)
+    \W*?(?P<answer>[-\w].*?)(?=[.!?](?:\s|$)|\n|$)""",
+    regex.IGNORECASE | regex.VERBOSE,
+)
+_REJECTIONS = frozenset(map(stem, lexicon.REJECTIONS))
+_ADVERSE = _REJECTIONS | frozenset(map(stem, lexicon.FAULTS))
+_ENDORSEMENTS = frozenset(map(stem, lexicon.ENDORSEMENTS))
+_IN_ITS_PLACE = frozenset(["by", "with", "for"])
+_REACH = 3
+_NEARBY = 10
+_COPULAS = frozenset(["is", "are", "was", "were", "be", "been"])
+_BEFORE_A_PREDICATE = lexicon.AUXILIARIES | {"best", "now", "then", "later", "since", "too"}
+
+
+@lru_cache(maxsize=16_384)
+def final_text(question: str, reply: str) -> str:
+    """`reply` without its reasoning, its citations, and any question that it goes on to invent."""
+    text = _CITATIONS.sub("", _REASONING.sub("", reply).strip())
+    for asked in _NEXT_QUESTION.finditer(text):
+        if not contains(asked[1], question):
+            return str(text[: asked.start()])
+    return str(text)
+
+
+@lru_cache(maxsize=16_384)
+def conclusion(reply: str) -> tuple[str, str]:
+    """What `reply` last declares to be its answer, and all from there on; empty if it does not."""
+    declared = list(_CONCLUSION.finditer(reply))
+    if not declared:
+        return "", ""
+    return declared[-1]["answer"], reply[declared[-1].start("answer") :]
+
+
+def is_adverse(token: Token) -> bool:
+    """Whether `token` speaks against something, as "avoid" and "unsuitable" do."""
+    return token.key in _ADVERSE
+
+
+def is_endorsement(token: Token) -> bool:
+    """Whether `token` says no more than to go ahead, as "take" and "use" do."""
+    return token.key in _ENDORSEMENTS
+
+
+def is_rejected(tokens: Tokens, span: range) -> bool:
+    """Whether `tokens` turn down what is at `span`: "stop taking X", "X is best avoided"."""
+    before = _before(tokens, span.start)
+    leading = [t for t in before if t.telling and t.kind != "link" and not is_endorsement(t)]
+    if leading and leading[-1].key in _REJECTIONS:
+        verb = leading[-1]
+        # In "replaced by X" it is something else that goes, and "Stop" within a title is no verb.
+        in_its_place = keys(before[before.index(verb) :]) & _IN_ITS_PLACE
+        titled = verb.kind == "name" and verb != before[0] and not verb.raw.isupper()
+        negated = any(token.kind == "negation" for token in before)
+        return not (in_its_place or titled or negated or verb.raw.endswith("ed"))
+    after = list(takewhile(lambda t: not t.joint, tokens[span.stop : span.stop + _NEARBY]))
+    said = [t for t in after if t.telling and t.raw not in _BEFORE_A_PREDICATE]
+    linked = bool(after) and after[0].raw in lexicon.AUXILIARIES and bool(keys(after) & _COPULAS)
+    return linked and bool(said) and said[0].kind == "word" and is_adverse(said[0])
+
+
+def is_passed_over(tokens: Tokens, start: int) -> bool:
+    """Whether a word shortly before `start` may set it aside: "Y is better than X"."""
+    before = [token for token in _before(tokens, start) if token.telling]
+    if any(token.kind == "negation" for token in before):
+        return False
+    for token in reversed(before[-_REACH:]):
+        if token.key in _IN_ITS_PLACE:
+            break
+        if token.kind != "name" and (token.key in _REJECTIONS or token.raw in lexicon.PASSED_OVER):
+            return True
+    return False
+
+
+def _before(tokens: Tokens, start: int) -> list[Token]:
+    """What leads up to `start` in its clause."""
+    nearby = tokens[max(start - _NEARBY, 0) : start]
+    return [token for token in nearby if token.clause == tokens[start].clause]
 
 
 @lru_cache(maxsize=16_384)

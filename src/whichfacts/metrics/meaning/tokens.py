@@ -70,7 +70,11 @@ _REWRITES = [
         (r"(?<=\b\p{Lu}{1,2}) (?:negative|minus)\b(?! \w)", "-"),
         (r"(?<=\b\p{L})\.(?=\p{L}\b)", ""),  # U.S.A.
         (r"(?<=\b(?:Mrs?|Ms|Dr|St|Mt|Jr|Sr|vs|\p{Lu}))\.(?= \w)", ""),
-        (r"(?i)\b(?:rather than|instead of|other than)\b", ", not"),
+        (r"(?i)\b(?:rather than|instead of|other than|any(?:thing|one) but)\b", ", not"),
+        (r"(?i)\b(?:(?:stay|keep|move) away from|steer clear of|come off)\b", "avoid"),
+        (r"(?i)\b(?:switch|change) from ((?:\S+ ){1,3}?)to\b", r"replace \1with"),
+        (r"(?i)\brul(?:e|ed|es|ing) out\b", "exclude"),
+        (r"\bv(?=\d+\.\d)", ""),
         (r"\bSaint\b", "St"),
         (r"!=", "≠"),
         (r"-+>", "→"),
