@@ -107,7 +107,7 @@ def counted() -> Iterator[None]:
 
 def as_folder_began(setup: Setup, found: Survey, journal: Journal) -> Setup:
     """`setup`, seeded as an earlier release did if that wrote the folder."""
-    if journal.began_as_format_1 or any(run.seeded_by_id for run in found.runs):
+    if journal.began_as == 1 or any(run.seeded_by_id for run in found.runs):
         corpus = dataclasses.replace(setup.corpus, seeded_by_id=True)
         return dataclasses.replace(setup, corpus=corpus)
     return setup

@@ -20,6 +20,7 @@ _OPENINGS = {
     "pruned.jsonl": rb'\A\{"version": \d+, "id": ".*?", "question": ".*?", "triples": ',
     "replies.jsonl": _JOURNAL,
     "replies.likelihood.jsonl": _JOURNAL,
+    "replies.batches.jsonl": _JOURNAL,
     ".lock": rb"\A\Z",
     ".tex": rb"\A% Needs \\usepackage\{booktabs",
     ".svg": rb'<svg [^>]*font-family="Liberation Sans, [^"]*Libertinus Serif"',

@@ -44,7 +44,8 @@ class Folder:
     def check_outputs(self, names: Iterable[str], inputs: Iterable[str]) -> None:
         """Refuse a folder in which `names`, the journals or the lock would harm a user's file."""
         journal = self.journal_path
-        local = journal, journal.with_suffix(".likelihood.jsonl"), journal.with_name(".lock")
+        beside = "replies.likelihood.jsonl", "replies.batches.jsonl", ".lock"
+        local = journal, *map(journal.with_name, beside)
         check_outputs([*(f"{self.location}/{name}" for name in names), *local], inputs)
 
     def afresh(self) -> "Folder":

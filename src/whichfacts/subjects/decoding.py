@@ -84,7 +84,7 @@ class Decoding:
     def within(self, journal: Journal) -> Self:
         """This decoding as `journal` has to key it, so that no other server's reply is found."""
         apart = journal.servers.get(self.identity, self.server) != self.server
-        return replace(self, plain=not journal.began_as_format_1, apart=apart)
+        return replace(self, plain=journal.began_as > 1, apart=apart)
 
     @property
     def identity(self) -> str:

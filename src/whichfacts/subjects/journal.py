@@ -23,12 +23,13 @@ class Journal:
     restart of vLLM on another port. Without a path, the entries are kept in memory.
 
     Attributes:
+        began_as: The earliest format of any line.
         servers: For each model with its settings, the server that answered it here first.
     """
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self.began_as_format_1 = False
+        self.began_as = FORMAT
         self.entries: dict[str, Any] = {}
         self.servers: dict[str, str] = {}
         if path and path.exists():
@@ -66,7 +67,7 @@ class Journal:
             return
         if version not in range(1, FORMAT + 1):
             raise InputError(f"{self.path} is of format {version}. Upgrade whichfacts to read it.")
-        self.began_as_format_1 |= version == 1
+        self.began_as = min(self.began_as, version)
         if "server" in record:
             self.servers[key] = record["server"]
         elif "value" in record:
