@@ -1,6 +1,8 @@
 """A path leads to the file that the user meant, and its bytes to the text that they wrote."""
 
+import gzip
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,29 @@ def test_mixed_encodings_show_in_the_note_and_utf8_names_the_line(load):
     assert "Ã©" in load("mixed.csv", mixed).notes[0]
     with pytest.raises(InputError, match="line 3: the bytes there are not utf-8"):
         load("mixed.csv", mixed, encoding="utf-8")
+
+
+def test_a_gzip_past_the_limit_is_refused_without_being_held(write):
+    mebibyte, limit = gzip.compress(b"a" * 2**20), 64 * 2**20
+    source = Source(Path(write("line.jsonl.gz", mebibyte * 65)), limit=limit)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="more than the limit of 64 MiB"):
+            _ = source.data
+        assert tracemalloc.get_traced_memory()[1] < limit / 2
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("step", ["gzip.GzipFile.read", "chardet.detect", "csv.reader"])
+def test_what_does_not_fit_in_memory_is_refused(write, monkeypatch, capsys, step):
+    def exhausted(*args, **keywords):
+        raise MemoryError
+
+    data = write("rows.csv.gz", gzip.compress(b"subject,relation,object\na,b,c\n"))
+    monkeypatch.setattr(step, exhausted)
+    assert main(["prune", "--data", data, "-k", "1"]) == 2
+    assert "more than fits in the memory" in capsys.readouterr().err
 
 
 GRAPHS = {

@@ -14,6 +14,7 @@ from importlib.metadata import version
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.printing import tell
+from whichfacts.core.sources import too_large_for_memory
 
 COMMANDS = {
     "Choose what to ship": {
@@ -59,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(args.run(args))
     except InputError as error:
         return _fail(error, 2)
+    except MemoryError:  # a parser can need many times its file's size, at any later step
+        return _fail(too_large_for_memory("The input"), 2)
     except BrokenPipeError:  # `| head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

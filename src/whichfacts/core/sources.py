@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -74,9 +75,13 @@ class Source:
         path = self.path
         try:
             check_size(path, path.stat().st_size, self.limit)
-            data = _read_up_to(path.open("rb"), path, self.limit)
+            data = _joined(_blocks(path.open("rb"), path, self.limit))
             if data.startswith(b"\x1f\x8b"):
-                data = _read_up_to(gzip.GzipFile(fileobj=io.BytesIO(data)), path, self.limit)
+                # Measured first, so that a file past the limit is refused in little memory.
+                deque(_unpacked(data, path, self.limit), maxlen=0)
+                data = _joined(_unpacked(data, path, self.limit))
+        except MemoryError:
+            raise too_large_for_memory(path) from None
         except FileNotFoundError:
             raise InputError(f"{path}: no such file. Check the path.") from None
         except (OSError, EOFError, zlib.error) as error:
@@ -89,6 +94,12 @@ class Source:
     @cached_property
     def text(self) -> str:
         """The content as text, with `\\n` for every line end."""
+        try:
+            return self._decoded()
+        except MemoryError:
+            raise too_large_for_memory(self.path) from None
+
+    def _decoded(self) -> str:
         encoding = self.encoding or _encoding_of(self.data)
         try:
             text = self.data.decode(encoding)
@@ -110,8 +121,10 @@ class Source:
         """Blames the file for whatever a parser raises, since few have one type of error."""
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError:
             raise
+        except MemoryError:
+            raise too_large_for_memory(self.path) from None
         except RecursionError:
             raise InputError(f"{self.path} is nested too deeply to be read. Flatten it.") from None
         except Exception as error:
@@ -134,14 +147,33 @@ def _encoding_of(data: bytes) -> str:
     return found["encoding"] or "utf-8"
 
 
-def _read_up_to(file: io.BufferedIOBase, path: Path, limit: int) -> bytes:
+def _blocks(file: io.BufferedIOBase, path: Path, limit: int) -> Iterator[bytes]:
     """Pipes and compressed files do not say beforehand how much they hold."""
-    content = io.BytesIO()
+    size = 0
     with file:
         while block := file.read(1 << 22):
-            content.write(block)
-            check_size(path, content.tell(), limit)
+            size += len(block)
+            check_size(path, size, limit)
+            yield block
+
+
+def _unpacked(packed: bytes, path: Path, limit: int) -> Iterator[bytes]:
+    return _blocks(gzip.GzipFile(fileobj=io.BytesIO(packed)), path, limit)
+
+
+def _joined(blocks: Iterator[bytes]) -> bytes:
+    """`bytes.join` would hold the content twice."""
+    content = io.BytesIO()
+    content.writelines(blocks)
     return content.getvalue()
+
+
+def too_large_for_memory(what: object) -> InputError:
+    """The refusal of an input that is within the limits, and still does not fit."""
+    return InputError(
+        f"{what} holds more than fits in the memory that this process may use. Export the part "
+        "that your questions are about."
+    )
 
 
 def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
