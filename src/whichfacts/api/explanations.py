@@ -1,14 +1,17 @@
 """`explain` on a data set, into a folder."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Unpack
 
 from inspect_ai import Task, task_with
+from inspect_ai.log import read_eval_log
 
 from whichfacts.api.explain_task import explain_task
 from whichfacts.api.inputs import load_setup, model_spec
+from whichfacts.api.preparing import counted
 from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
 from whichfacts.attribution.procedure import DEFAULT_BUDGET, hindrance, most_rulings, unexplained
 from whichfacts.attribution.targets import checked_target, wordings
@@ -16,23 +19,27 @@ from whichfacts.attribution.task import read_explanations
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.facts import Problem
-from whichfacts.core.files import write_atomic
+from whichfacts.core.files import read_bytes, write_atomic
+from whichfacts.core.hashing import digest
 from whichfacts.core.printing import tell
 from whichfacts.core.prompts import render
 from whichfacts.core.text import count_tokens
 from whichfacts.data.pruned import problem_line
 from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.setup import Setup
-from whichfacts.report.explanation_files import PRUNED, write_explanations
+from whichfacts.report.explanation_files import EXPLANATIONS, PRUNED, write_explanations
 from whichfacts.study.folder import Folder
-from whichfacts.study.logs import list_logs
+from whichfacts.study.logged import MODEL_NAME
+from whichfacts.study.logs import SUPERSEDED, list_logs
 from whichfacts.study.running import run_in_folder
 from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.judge import judge_forecast, judging
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.serving import Spent, Stopped, check_model
 from whichfacts.subjects.spending import at_most
 
+_OUTPUTS = (EXPLANATIONS, PRUNED, "report.html")
 _LONGEST_TARGET = 40  # characters of it, in a folder's name
 _SPENT = "--max-cost was reached first, and the same command goes on"
 
@@ -56,6 +63,8 @@ def run_explanations(
 ) -> tuple[list[Explanation], str] | None:
     """Explain each problem, reusing the calls that the folder holds. Also gives that folder.
 
+    The folder's files keep its earlier explanations of other problems.
+
     With `dry_run`, print the most that would be sent, and give None.
 
     Raises:
@@ -74,8 +83,12 @@ def run_explanations(
     name += f"-{target[:_LONGEST_TARGET]}" if target else ""
     folder = Folder(out) if out else Folder.default(name)
     folder.refuse_if_holding("trials.csv", "a study")
-    if Path(data).resolve() == Path(folder.location, PRUNED).resolve():
-        raise InputError(f"The results would overwrite {data}. Choose another --out.")
+    folder.check_outputs(_OUTPUTS, setup.flags)
+    if folder.holding([PRUNED]) and not folder.holding([EXPLANATIONS]):  # as `prune` prints it
+        raise InputError(
+            f"The results would overwrite {folder.location}/{PRUNED}, which `explain` did not "
+            "write. Move it, or choose another --out."
+        )
     if dry_run:
         asked = [p for p in problems if not hindrance(p, budget, wordings(p, target))]
         print(*_forecast(spec, judge_spec, setup, asked, budget), sep="\n")
@@ -84,19 +97,66 @@ def run_explanations(
         check_model(checked)
 
     built = explain_task(setup, problems, budget, signal, str(folder.journal_path), target)
-    with at_most(max_cost, specs), folder.locked():
-        found = _run(built, spec, judge_spec, folder)
-        explanations = [
-            found.get(p.id) or unexplained(p, _SPENT, setup.verbalizer) for p in problems
-        ]
-        pruned = (
-            replace(problem, facts=tuple(problem.facts[i] for i in explanation.kept))
-            for problem, explanation in zip(problems, explanations, strict=True)
-        )
-        lines = (problem_line(problem, setup.corpus.domain) for problem in pruned)
-        write_atomic(f"{folder.location}/{PRUNED}", "".join(lines))
-        write_explanations(folder.location, explanations, setup.corpus, spec.name)
-    return explanations, folder.location
+    decoding = Decoding.of_spec(spec)
+    subject = digest(decoding.identity, decoding.server, setup.template, setup.verbalizer, target)
+    (built.metadata or {})[RECORD]["subject"] = subject
+    with at_most(max_cost, specs), folder.locked(), counted():
+        earlier, others = _stored(folder), _logs_of_others(folder, spec, subject)
+        found = dict(_run(built, spec, judge_spec, folder))
+        lasting = {} if others else _still_of(setup, earlier)
+        if others or earlier.keys() - lasting.keys() - found.keys():
+            folder.set_aside([*others, *folder.holding(_OUTPUTS)])
+            tell(f"moved explanations of other settings or data to {folder.location}/{SUPERSEDED}")
+        unfinished = {
+            p.id: unexplained(p, _SPENT, setup.verbalizer) for p in problems if p.id not in found
+        }
+        found = unfinished | lasting | found
+        _write(folder, found, setup, spec)
+    return [found[problem.id] for problem in problems], folder.location
+
+
+def _stored(folder: Folder) -> dict[str, Explanation]:
+    """The explanations that an earlier run wrote, by the id of their problem."""
+    explanations: list[Explanation] = []
+    for path in folder.holding([EXPLANATIONS]):
+        try:
+            records = [*map(json.loads, read_bytes(path).strip().splitlines())]
+        except ValueError:
+            raise InputError(f"{path} is damaged. Move it away, and run again.") from None
+        explanations += map(Explanation.from_json, records)
+    return {explanation.id: explanation for explanation in explanations}
+
+
+def _logs_of_others(folder: Folder, spec: ModelSpec, subject: str) -> list[str]:
+    """Those that explain another model, prompt or target. One page cannot show both."""
+    others = []
+    for path in list_logs(folder.location, depth=1):
+        try:
+            noted = read_eval_log(path, header_only=True).eval.metadata or {}
+            same = noted[RECORD].get("subject", subject) == subject
+            if not (same and noted[MODEL_NAME] == spec.name) and read_explanations(path):
+                others.append(path)
+        except Exception:  # another task's log, or a damaged one, which can fail in any layer
+            continue
+    return others
+
+
+def _still_of(setup: Setup, earlier: Mapping[str, Explanation]) -> dict[str, Explanation]:
+    """Those of `earlier` whose problem is in the data, unchanged."""
+    return {
+        id_: old
+        for id_, old in earlier.items()
+        if (problem := setup.problems.get(id_)) and problem.question == old.question
+        if [fact.to_json() for fact in problem.facts] == [one.fact.to_json() for one in old.facts]
+    }
+
+
+def _write(folder: Folder, found: Mapping[str, Explanation], setup: Setup, spec: ModelSpec) -> None:
+    problems = [problem for problem in setup.corpus.problems if problem.id in found]
+    pruned = (replace(p, facts=tuple(p.facts[i] for i in found[p.id].kept)) for p in problems)
+    lines = [problem_line(problem, setup.corpus.domain) for problem in pruned]
+    write_explanations(folder.location, [found[p.id] for p in problems], setup.corpus, spec.name)
+    write_atomic(f"{folder.location}/{PRUNED}", "".join(lines))
 
 
 def _run(

@@ -70,6 +70,12 @@ def file_digest(path: str | Path) -> str:
         return ""
 
 
+def read_bytes(path: str) -> bytes:
+    """The content of a file of ours, at a local path or a URL."""
+    filesystem, location = fsspec.url_to_fs(path)
+    return bytes(filesystem.cat_file(location))
+
+
 def write_atomic(path: str | Path, content: str | bytes) -> None:
     """Replace the file at `path`, a local path or a URL, whole or not at all."""
     data = content.encode(errors="replace") if isinstance(content, str) else content

@@ -14,7 +14,7 @@ import fsspec
 from filelock import FileLock, Timeout
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.files import check_outputs, is_remote, write_atomic
+from whichfacts.core.files import check_outputs, is_remote, read_bytes, write_atomic
 from whichfacts.core.hashing import digest
 from whichfacts.study.logs import CHECKS, SUPERSEDED, Survey, list_logs, survey
 from whichfacts.subjects.asking import cache_folder
@@ -35,10 +35,14 @@ class Folder:
         """The folder below `logs/` with these names, made safe for a path."""
         return cls("/".join(["logs", *(re.sub(r"[^\w.-]+", "-", name) for name in names)]))
 
+    def holding(self, names: Iterable[str]) -> list[str]:
+        """The paths of those of `names` that are here."""
+        filesystem, root = fsspec.url_to_fs(self.location)
+        return [f"{self.location}/{name}" for name in names if filesystem.exists(f"{root}/{name}")]
+
     def refuse_if_holding(self, name: str, what: str) -> None:
         """Keep a study and an explanation apart, since each writes a `report.html`."""
-        filesystem, root = fsspec.url_to_fs(self.location)
-        if filesystem.exists(f"{root}/{name}"):
+        if self.holding([name]):
             raise InputError(f"{self.location} holds {what}. Choose another --out.")
 
     def check_outputs(self, names: Iterable[str], inputs: Iterable[str]) -> None:
@@ -61,10 +65,8 @@ class Folder:
 
     def copy_from(self, other: "Folder", names: Iterable[str]) -> None:
         """Take over the files of `other` that have these names."""
-        filesystem, root = fsspec.url_to_fs(other.location)
-        for name in names:
-            if filesystem.exists(f"{root}/{name}"):
-                write_atomic(f"{self.location}/{name}", filesystem.cat_file(f"{root}/{name}"))
+        for path in other.holding(names):
+            write_atomic(f"{self.location}/{PurePosixPath(path).name}", read_bytes(path))
 
     @property
     def journal_path(self) -> Path:
