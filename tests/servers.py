@@ -35,14 +35,16 @@ class ModelServer:
     """Answers each prompt with `answer(prompt)`: a string, (text, finish reason), or a `Raw`.
 
     `requests` holds the JSON bodies received, and `prompts` their last messages. Set `served` to
-    have replies name another model than the one asked for.
+    have replies name another model than the one asked for, and `count` to have other input tokens.
     """
 
     def __init__(self, answer=echo, port=0):
         self.answer = answer
         self.requests = []
         self.prompts = []
+        self.headers = []
         self.served = None
+        self.count = lambda text: len(text.split())
         self.port = port
         self.start()
 
@@ -78,19 +80,39 @@ class ModelServer:
         if isinstance(answer, Raw):
             return answer
         text, finish = (answer, "stop") if isinstance(answer, str) else answer
+        counted = self.count(" ".join(_texts(body)))
         if gemini:
-            return Raw(gemini_reply([{"text": text}]).body | {"modelVersion": self.served})
+            reply = gemini_reply([{"text": text}], counted=counted)
+            return Raw(reply.body | {"modelVersion": self.served})
         model = self.served or body["model"]
         if "/messages" in path:
-            return _anthropic_reply(model, text)
+            return _anthropic_reply(model, counted, text)
         if "/responses" in path:
             return _responses_reply(model, text)
-        return _chat_reply(model, prompt, text, finish)
+        return _chat_reply(model, counted, text, finish)
 
 
-def gemini_reply(parts, finish="STOP"):
+def _texts(body):
+    """The text of every message of a request."""
+    if isinstance(body, list):
+        return [text for part in body for text in _texts(part)]
+    if isinstance(body, dict):
+        holders = (
+            "system",
+            "systemInstruction",
+            "messages",
+            "contents",
+            "content",
+            "parts",
+            "text",
+        )
+        return _texts([body.get(name) for name in holders])
+    return [body] if body else []
+
+
+def gemini_reply(parts, finish="STOP", counted=0):
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": finish}
-    usage = {"promptTokenCount": 50, "candidatesTokenCount": 10, "totalTokenCount": 60}
+    usage = {"promptTokenCount": counted, "candidatesTokenCount": 9, "totalTokenCount": counted + 9}
     return Raw({"candidates": [candidate], "usageMetadata": usage})
 
 
@@ -99,10 +121,10 @@ def _chat_prompt(body):
     return content if isinstance(content, str) else content[0]["text"]
 
 
-def _anthropic_reply(model, text):
+def _anthropic_reply(model, counted, text):
     message = {"id": "reply", "type": "message", "role": "assistant", "model": model}
     content = {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
-    return Raw(message | content | {"usage": {"input_tokens": 50, "output_tokens": 10}})
+    return Raw(message | content | {"usage": {"input_tokens": counted, "output_tokens": 10}})
 
 
 def _responses_reply(model, text):
@@ -111,9 +133,9 @@ def _responses_reply(model, text):
     return Raw({"id": "reply", "model": model, "status": "completed", "output": [message]})
 
 
-def _chat_reply(model, prompt, text, finish):
+def _chat_reply(model, counted, text, finish):
     """`text` may be the fields of a message, such as its tool calls."""
-    used = len(prompt.split()), len(str(text).split())
+    used = counted, len(str(text).split())
     message = {"role": "assistant", **(text if isinstance(text, dict) else {"content": text})}
     return Raw(
         {
@@ -148,6 +170,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if content:
+            self.server.owner.headers.append(self.headers)
         self._send(self.server.owner.serve(self.path, content))
 
     do_POST = do_GET

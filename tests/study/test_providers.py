@@ -4,8 +4,9 @@ import logging
 from itertools import count
 
 import pytest
+from inspect_ai._cli.main import inspect
 from inspect_ai.log import read_eval_log
-from servers import Raw, echo, failure
+from servers import ModelServer, Raw, echo, failure
 
 from whichfacts.cli import main
 from whichfacts.subjects.asking import PROBES
@@ -54,6 +55,7 @@ def test_the_model_that_served_each_reply_is_kept_and_a_retired_name_warns(study
 def test_a_request_to_vllm_leaves_nothing_to_the_checkpoints_defaults(study, server):
     study(*BASELINE, "--limit", 1, "--replicates", 1)
     plain = {"temperature": 0, "repetition_penalty": 1, "top_p": 1, "top_k": -1, "min_p": 0}
+    plain |= {"presence_penalty": 0, "frequency_penalty": 0}
     assert all(request.items() >= plain.items() for request in server.requests)
 
 
@@ -132,3 +134,74 @@ def test_a_key_that_the_server_quotes_reaches_no_file(
     texts += [path.read_text() for path in study.out.glob("*.*") if path.suffix != ".eval"]
     assert any(f"{words}: $VLLM_API_KEY" in text for text in texts)
     assert not any(key in text for text in [*texts, *traced, *capsys.readouterr()])
+
+
+def test_a_key_in_an_entrys_headers_is_sent_and_shown_nowhere(
+    study, server, write, monkeypatch, capsys, tmp_path
+):
+    key = "pass-" + "planted" * 3
+    entry = (
+        f'[models.mine]\nmodel = "vllm/planted"\nbase_url = "{server.url}/v1"\n'
+        f'config = {{ extra_headers = {{ X-Gate = "Bearer {key}" }} }}'
+    )
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
+    server.answer = lambda p: echo(p) if p.startswith("Facts") else failure(400, f"not {key}")
+    trials = study("--model", "mine", *BASELINE, "--limit", 1)
+    assert "not <redacted>" in trials["error"].dropna().iloc[0]
+    texts = [*capsys.readouterr()]
+    main(["models", "mine"])
+    texts.append(capsys.readouterr().out)
+    command = "eval whichfacts/baseline -T data=demo -T encoder=none --limit 1 --run-config"
+    inspect([*command.split(), write("run.yaml", texts[-1])], standalone_mode=False)
+    texts += [read_eval_log(log).model_dump_json() for log in tmp_path.rglob("*.eval")]
+    texts += [path.read_text() for path in study.out.glob("*.*") if path.suffix != ".eval"]
+    assert not any(key in text for text in texts)
+    assert [headers["X-Gate"] for headers in server.headers] == [f"Bearer {key}"] * 5
+
+
+@pytest.mark.parametrize(
+    "model", ["anthropic/claude-haiku-4-5", "openai/gpt-5-mini", "gemini-3.8-flash"]
+)
+def test_a_withdrawn_temperature_is_not_sent_recorded_or_sampled_at(model, study, server, capsys):
+    flags = "--model", model, *BASELINE, "--experiment", "sampling", "--limit", 1
+    for _ in range(2):
+        assert set(study(*flags)["condition"]) == {"none", "full"}
+    assert len(server.requests) == 4
+    assert "temperature" not in str(server.requests).replace("temperature ", "")
+    said = capsys.readouterr().err
+    assert ("takes no temperature" in said, "warning" in said) == (True, False)
+    assert "takes no temperature" in (study.out / "results.json").read_text()
+    for log in map(read_eval_log, study.out.glob("*.eval")):
+        assert "temperature" not in log.samples[0].store["whichfacts"]["decoding"]
+
+
+def test_a_parameter_that_inspect_leaves_out_is_warned_of(study, write, monkeypatch, capsys):
+    entry = '[models.mine]\nmodel = "openai/gpt-5-mini"\nconfig = { presence_penalty = 1 }'
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
+    study("--model", "mine", *BASELINE, "--limit", 1)
+    assert capsys.readouterr().err.count("does not support the 'presence_penalty'") == 1
+
+
+def test_a_subject_and_a_judge_of_one_name_each_reach_their_own_server(
+    study, server, write, monkeypatch
+):
+    other = ModelServer(lambda prompt: "GRADE: same")
+    entry = '[models.{}]\nmodel = "vllm/planted"\nbase_url = "{}/v1"\n'
+    entries = entry.format("subject", server.url) + entry.format("judge", other.url)
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entries))
+    try:
+        study("--model", "subject", "--judge", "judge", *BASELINE, "--limit", 1)
+    finally:
+        other.stop()
+    assert ["GRADE" in prompt for prompt in server.prompts] == [False] * 4
+    assert {"GRADE" in prompt for prompt in other.prompts} == {True}
+
+
+@pytest.mark.parametrize("model", ["ollama/planted", "vllm/planted"])
+def test_a_prompt_that_the_server_cuts_is_an_overflow(model, study, server):
+    server.count = lambda text: min(len(text.split()), 100)
+    trials = study("--model", model, *BASELINE, "--replicates", 1)
+    assert set(zip(trials["condition"], trials["status"], strict=True)) == {
+        ("none", "ok"),
+        ("full", "overflow"),
+    }

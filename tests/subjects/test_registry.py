@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from inspect_ai._cli.main import inspect
 
@@ -5,6 +7,7 @@ from whichfacts.cli import main
 from whichfacts.core.errors import InputError
 from whichfacts.study.logs import read_trials
 from whichfacts.subjects.decoding import Decoding
+from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.registry import load_registry, resolve
 
 
@@ -85,3 +88,31 @@ def test_an_entry_works_from_plain_inspect_eval(server, user_file, tmp_path, cap
         inspect([*command.split(), f"{tmp_path}/run.yaml"], standalone_mode=False)
     assert [(r["model"], r["max_tokens"]) for r in server.requests] == [("real", 33)]
     assert set(read_trials(tmp_path / "logs").table["model"]) == {"mine"}
+
+
+@pytest.mark.parametrize(("began_as", "switched_off"), [(1, 0), (2, 1), (3, 2)])
+def test_new_replies_are_made_as_a_journals_older_ones_were(tmp_path, began_as, switched_off):
+    path = tmp_path / "replies.jsonl"
+    path.write_text(json.dumps({"format": began_as, "key": "k", "value": ["text", "stop"]}))
+    config = Decoding.of_spec(resolve("vllm/any")).within(Journal(path)).request_config(1)
+    assert len(config.keys() & {"extra_body", "presence_penalty"}) == switched_off
+
+
+@pytest.mark.parametrize(
+    ("model", "effort", "takes"),
+    [
+        ("google/gemini-3.1-flash-lite", None, True),
+        ("google/gemini-3.5-flash", None, True),
+        ("google/gemini-3.5-flash-lite", None, False),
+        ("google/vertex/gemini-4-neon", None, False),
+        ("google/gemini-flash-latest", None, False),
+        ("openai/gpt-4o", None, True),
+        ("openai/gpt-5.1", None, True),
+        ("openai/gpt-5.1", "low", False),
+        ("vllm/google/gemma-4-9b", None, True),
+    ],
+)
+def test_which_models_take_a_temperature(model, effort, takes):
+    decoding = Decoding.of_spec(resolve(model).configured(reasoning_effort=effort))
+    assert ("temperature" in decoding.request_config(1)) == takes
+    assert decoding.settings["temperature"] == 0  # so that its stored replies keep their keys

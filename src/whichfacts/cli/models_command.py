@@ -7,6 +7,7 @@ from whichfacts.study.logged import MODEL_NAME
 from whichfacts.subjects.needs import needs
 from whichfacts.subjects.private import init_dotenv
 from whichfacts.subjects.registry import ModelSpec, load_registry, resolve
+from whichfacts.subjects.secrets import without_secrets
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def run(args: Namespace) -> int:
     init_dotenv()
     if args.name:
         (spec := resolve(args.name)).warn()
-        print(json.dumps(_run_config(spec), indent=2))
+        print(json.dumps(without_secrets(_run_config(spec)), indent=2))
         return 0
     rows = [("name", "family", "size", "model", "needs")] + [
         (
@@ -43,8 +44,10 @@ def run(args: Namespace) -> int:
 
 def _run_config(spec: ModelSpec) -> dict[str, object]:
     address = {"base_url": spec.base_url} if spec.base_url else {}
+    # Headers may hold keys. Our tasks find them in the registry.
+    config = {name: value for name, value in spec.config.items() if name != "extra_headers"}
     return {
         "model": {"model": spec.model, "args": spec.model_args, **address},
-        "generate_config": dict(spec.config),
+        "generate_config": config,
         "metadata": {MODEL_NAME: spec.name},
     }

@@ -151,7 +151,8 @@ def _add_sample(run: Run, sample: EvalSample) -> None:
     graded = gradable(trial.problem, judged=bool(run.signature.get("judge")))
     run.has_agreement &= bool(graded) or "rival" in stored
     if stored:
-        run.signature["prompt"], run.decoding = stored["prompt"], stored["decoding"]
+        run.signature["prompt"] = stored["prompt"]
+        run.decoding = stored["decoding"] | stored.get("withheld", {})
         run.temperature = stored.get("temperature", run.temperature)
         run.asked |= {stored["key"], stored["reference_key"]}
         run.calls.update(stored.get("replies", ()))

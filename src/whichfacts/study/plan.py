@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Self
 
 from whichfacts.core.conditions import Condition
 from whichfacts.core.context import SAMPLING_TEMPERATURE, Request
@@ -26,6 +27,15 @@ class Plan:
     setup: Setup
     jobs: tuple[Job, ...]
     skipped: Mapping[str, str]
+
+    def for_model(self, decoding: Decoding) -> Self:
+        """This plan without the conditions that have no meaning for one model."""
+        if decoding.takes_temperature:
+            return self
+        sampled = [str(job.condition) for job in self.jobs if job.condition.is_sampled]
+        skipped = dict.fromkeys(sampled, f"{decoding.model} takes no temperature")
+        jobs = tuple(job for job in self.jobs if not job.condition.is_sampled)
+        return replace(self, jobs=jobs, skipped={**self.skipped, **skipped})
 
 
 @dataclass(frozen=True)

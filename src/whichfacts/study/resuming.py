@@ -70,7 +70,8 @@ def resume(
     for spec in specs:
         decoding = decodings[spec.name]
         own = [run for run in found.runs if run.model == spec.name and run.path not in replaced]
-        rests = (_rest_of(job, plan, own, replaced, retry_failed) for job in plan.jobs)
+        planned = plan.for_model(decoding).jobs
+        rests = (_rest_of(job, plan, own, replaced, retry_failed) for job in planned)
         jobs = tuple(job for job in rests if job.trials)
         wanted = {decoding.key(*r): r for r in distinct_requests(jobs, plan.setup.template)}
         if retry_failed:

@@ -38,10 +38,11 @@ _opened: ContextVar[set[str] | None] = ContextVar("whichfacts opened files", def
 def run_model(work: Work, plan: Plan, folder: Folder) -> None:
     """Run the jobs of one model."""
     spec, setup = work.spec, plan.setup
-    make = task_maker(spec, setup, folder, {"skipped": dict(plan.skipped)}, trusted=work.trusted)
+    skipped = dict(plan.for_model(work.decoding).skipped)
+    make = task_maker(spec, setup, folder, {"skipped": skipped}, trusted=work.trusted)
     pads_batches = spec.provider == "hf"
     tasks = list(map(make, running_order(work.jobs, setup.template, pads_batches=pads_batches)))
-    at_once = len(tasks) if spec.config.get("batch") else 2 if pads_batches else TASKS_AT_ONCE
+    at_once = len(tasks) if spec.batched else 2 if pads_batches else TASKS_AT_ONCE
     run_in_folder(tasks, spec, folder, work.trials, "trials", at_once, setup.judge)
 
 

@@ -1,8 +1,11 @@
 """Asking a model: each distinct request once, kept on disk, through a restart of its server."""
 
+import logging
 import os
 import time
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -18,29 +21,45 @@ from inspect_ai.model import (
     Model,
     ModelOutput,
     cache_path,
+    model_roles,
 )
 from inspect_ai.util import LimitExceededError
 
 from whichfacts.core.hashing import digest
 from whichfacts.subjects import failures, spending
-from whichfacts.subjects.decoding import Decoding, endpoint
+from whichfacts.subjects.decoding import NO_TEMPERATURE, Decoding, endpoint
 from whichfacts.subjects.failures import Halted
 from whichfacts.subjects.journal import Journal, tally
+from whichfacts.subjects.launching import secure
+from whichfacts.subjects.pending import Pending
 from whichfacts.subjects.private import active_generate_config
+from whichfacts.subjects.registry import BATCH_RATES, headers_for
 from whichfacts.subjects.replies import Reply
 from whichfacts.subjects.requests import Call, described
-from whichfacts.subjects.secrets import REFUSALS, redact, redact_trace, redact_transcript
+from whichfacts.subjects.secrets import (
+    REFUSALS,
+    redact,
+    redact_trace,
+    redact_transcript,
+    send_privately,
+    without_secrets,
+)
 from whichfacts.subjects.turns import Turns
+from whichfacts.subjects.windows import LocalWindow, ServedWindow, input_tokens
+
+logger = logging.getLogger(__name__)
 
 PATIENCE_VARIABLE = "WHICHFACTS_PATIENCE"
 DEFAULT_PATIENCE = 600.0
 """Seconds to wait for a server that has answered before; enough for vLLM to load a model."""
 
+FIRST_WAIT = 3.0  # seconds before a first retry, as Inspect waits
 FAILURES_TO_HALT = 64
 PROBES = 8
 """The requests that go out before any has been answered usably. If none is, no more are sent."""
 
 _NO_STOP_REASON = ("hf", "nnterp", "transformer_lens")
+_FEWEST_TOKENS = 16  # that every provider accepts as a limit
 _UNFINISHED = "the server ended the reply for a reason other than its end or the token limit"
 
 
@@ -54,15 +73,27 @@ class Asker:
             journal.put_server(self.decoding.identity, self.decoding.server)
         self._provider = str(model).partition("/")[0]
         config = model.config.merge(active_generate_config())
-        self._batched = bool(config.batch) or self._provider == "hf"
+        submits = bool(config.batch) and self._provider in BATCH_RATES
+        self._pending = Pending(journal.path) if submits else None
+        self._batched = submits or self._provider == "hf"
+        self._retries = config.max_retries or 0
         self._turns = Turns(inf if self._batched else config.max_connections or inf)
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._errors: dict[str, Reply] = {}  # not journalled, so that a rerun tries again
         self._sent = self._answered = self._errors_in_a_row = self._unusable = 0
         self._probed = anyio.Event()
         self._halted = ""
-        if self._provider == "hf" and self.decoding.plain:
+        self._served_window = ServedWindow()
+        self._local_window = LocalWindow(model.api) if self._provider == "hf" else None
+        if self._provider == "hf" and self.decoding.began_as >= 2:
             vars(model.api)["model"].generation_config.repetition_penalty = 1.0
+        if not self.decoding.takes_temperature:
+            logger.warning(f"{model} {NO_TEMPERATURE}.")
+        for role in (model, *model_roles().values()):
+            for used in role if isinstance(role, list) else [role]:
+                secure(used)
+        without_secrets([model.explicit_base_url, model.model_args, config.model_dump()])
+        send_privately(model, headers_for(str(model), model.explicit_base_url))
         redact_trace()
 
     def trust(self) -> None:
@@ -115,13 +146,10 @@ class Asker:
 
     async def _send(self, key: str, call: Call, config: GenerateConfig) -> Reply:
         try:
-            output = await self.generate(
-                list(call.messages), config, tools=call.tools, tool_choice=call.tool_choice
-            )
-            self._answered += 1
-            reply = self._read(output, call, config)
-            if not reply.error:
-                self.journal.put(key, reply.entry)
+            with self._pending.asking(key) if self._pending else nullcontext():
+                reply = await self._obtain(call, config)
+                if not reply.error:
+                    self.journal.put(key, reply.entry)
         except LimitExceededError:
             raise
         except Exception as error:
@@ -133,6 +161,40 @@ class Asker:
         if reply.error:
             self._errors[key] = reply
         return reply
+
+    async def _obtain(self, call: Call, config: GenerateConfig) -> Reply:
+        """The reply, or an overflow if the model did not read the whole prompt."""
+        overflow, tools = (
+            Reply("", "model_length"),
+            {"tools": call.tools, "tool_choice": call.tool_choice},
+        )
+        if self._local_window and not self._local_window.fits(call.messages):
+            return overflow
+        output = await self.generate(list(call.messages), config, **tools)
+        self._answered += 1
+        reply = self._read(output, call, config)
+        if reply.error or reply.stop in REFUSALS or not output.usage:
+            return reply
+        if self._local_window:
+            return overflow if output.usage.total_tokens > self._local_window.tokens else reply
+        if self._batched or not endpoint(self.model):  # a maker's own service refuses, as vLLM does
+            return reply
+        count = partial(self._count, config=config, **tools)
+        cut = await self._served_window.was_cut(call.messages, input_tokens(output), count)
+        return replace(overflow, served=reply.served) if cut else reply
+
+    async def _count(
+        self, messages: list[ChatMessage], config: GenerateConfig, **tools: Any
+    ) -> int:
+        """The tokens that the server counts in `messages`; 0 if it refuses them."""
+        if not config.reasoning_tokens:  # a limit must stay above a thinking budget
+            config = config.merge(GenerateConfig(max_tokens=_FEWEST_TOKENS))
+        try:
+            return input_tokens(await self.generate(messages, config, **tools))
+        except Exception as error:
+            if failures.http_status(error) in (400, 413, 422):
+                return 0
+            raise
 
     def _read(self, output: ModelOutput, call: Call, config: GenerateConfig) -> Reply:
         reply = Reply.of(output, config.max_tokens)
@@ -165,13 +227,14 @@ class Asker:
         """One request, not journalled. It outwaits a restart, and a limit that others get past."""
         # Inspect retries 429s, 500s and time-outs, but not a local vLLM that is down.
         send = partial(Model.generate, self.model, messages, config=config, **tools)
-        parts = [*messages, *map(described, tools.get("tools", ()))]
+        if allowance := spending.in_force.get():
+            parts = [*messages, *map(described, tools.get("tools", ()))]
+            once = partial(send, config=config.merge(GenerateConfig(max_retries=0)))
+            send = partial(self._retry, partial(allowance.pay_for, once, self.model, parts, config))
         deadline = None
         while True:
             answered = self._answered
             try:
-                if allowance := spending.in_force.get():
-                    return await allowance.pay_for(send, str(self.model), parts, config)
                 return await send()
             except Exception as error:
                 patience = float(os.environ.get(PATIENCE_VARIABLE, DEFAULT_PATIENCE))
@@ -182,6 +245,19 @@ class Asker:
                 if not hopeful or self._halted or time.monotonic() > deadline:
                     raise
             await anyio.sleep(1)
+
+    async def _retry(self, attempt: Callable[[], Awaitable[ModelOutput]]) -> ModelOutput:
+        """Retry in Inspect's place, so that each attempt is paid for: a time-out may be billed."""
+        if hasattr(client := getattr(self.model.api, "client", None), "max_retries"):
+            vars(client)["max_retries"] = 0  # an SDK has retries of its own, which we would not see
+        for number in range(self._retries):
+            try:
+                return await attempt()
+            except Exception as error:
+                if not failures.is_transient(error):
+                    raise
+            await anyio.sleep(FIRST_WAIT * 2**number)
+        return await attempt()
 
     def _is_our_server(self) -> bool:
         """Nobody else will restart a vLLM that Inspect started."""
@@ -215,7 +291,7 @@ def _journal(model: Model, cache: str | bool) -> Journal:
         return Journal(Path(cache))
     if not cache or str(model).startswith("mockllm/"):
         return Journal(None)
-    fresh = ["plain"] * str(model).startswith(("vllm/", "hf/"))  # see `Decoding.plain`
+    fresh = ["plain"] if str(model).startswith(("vllm/", "hf/")) else []  # see `Decoding.began_as`
     # Outside a study, two servers may well give one name to different models.
     journal = Journal(cache_folder() / f"{digest(str(model), endpoint(model), *fresh)}.jsonl")
     journal.entries = {

@@ -5,15 +5,15 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
-from inspect_ai.model import GenerateConfig, Model
+from inspect_ai.model import GenerateConfig, Model, get_model
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.subjects.journal import Journal
-from whichfacts.subjects.private import active_generate_config
+from whichfacts.subjects.private import PrerequisiteError, active_generate_config, openai_reasons
 from whichfacts.subjects.registry import ModelSpec, resolve
 
 DEFAULT_MAX_TOKENS = 256
@@ -29,10 +29,15 @@ _OPERATIONAL = {
 
 # vLLM fills whatever a request leaves out from the checkpoint's generation_config.json.
 _VLLM_PLAIN = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
+_VLLM_PENALTIES = {"presence_penalty": 0.0, "frequency_penalty": 0.0}
 _OWN_DEFAULTS = {"generation_config", "override_generation_config"}
 
 _ADDRESS_VARIABLE = re.compile(r"_(BASE_URL|ENDPOINT|ENDPOINT_URL)$")
 _OTHER_NAMES = {"GROK": "XAI", "GOOGLE": "VERTEX", "AZUREAI": "AZURE"}
+
+_SAMPLING = frozenset({"temperature", "top_p", "top_k"})
+_GEMINI = re.compile(r"gemini-(\d+(?:\.\d+)?)(-flash-lite)?|gemini-.*latest")
+NO_TEMPERATURE = "takes no temperature, so every reply is sampled as its service sees fit"
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,9 @@ class Decoding:
     """Everything besides the prompt that decides a reply. It can be known without the model.
 
     Attributes:
-        plain: Whether a checkpoint's own sampling defaults, such as a repetition penalty, are
-            turned off. They stay on for a journal that holds replies which were made with them.
+        began_as: The format of the journal's oldest replies, which new ones must be like. A
+            checkpoint's own sampling defaults are off since 2; its presence and frequency
+            penalties since 3.
         server: As `server_of` gives it.
         apart: Whether the journal had another server's replies first. Only then is `server` among
             the `settings`, so that older keys still serve and shards from several nodes merge.
@@ -50,7 +56,7 @@ class Decoding:
     model: str
     args: Mapping[str, Any]
     config: Mapping[str, Any]
-    plain: bool = True
+    began_as: int = 3
     server: str = ""
     apart: bool = False
 
@@ -84,7 +90,7 @@ class Decoding:
     def within(self, journal: Journal) -> Self:
         """This decoding as `journal` has to key it, so that no other server's reply is found."""
         apart = journal.servers.get(self.identity, self.server) != self.server
-        return replace(self, plain=journal.began_as > 1, apart=apart)
+        return replace(self, began_as=journal.began_as, apart=apart)
 
     @property
     def identity(self) -> str:
@@ -97,17 +103,36 @@ class Decoding:
         server = {"server": self.server} if self.apart else {}
         return {"model": self.model, **self.config, "model_args": digest(self.args), **server}
 
+    @cached_property
+    def withdrawn(self) -> frozenset[str]:
+        """The parameters that the service refuses or ignores for this model. None is sent.
+
+        They stay in `settings`, so that replies which were stored under them are still found.
+        """
+        effort, responses = self.config.get("reasoning_effort"), self.args.get("responses_api")
+        return _withdrawn(self.model, effort, responses)
+
+    @property
+    def takes_temperature(self) -> bool:
+        """Whether its replies can be greedy, or sampled at a temperature of our choice."""
+        return "temperature" not in self.withdrawn
+
     def request_config(
         self, replicate: int, temperature: float | None = None, /, **own: Any
     ) -> dict[str, Any]:
         """The generate settings of one replicate, which has its own seed. A solver's `own` win."""
         config = {**self.config, "seed": self.config["seed"] + replicate}
         if temperature is not None:
+            if not self.takes_temperature:
+                raise InputError(f"{self.model} {NO_TEMPERATURE}. Leave out `sampled`.")
             config["temperature"] = temperature
-        config |= own
-        if self.model.startswith("vllm/") and self.plain and not _OWN_DEFAULTS & self.args.keys():
-            body = _VLLM_PLAIN | config.get("extra_body", {})
-            config = {"top_p": 1.0, **config, "extra_body": body}
+        config = {n: value for n, value in (config | own).items() if n not in self.withdrawn}
+        if self.model.startswith("vllm/") and not _OWN_DEFAULTS & self.args.keys():
+            if self.began_as >= 2:
+                body = _VLLM_PLAIN | config.get("extra_body", {})
+                config = {"top_p": 1.0, **config, "extra_body": body}
+            if self.began_as >= 3:
+                config = _VLLM_PENALTIES | config
         if self.model.startswith("hf/"):
             if config["temperature"] and self.args.get("do_sample") is False:
                 raise InputError(f"{self.model} cannot sample with do_sample=false. Leave it out.")
@@ -159,6 +184,30 @@ def endpoint(model: Model) -> str:
         return str(chosen or os.environ.get("VLLM_BASE_URL", ""))
     provider = str(model).partition("/")[0].upper()
     return model.api.base_url or os.environ.get(f"{provider}_BASE_URL", "")
+
+
+@cache
+def _withdrawn(model: str, effort: str | None, responses_api: bool | None) -> frozenset[str]:
+    provider = model.partition("/")[0]
+    if provider == "anthropic":
+        return _SAMPLING | {"seed"}
+    if provider == "openai":
+        return _withdrawn_by_openai(model, effort, responses_api)
+    if gemini := _GEMINI.search(model):  # from 3.5 Flash-Lite on, which came after 3.5 Flash
+        version = float(gemini[1] or "inf")
+        if version > 3.5 or (version == 3.5 and gemini[2]):
+            return _SAMPLING
+    return frozenset()
+
+
+def _withdrawn_by_openai(model: str, effort: str | None, responses: bool | None) -> frozenset[str]:
+    """Inspect's provider knows which models reason. Making one sends nothing."""
+    try:
+        api: Any = get_model(model, api_key="unused", memoize=False, responses_api=responses).api
+    except (PrerequisiteError, ValueError):  # `check_model` says what it lacks
+        return frozenset()
+    sampling = _SAMPLING if openai_reasons(api, effort) else frozenset()
+    return sampling | {"seed"} if api.responses_api else sampling
 
 
 def _deciding(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,12 @@ def is_unreachable(error: Exception) -> bool:
     return any(type(cause).__name__ in names for cause in _causes(error))
 
 
+def is_transient(error: Exception) -> bool:
+    """Whether the same request may well succeed a little later."""
+    status = http_status(error) or 0
+    return _is_timeout(error) or status in (408, RATE_LIMITED) or status >= 500
+
+
 def _is_timeout(error: Exception) -> bool:
     return any("Timeout" in type(cause).__name__ for cause in _causes(error))
 

@@ -1,20 +1,92 @@
-"""A vLLM server that we have Inspect start: shown as it loads, and quoted when it fails."""
+"""A vLLM server that Inspect starts for us: private, never outliving the run, and quoted."""
 
 import logging
 import os
+import subprocess
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from secrets import token_hex
+from typing import Any
 
-import psutil
 from inspect_ai.model import Model
 
+from whichfacts.core.hashing import digest
 from whichfacts.core.printing import tell
+from whichfacts.subjects import watchdog
 from whichfacts.subjects.needs import server_path
-from whichfacts.subjects.private import SERVER_LOGGER, SERVER_STREAMS
-from whichfacts.subjects.secrets import redact
+from whichfacts.subjects.private import (
+    PUBLIC_KEY,
+    SERVER_LOGGER,
+    SERVER_STREAMS,
+    VLLMServer,
+    local_server,
+    vllm_servers,
+)
+from whichfacts.subjects.registry import LOOPBACK
+from whichfacts.subjects.secrets import hide, redact
 
 LAST_LINES = 12
+
+_watchdogs: dict[int, subprocess.Popen[bytes]] = {}
+"""By the id of the server's process. Each holds the pipe whose closing ends that server."""
+_one_launch = threading.Lock()
+
+
+def secure(model: Model, variant: object = None) -> None:
+    """Before a vLLM model's first request, give it the right server and keep that one private.
+
+    Inspect keeps one server for a model's name, whatever its address. It starts one on every
+    interface, with a key that everyone knows. Only this model object is changed.
+
+    Args:
+        variant: The arguments that tell its server from another that is started for that name.
+    """
+    api: Any = model.api
+    if not hasattr(api, "_resolve_server") or "_start_server" in vars(api):
+        return
+    address = api._init_base_url or os.environ.get("VLLM_BASE_URL")
+    if address or variant:
+        own = vllm_servers.setdefault(digest(api.base_model, address or variant), VLLMServer())
+        own.enable_lora, own.max_lora_rank = api._server.enable_lora, api._server.max_lora_rank
+        api._server, api._resolved_epoch = own, -1
+    api._start_server = partial(_start_privately, api, api._start_server)
+
+
+def _start_privately(api: Any, start: Callable[..., Any], *args: Any) -> Any:
+    api.server_args.setdefault("host", LOOPBACK)
+    if api.api_key == PUBLIC_KEY and "VLLM_API_KEY" not in os.environ:
+        api.api_key = api._server.api_key = token_hex(24)
+    hide(api.api_key)
+    with _one_launch:
+        execute = local_server.execute_shell_command
+        local_server.execute_shell_command = partial(_execute_watched, execute)
+        try:
+            return start(*args)
+        finally:
+            local_server.execute_shell_command = execute
+
+
+def _execute_watched(
+    execute: Callable[..., subprocess.Popen[str]],
+    command: list[str],
+    env: dict[str, str] | None = None,
+) -> subprocess.Popen[str]:
+    # Every user of the machine can read a command line, but not an environment.
+    flag = command.index("--api-key")
+    env = {**(env or {}), "VLLM_API_KEY": command[flag + 1], "PATH": server_path()}
+    server = execute(command[:flag] + command[flag + 2 :], env)
+    _watchdogs[server.pid] = subprocess.Popen(
+        [sys.executable, "-P", watchdog.__file__, str(server.pid)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # out of reach of the Ctrl-C that ends the run
+    )
+    return server
 
 
 class Launch(logging.Handler):
@@ -38,34 +110,31 @@ class Launch(logging.Handler):
         return "\n  ".join(["Its last lines:", *self._lines]) if self._lines else ""
 
     @contextmanager
-    def running(self, start: Callable[[], Model]) -> Iterator[Model]:
-        """Start the server once and wait for it, before any request could start another.
+    def running(self, model: Model) -> Iterator[None]:
+        """Start the server of a `secure` model and wait for it. It has ended after the block.
 
         Raises:
             OSError: It exited, or did not answer within the entry's `timeout`.
         """
-        logger = logging.getLogger(SERVER_LOGGER)
+        logger, others = logging.getLogger(SERVER_LOGGER), set(_watchdogs)
         logger.setLevel(logging.DEBUG)
         logger.addHandler(self)
         try:
-            yield self._started(start)
+            self._start(model.api)
+            yield
         finally:
+            for server in _watchdogs.keys() - others:
+                _watchdogs.pop(server).communicate()
             logger.removeHandler(self)
             logger.setLevel(logging.NOTSET)
 
-    def _started(self, start: Callable[[], Model]) -> Model:
-        path, others = os.environ.get("PATH", os.defpath), set(psutil.Process().children())
-        os.environ["PATH"] = server_path()
+    def _start(self, api: Any) -> None:
         try:
-            return start()
+            api._resolve_server()
         except RuntimeError as error:
             cause = str(error.__cause__ or error).partition(" Try ")[0]
             if isinstance(error.__cause__, TimeoutError):
                 cause += " Raise `timeout` in the args of its registry entry."
             raise OSError(f"vLLM did not start: {cause} {self.last_words}") from None
-        except KeyboardInterrupt:  # Inspect leaves a server running that has not answered yet
-            for server in set(psutil.Process().children()) - others:
-                server.terminate()
-            raise
         finally:
-            os.environ["PATH"], self._loading = path, False
+            self._loading = False

@@ -13,7 +13,9 @@ from whichfacts.core.printing import tell
 from whichfacts.core.sources import read_text, user_path
 
 FORMAT = 1
-BATCH_DISCOUNT = 0.5
+LOOPBACK = "127.0.0.1"
+BATCH_RATES = {"anthropic": 0.5, "google": 0.5, "openai": 0.5, "grok": 1.0, "together": 1.0}
+"""The providers for which Inspect makes batches, and the most of its price that a model costs."""
 BUILT_IN = Path(__file__).with_name("registry.toml")
 LOCAL_FILE = "whichfacts-models.toml"
 FILES_VARIABLE = "WHICHFACTS_MODELS"
@@ -57,7 +59,7 @@ class ModelSpec:
     def cost(self, input_tokens: int, output_tokens: int) -> float:
         """US dollars for so many tokens, for a model that has a `price`."""
         listed = (input_tokens * self.price["input"] + output_tokens * self.price["output"]) / 1e6
-        return listed * (BATCH_DISCOUNT if self.config.get("batch") else 1)
+        return listed * (BATCH_RATES[self.provider] if self.batched else 1)
 
     def warn(self) -> None:
         """Show this entry's warning, if it has one."""
@@ -75,6 +77,11 @@ class ModelSpec:
         return self.model.partition("/")[0]
 
     @property
+    def batched(self) -> bool:
+        """Whether its requests go out in batches. Most providers ignore the setting."""
+        return bool(self.config.get("batch")) and self.provider in BATCH_RATES
+
+    @property
     def starts_server(self) -> bool:
         """Whether Inspect would launch vLLM, rather than attach to a running one."""
         attached = self.base_url or self.args.get("port") or os.environ.get("VLLM_BASE_URL")
@@ -82,8 +89,11 @@ class ModelSpec:
 
     @property
     def model_args(self) -> dict[str, Any]:
-        """`args`, with vLLM bound to loopback: Inspect's default is every interface."""
-        return {**({"host": "127.0.0.1"} if self.provider == "vllm" else {}), **self.args}
+        """`args`, with a server bound to loopback: Inspect's default is every interface."""
+        chosen = '"host"' in os.environ.get(f"{self.provider.upper()}_DEFAULT_SERVER_ARGS", "")
+        if self.provider in ("vllm", "sglang") and not chosen:
+            return {"host": LOOPBACK, **self.args}
+        return dict(self.args)
 
 
 def load_registry() -> dict[str, ModelSpec]:
@@ -108,6 +118,17 @@ def resolve(name: str) -> ModelSpec:
     alike = (spec for spec in registry.values() if spec.model == name)
     listed = (spec for spec in alike if not (spec.base_url or spec.by_name_only))
     return replace(next(listed, ModelSpec(name, name)), name=name)
+
+
+def headers_for(model: str, base_url: str | None) -> Mapping[str, str]:
+    """The `extra_headers` of the entry for this model at this address, if there is just one."""
+    found = [
+        spec.config.get("extra_headers", {})
+        for spec in load_registry().values()
+        if (spec.model, spec.base_url) == (model, base_url)
+    ]
+    given = [headers for headers in found if headers]
+    return given[0] if len(given) == 1 else {}
 
 
 def _read_entries(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Self
 
 from inspect_ai.model import ModelOutput, StopReason
@@ -47,13 +48,15 @@ class Reply:
 
     @classmethod
     def of(cls, output: ModelOutput, max_tokens: int | None = None) -> Self:
-        """The reply in `output`. Where no stop reason is given, `max_tokens` reveals truncation."""
+        """The reply in `output`. A reply of `max_tokens` tokens was cut off, whatever it says."""
         if not output.choices:
             return cls("", error=output.error or "")
         text = _UNOPENED.sub("", _REASONING.sub("", output.completion)).strip()
         stop = output.stop_reason
         used = output.usage.output_tokens if output.usage else 0
-        if stop == "unknown" and max_tokens and used >= max_tokens:
+        # A count above the limit beside a stated reason is made up, or includes reasoning.
+        at_limit = used == max_tokens or (stop == "unknown" and used > (max_tokens or inf))
+        if at_limit and stop in ("stop", "unknown"):
             stop = "max_tokens"
         return cls("" if text == _NO_CANDIDATES else text, stop, served=output.model)
 
@@ -62,7 +65,10 @@ class Reply:
         if self.error:
             return ModelOutput(error=self.error)
         if self.whole:
-            return ModelOutput.model_validate_json(self.whole)
+            output = ModelOutput.model_validate_json(self.whole)
+            for choice in output.choices[:1]:
+                choice.stop_reason = self.stop
+            return output
         return ModelOutput.from_content(self.served, self.text, self.stop)
 
     @property

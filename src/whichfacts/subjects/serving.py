@@ -1,6 +1,7 @@
 """A registry entry as a running model: checked before anything loads, and always released."""
 
 import asyncio
+import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -18,12 +19,14 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
 
 from whichfacts.core.errors import InputError
+from whichfacts.core.printing import tell
 from whichfacts.subjects import spending
-from whichfacts.subjects.launching import Launch
+from whichfacts.subjects.decoding import NO_TEMPERATURE, Decoding
+from whichfacts.subjects.launching import Launch, secure
 from whichfacts.subjects.needs import blockers
 from whichfacts.subjects.private import PrerequisiteError, run_coroutine, running_in_notebook
 from whichfacts.subjects.registry import ModelSpec
-from whichfacts.subjects.secrets import redact
+from whichfacts.subjects.secrets import redact, send_privately, without_secrets
 
 CONNECTIONS = 64  # more than a small server's slots, so that none waits while we read a reply
 RETRIES = 6  # about three minutes of Inspect's back-off
@@ -58,6 +61,8 @@ def check_model(spec: ModelSpec) -> None:
     if spec.provider != "hf":
         _open(spec)
     spec.warn()
+    if not Decoding.of_spec(spec).takes_temperature:
+        tell(f"note: {spec.name} {NO_TEMPERATURE}")
 
 
 def run_tasks(
@@ -103,12 +108,10 @@ def serving(spec: ModelSpec, launch: Launch | None = None) -> Iterator[Model]:
     """The Inspect model of `spec`. A server that it starts is stopped on the way out."""
     with ExitStack() as stack:
         stack.enter_context(_terminate_as_interrupt())
-        if spec.starts_server:
-            started = (launch or Launch()).running(lambda: _open(spec, lazy_init=False))
-            model = stack.enter_context(started)
-        else:
-            model = _open(spec)
+        model = _open(spec)
         stack.callback(_close, model)
+        if spec.starts_server:
+            stack.enter_context((launch or Launch()).running(model))
         if spec.provider == "hf":
             from whichfacts.subjects.batching import tune  # imports torch
 
@@ -123,21 +126,30 @@ def _close(model: Model) -> None:
     with suppress(RuntimeError):
         run_coroutine(model.api.aclose())
     with suppress(RuntimeError):
-        model.api.close()  # stops a server, even if its client could not be closed
+        model.api.close()  # forgets a server, even if its client could not be closed
 
 
-def _open(spec: ModelSpec, **args: Any) -> Model:
-    defaults: dict[str, Any] = {"max_retries": RETRIES, "seed": 0}
-    if not spec.config.get("batch"):
-        defaults["max_connections"] = CONNECTIONS
-    config = GenerateConfig(**defaults | dict(spec.config))
+def _open(spec: ModelSpec) -> Model:
+    without_secrets([spec.base_url, spec.args, spec.config])
+    decoding = Decoding.of_spec(spec)
+    config: dict[str, Any] = {"max_retries": RETRIES, **spec.config}
+    if "seed" not in decoding.withdrawn:
+        config.setdefault("seed", 0)
+    if not spec.batched:
+        config = {"max_connections": CONNECTIONS, **config, "batch": None}
+    if spec.provider == "anthropic":  # a write costs extra, and no prompt is sent twice to read it
+        config.setdefault("cache_prompt", False)
+    headers = config.pop("extra_headers", None)
+    args = spec.model_args
+    if spec.provider == "vllm":
+        args["lazy_init"] = True  # until it is secure
     try:
-        return get_model(
+        model = get_model(
             spec.model,
-            config=config,
+            config=GenerateConfig(**config),
             base_url=spec.base_url,
             memoize=False,
-            **spec.model_args | args,
+            **args,
         )
     except (PrerequisiteError, ValueError, OSError) as error:
         message = Text.from_markup(str(error.message)).plain if hasattr(error, "message") else error
@@ -145,16 +157,37 @@ def _open(spec: ModelSpec, **args: Any) -> Model:
         raise InputError(
             f"Model {spec.name!r} cannot be used: {cause} `whichfacts models` lists the names."
         ) from None
+    secure(model, decoding.args)
+    send_privately(model, headers or {})
+    return model
+
+
+class _Warnings(logging.Handler):
+    """Passes on what a provider warns of, such as a parameter that it leaves out, once each."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING and record.getMessage() not in self._said:
+            self._said.add(record.getMessage())
+            tell(f"warning: {redact(record.getMessage())}")
+
+
+_WARNINGS = _Warnings()
 
 
 @contextmanager
 def _inspect_silenced() -> Iterator[None]:
     """Inspect prints to Rich's shared console. We report progress and failures ourselves."""
-    console = rich.get_console()
+    console, logger = rich.get_console(), logging.getLogger("inspect_ai.model")
     previous, console.quiet = console.quiet, True
+    logger.addHandler(_WARNINGS)
     try:
         yield
     finally:
+        logger.removeHandler(_WARNINGS)
         rich.get_console().quiet = previous
 
 

@@ -6,13 +6,16 @@ from contextvars import ContextVar
 from math import isfinite
 
 import anyio
-from inspect_ai.model import GenerateConfig, ModelOutput
+from inspect_ai.model import GenerateConfig, Model, ModelOutput
 
 from whichfacts.core.errors import InputError
 from whichfacts.subjects.failures import Halted, http_status, is_unreachable
 from whichfacts.subjects.registry import ModelSpec
+from whichfacts.subjects.windows import input_tokens
 
 _FRAME_TOKENS = 64  # what a chat template may add to a message
+_CACHE_WRITE = 2  # times the price of input: Anthropic's dearest, for an hour's keeping
+_FREE_WRITES = ("google/", "hf/", "ollama/", "vllm/")
 _POLL_SECONDS = 0.02
 
 
@@ -21,7 +24,7 @@ class Allowance:
 
     def __init__(self, limit: float, specs: Iterable[ModelSpec]) -> None:
         self.limit, self.spent, self.exhausted = limit, 0.0, False
-        self._specs = {spec.model: spec for spec in specs}
+        self._specs = list(specs)
         self._in_flight: list[float] = []
 
     @property
@@ -32,7 +35,7 @@ class Allowance:
     async def pay_for(
         self,
         send: Callable[[], Awaitable[ModelOutput]],
-        model: str,
+        model: Model,
         messages: Sequence[object],
         config: GenerateConfig,
     ) -> ModelOutput:
@@ -41,10 +44,12 @@ class Allowance:
         Raises:
             Halted: That does not fit, though no other request is in flight to be lost.
         """
-        spec = self._specs[model]
         # No token is shorter than a byte.
         most_in = sum(len(_text(part).encode()) + _FRAME_TOKENS for part in messages)
-        cost = worst = spec.cost(most_in, (config.max_tokens or 0) * (config.num_choices or 1))
+        most_out = (config.max_tokens or 0) * (config.num_choices or 1)
+        if not str(model).startswith(_FREE_WRITES):
+            most_in *= _CACHE_WRITE
+        cost = worst = self._cost(model, most_in, most_out)
         while self.exhausted or self.spent + sum(self._in_flight) + worst > self.limit:
             if not self._in_flight:
                 self.exhausted = True
@@ -53,12 +58,10 @@ class Allowance:
         self._in_flight.append(worst)
         try:
             output = await send()
-            if usage := output.usage:
-                cached = (usage.input_tokens_cache_read or 0) + (
-                    usage.input_tokens_cache_write or 0
-                )
-                read = usage.input_tokens + cached
-                cost = spec.cost(read, max(usage.output_tokens, usage.total_tokens - read))
+            if (usage := output.usage) and (read := input_tokens(output)):
+                surcharge = (_CACHE_WRITE - 1) * (usage.input_tokens_cache_write or 0)
+                written = max(usage.output_tokens, usage.total_tokens - read)
+                cost = self._cost(model, read + surcharge, written)
             return output
         except Exception as error:
             if http_status(error) or is_unreachable(error):  # a time-out may still be billed
@@ -67,6 +70,13 @@ class Allowance:
         finally:
             self._in_flight.remove(worst)
             self.spent += cost
+
+    def _cost(self, model: Model, tokens_in: int, tokens_out: int) -> float:
+        """By the model's own entry. A subject and its judge may share a model string."""
+        named = [spec for spec in self._specs if spec.model == str(model)]
+        setting = (model.explicit_base_url, bool(model.config.batch))
+        own = [spec for spec in named if (spec.base_url, spec.batched) == setting]
+        return max(spec.cost(tokens_in, tokens_out) for spec in own or named)
 
 
 in_force: ContextVar[Allowance | None] = ContextVar("whichfacts allowance", default=None)

@@ -138,13 +138,15 @@ def _show(
     )
     earlier = current.get() if state.store.get(RECORD) else None
     _swap(state, earlier.request.prompt if earlier else state.input_text, request.prompt)
+    settings, withdrawn = asker.decoding.settings, asker.decoding.withdrawn
     record = {
         "key": asker.decoding.key(*request),
         "reference_key": asker.decoding.key(*full),
         "prompt_hash": digest(request.prompt),
         "prompt": digest(template),
         "temperature": temperature,
-        "decoding": asker.decoding.settings,
+        "decoding": {name: value for name, value in settings.items() if name not in withdrawn},
+        "withheld": {name: value for name, value in settings.items() if name in withdrawn},
         "replies": earlier.record["replies"] if earlier else {},
     }
     state.store.set(RECORD, record)
