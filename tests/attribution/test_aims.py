@@ -3,14 +3,15 @@
 import asyncio
 import random
 from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 from reversals import CASES, reversal
 
 import whichfacts
-from whichfacts.attribution.aims import Referee
 from whichfacts.attribution.procedure import explain_problem
 from whichfacts.core.facts import Fact, Problem
+from whichfacts.metrics.referee import Referee
 
 WHO = "Who runs the plant?"
 NOISE = [(f"Depot{n}", "stores", f"crate{n}") for n in range(8)]
@@ -26,13 +27,14 @@ def explain(triples, reply, question=WHO, **options):
     return asyncio.run(whichfacts.explain(question, triples, answer, encoder="none", **options))
 
 
-def explain_as_problem(triples, reply, answers=(), **options):
+def explain_as_problem(triples, reply, answers=(), judge=None):
     problem = Problem("p", WHO, tuple(Fact(*triple) for triple in triples), answers)
 
     async def answerer(subset, replicate):
         return reply([triples[slot] for slot in subset])
 
-    return asyncio.run(explain_problem(problem, answerer, **options))
+    referee = Referee(problem, judge, brief_only=False)
+    return asyncio.run(explain_problem(problem, answerer, referee=referee))
 
 
 def verdicts(found):
@@ -168,6 +170,8 @@ def test_the_referee_decides_and_unsure_is_never_verified(outcome, verdict):
         return outcome if ("able" in one) == ("able" in other) else "different"
 
     found = explain_as_problem(
-        NOISE, lambda s: next(praise) if NOISE[3] in s else "no one", referee=Referee(same, None)
+        NOISE,
+        lambda s: next(praise) if NOISE[3] in s else "no one",
+        judge=SimpleNamespace(same=same),
     )
     assert (found.verdict, 3 in found.kept) == (verdict, True)

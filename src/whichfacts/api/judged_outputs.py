@@ -12,9 +12,9 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from whichfacts.api.inputs import model_spec
 from whichfacts.core.printing import tell
 from whichfacts.core.text import count_tokens
-from whichfacts.experiments.harness.judged import agrees, correct
-from whichfacts.metrics.judgements import AGREES, CORRECT
+from whichfacts.metrics.judgements import AGREES, AS_SCORE, CORRECT
 from whichfacts.metrics.metric import Case
+from whichfacts.metrics.referee import Referee
 from whichfacts.subjects.asking import asker_for, cache_folder
 from whichfacts.subjects.judge import Judge, judge_forecast
 from whichfacts.subjects.serving import check_model, run_tasks
@@ -32,9 +32,10 @@ def judge_cases(cases: Sequence[Case], name: str) -> list[dict[str, float]]:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             case, own = cases[int(state.sample_id)], scores[int(state.sample_id)]
             judge = Judge(asker_for(get_model()))
-            own[CORRECT] = await correct(case.problem, case.text, judge, False)
+            referee = Referee(case.problem, judge, entailment=False)
+            own[CORRECT] = AS_SCORE[await referee.right(case.text)]
             if case.reference.strip():
-                own[AGREES] = await agrees(case.problem, case.text, case.reference, judge, False)
+                own[AGREES] = AS_SCORE[await referee.same(case.text, case.reference)]
             errors.extend(reply.reason for reply in judge.replies.values() if not reply.ok)
             return state
 

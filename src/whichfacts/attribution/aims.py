@@ -1,6 +1,5 @@
 """The answer that is to be explained, and the test of whether a reply gives it."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -9,10 +8,10 @@ from itertools import combinations
 
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, is_short, terms, words
-from whichfacts.metrics.judgements import rivals
-from whichfacts.metrics.meaning import Sameness, answer_match, compare, declines, grade
+from whichfacts.metrics.meaning import Sameness, answer_match, compare, declines
 from whichfacts.metrics.meaning.stance import is_adverse
 from whichfacts.metrics.meaning.tokens import keys, read
+from whichfacts.metrics.referee import Referee, entities
 
 FIRM = 0.8
 """The share of the full graph's replies that must name an entity for it to be their answer."""
@@ -20,42 +19,6 @@ FIRM = 0.8
 _ASKS_FOR_A_NAME = frozenset(["who", "whom", "which"])
 _MAY_ASK_FOR_A_NAME = frozenset(["what", "when", "where", "name", "list"])
 _ASKS_FOR_A_STATEMENT = frozenset(["how", "why", "happen", "happens", "happened", "effect"])
-
-
-@dataclass(frozen=True)
-class Referee:
-    """Says what replies mean. Each test takes the question first.
-
-    Attributes:
-        same: Whether two replies say the same.
-        right: Whether a reply gives one of some answers.
-    """
-
-    same: Callable[[str, str, str], Awaitable[Sameness]]
-    right: Callable[[str, str, Sequence[str]], Awaitable[Sameness]]
-
-
-def offline(problem: Problem, *, entailment: bool = True) -> Referee:
-    """The referee that needs no language model."""
-    names = entities(problem)
-
-    async def decide(test: Callable[..., Sameness], *texts: str | Sequence[str]) -> Sameness:
-        by_words = test(*texts, entailment=False)
-        if by_words != "unsure" or not entailment:
-            return by_words
-        return await asyncio.to_thread(test, *texts)
-
-    async def right(question: str, reply: str, answers: Sequence[str]) -> Sameness:
-        among_rivals = partial(grade, rivals=rivals(problem, tuple(answers)))
-        return await decide(among_rivals, question, reply, answers)
-
-    return Referee(partial(decide, partial(compare, names=names)), right)
-
-
-def entities(problem: Problem) -> tuple[str, ...]:
-    """The subjects and objects that are short enough to be an answer."""
-    ends = (end for fact in problem.facts for end in (fact.subject, fact.object))
-    return tuple(filter(is_short, dict.fromkeys(ends)))
 
 
 @dataclass(frozen=True)
@@ -76,7 +39,7 @@ async def whole_answer(problem: Problem, references: Sequence[str], referee: Ref
     sizes = Counter[str]()
     for text, count in sorted(Counter(references).items(), key=lambda item: len(item[0])):
         for leader in sizes:
-            if await referee.same(problem.question, leader, text) == "same":
+            if await referee.same(leader, text) == "same":
                 sizes[leader] += count
                 break
         else:
@@ -94,7 +57,7 @@ def given_answer(problem: Problem, answers: Sequence[str], referee: Referee) -> 
 
 def gold_answer(problem: Problem, answers: Sequence[str], referee: Referee) -> Aim:
     """A right answer, where `answers` are the gold ones."""
-    return Aim(tuple(answers), lambda reply: referee.right(problem.question, reply, answers))
+    return Aim(tuple(answers), lambda reply: referee.right(reply, answers))
 
 
 def named_answer(problem: Problem, references: Sequence[str], referee: Referee) -> Aim | None:
@@ -124,7 +87,7 @@ def named_answer(problem: Problem, references: Sequence[str], referee: Referee) 
         if not alike:
             return "unsure"
         twins = [other for other in alike if _particulars(other) == _particulars(reply)]
-        opposed = twins and await referee.same(question, min(twins, key=len), reply) == "different"
+        opposed = twins and await referee.same(min(twins, key=len), reply) == "different"
         return "unsure" if opposed else "same"
 
     return Aim((" and ".join(usual),), test)
@@ -153,7 +116,7 @@ def _asks_for_names(problem: Problem, references: Sequence[str]) -> bool:
 
 
 async def _same_as(problem: Problem, answer: str, referee: Referee, reply: str) -> Sameness:
-    outcome = "same" if reply == answer else await referee.same(problem.question, answer, reply)
+    outcome = "same" if reply == answer else await referee.same(answer, reply)
     if outcome != "unsure":
         return outcome
     # A reply that says less may agree with the answer, but it has lost a part of it.

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from inspect import isawaitable
 from typing import TypeVar
 
-from whichfacts.attribution.aims import offline
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.procedure import DEFAULT_BUDGET, explain_problem
 from whichfacts.core.encoders import DEFAULT_ENCODER
@@ -13,6 +12,7 @@ from whichfacts.core.explanation import Explanation
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.passages import check_size, parse_items
+from whichfacts.metrics.referee import Referee
 
 T = TypeVar("T")
 
@@ -69,7 +69,7 @@ async def explain(
             raise CallFailed("the answer is empty")
         return str(text)
 
-    referee = offline(problem, entailment=encoder not in (None, "none"))
+    referee = Referee(problem, entailment=encoder not in (None, "none"), brief_only=False)
     return await explain_problem(problem, answerer, budget, target=wordings, referee=referee)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import comb
 
 from whichfacts.attribution import aims
-from whichfacts.attribution.aims import Aim, Referee
+from whichfacts.attribution.aims import Aim
 from whichfacts.attribution.calls import MOST_REFERENCES, Answerer, Calls
 from whichfacts.attribution.inquiry import FRESH_REFERENCES, TOO_NOISY, Inquiry, Result
 from whichfacts.attribution.likelihood import Scorer
@@ -17,6 +17,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import context_tokens
 from whichfacts.core.text import vocabulary
 from whichfacts.metrics.meaning import declines
+from whichfacts.metrics.referee import Referee
 
 DEFAULT_BUDGET = 64
 FIRST_REFERENCES = 3
@@ -64,10 +65,10 @@ async def explain_problem(
         scorer: With one, the signal is `likelihood`. Verification always uses generated answers.
         style: The verbalizer by which tokens are counted.
         target: The answer to explain, in any of these wordings. By default, the full graph's.
-        referee: Says what replies mean. By default, the offline one.
+        referee: Says what replies mean. By default, words and the entailment model do.
     """
     calls = Calls(answerer, len(problem.facts), budget)
-    referee = referee or aims.offline(problem)
+    referee = referee or Referee(problem, brief_only=False)
     if reason := hindrance(problem, budget, target) or await _start(problem, calls, target):
         result = Result(calls.everything, Verification("inconclusive", reason), tuple(target or ()))
     elif target:

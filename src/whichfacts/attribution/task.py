@@ -8,7 +8,6 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from whichfacts.attribution.aims import Referee, offline
 from whichfacts.attribution.calls import CallFailed, Subset, shown_facts
 from whichfacts.attribution.chats import chat
 from whichfacts.attribution.likelihood import NoLikelihood, Request
@@ -18,6 +17,7 @@ from whichfacts.attribution.targets import wordings
 from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import render
+from whichfacts.metrics.referee import Referee
 from whichfacts.subjects.asking import Asker, asker_for
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.judge import bound_judge
@@ -75,10 +75,6 @@ def search_facts(
                     raise no_likelihood(model) from None
                 raise
 
-        judge = bound_judge(cache)
-        referee = (
-            Referee(judge.same, judge.correct) if judge else offline(problem, entailment=entailment)
-        )
         found = await explain_problem(
             problem,
             answer,
@@ -86,7 +82,7 @@ def search_facts(
             score if scorable else None,
             verbalizer,
             target=wordings(problem, target),
-            referee=referee,
+            referee=Referee(problem, bound_judge(cache), entailment, brief_only=False),
         )
         state.store.set(_STORED, found.to_json())
         state.messages = chat(prompt(frozenset(found.candidate), 1))

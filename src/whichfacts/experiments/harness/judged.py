@@ -12,17 +12,10 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import plain
 from whichfacts.experiments.harness.embedding import batcher_for
 from whichfacts.experiments.harness.samples import Trial
-from whichfacts.metrics import meaning
 from whichfacts.metrics.criteria import CRITERIA, MEANINGS, SCALE, key_of
-from whichfacts.metrics.judgements import (
-    AGREES,
-    AS_SCORE,
-    CORRECT,
-    gradable,
-    is_brief,
-    pair_of,
-    rivals,
-)
+from whichfacts.metrics.judgements import AGREES, AS_SCORE, CORRECT
+from whichfacts.metrics.meaning import Attempt, Pair, Sameness
+from whichfacts.metrics.referee import Referee, Test, gradable
 from whichfacts.subjects.journal import RECORD
 from whichfacts.subjects.judge import Judge, bound_judge, framed
 from whichfacts.subjects.replies import Reply
@@ -54,10 +47,12 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
         rival = Reply(**stored.get("rival", {"text": ""}))
         value = dict.fromkeys((CORRECT, AGREES), nan)
         if reply.ok and gradable(trial.problem, judged=bool(grader)):
-            value[CORRECT] = await correct(trial.context.problem, reply.text, grader, entailment)
+            referee = Referee(trial.context.problem, grader, entailment, offload=_in_a_batch)
+            value[CORRECT] = AS_SCORE[await referee.right(reply.text)]
         elif reply.ok and rival.ok:
             text = trial.context.restore_names(reply.text)
-            value[AGREES] = await agrees(trial.problem, text, rival.text, grader, entailment)
+            referee = Referee(trial.problem, grader, entailment, offload=_in_a_batch)
+            value[AGREES] = AS_SCORE[await referee.same(text, rival.text)]
         return _score(value, reply, grader)
 
     return score
@@ -82,29 +77,8 @@ def model_rated() -> Scorer:
     return score
 
 
-async def correct(problem: Problem, text: str, judge: Judge | None, entailment: bool) -> float:
-    """Whether `text` gives one of the gold answers of `problem`."""
-    answers = gradable(problem, judged=bool(judge))
-    if judge and answers:
-        return AS_SCORE[await judge.correct(problem.question, text, answers)]
-    attempt = meaning.Attempt(problem.question, text, answers, rivals(problem, answers))
-    (found,) = meaning.grade_all([attempt], entailment=False)
-    if found == "unsure" and entailment and is_brief(text):
-        (found,) = await batcher_for(CORRECT, meaning.grade_all).get([attempt])
-    return AS_SCORE[found]
-
-
-async def agrees(
-    problem: Problem, one: str, other: str, judge: Judge | None, entailment: bool
-) -> float:
-    """Whether two replies to `problem` say the same."""
-    if judge:
-        return AS_SCORE[await judge.same(problem.question, one, other)]
-    pair = pair_of(problem, one, other)
-    (found,) = meaning.compare_all([pair], entailment=False)
-    if found == "unsure" and entailment and is_brief(one, other):
-        (found,) = await batcher_for(AGREES, meaning.compare_all).get([pair])
-    return AS_SCORE[found]
+async def _in_a_batch(test: Test, case: Attempt | Pair) -> Sameness:
+    return (await batcher_for(test.__name__, test).get([case]))[0]
 
 
 def rating_prompt(problem: Problem, text: str) -> str:

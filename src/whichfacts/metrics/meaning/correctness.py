@@ -14,18 +14,19 @@ from typing import NamedTuple
 import regex
 
 from whichfacts.core.text import is_short, normalise
-from whichfacts.metrics.meaning import lexicon
-from whichfacts.metrics.meaning.commitment import (
+from whichfacts.metrics.meaning.mentions import (
+    Mention,
     is_a_guess,
     is_turned_down,
+    mentions,
     takes_other_option,
     wavers,
 )
-from whichfacts.metrics.meaning.enumerations import lists_in
-from whichfacts.metrics.meaning.gold_mentions import Mention, mentions
 from whichfacts.metrics.meaning.quantities import MONTHS
 from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare_all
 from whichfacts.metrics.meaning.stance import (
+    NO,
+    YES,
     conclusion,
     declines,
     final_text,
@@ -33,7 +34,14 @@ from whichfacts.metrics.meaning.stance import (
     stance,
     yes_or_no,
 )
-from whichfacts.metrics.meaning.tokens import FACTUAL, Token, keys, news, read
+from whichfacts.metrics.meaning.tokens import (
+    FACTUAL,
+    Token,
+    keys,
+    lists_in,
+    news,
+    read,
+)
 
 SURELY_RIGHT = 0.8
 SURELY_WRONG = 0.25
@@ -109,7 +117,9 @@ def _by_short_answers(attempt: Attempt) -> Sameness:
         return "unsure"
     short = tuple(filter(is_short, attempt.answers))
     chance = chance_right(attempt._replace(answers=short))
-    return "same" if chance >= SURELY_RIGHT else "unsure" if chance > SURELY_WRONG else "different"
+    if chance >= SURELY_RIGHT:
+        return "same"
+    return "unsure" if chance > SURELY_WRONG else "different"
 
 
 def _as_grade(pair: Pair, compared: Sameness) -> Sameness:
@@ -196,7 +206,7 @@ def _stated(question: str, reply: str, answers: Sequence[str]) -> list[Mention]:
 
 def _lacks_a_member(mention: Mention) -> bool:
     """Whether the question counts what it asks for, and a whole member of the gold list is lost."""
-    counts = any(t.kind == "number" for t in mention.question[:_PHRASE] if t.key in ("2", "3", "4"))
+    counts = not keys(mention.question[:_PHRASE]).isdisjoint(["2", "3", "4"])
     return counts and any(
         # An abbreviation may be there in full.
         all(
@@ -258,7 +268,7 @@ def _may_be_nickname(one: Token, other: Token) -> bool:
 def _sides(answers: Sequence[str]) -> set[bool | None]:
     """The yes or no that the gold answers are, if that is all that they are."""
     words = {normalise(answer).strip(" .!") for answer in answers}
-    return {*map(yes_or_no, words)} if words <= lexicon.YES | lexicon.NO else set()
+    return {*map(yes_or_no, words)} if words <= YES | NO else set()
 
 
 def features(mention: Mention) -> dict[str, float]:

@@ -34,7 +34,8 @@ def relations(pairs: Sequence[tuple[str, str]]) -> list[Relation]:
     with _lock:
         if len(_known) > _REMEMBERED:
             _known.clear()
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in _known]:
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in _known]
+        if new:
             _known.update(_predict(new))
         return [_known[pair] for pair in pairs]
 
@@ -42,7 +43,8 @@ def relations(pairs: Sequence[tuple[str, str]]) -> list[Relation]:
 def _predict(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Relation]:
     """A pair's own length fixes its padding, so its neighbours in a batch do not matter."""
     found: dict[tuple[str, str], Relation] = dict.fromkeys(pairs, "neutral")
-    if (model := _load()) is None:
+    model = _load()
+    if model is None:
         return found
     buckets = defaultdict(list)
     for pair in pairs:
@@ -65,7 +67,8 @@ def can_read(text: str) -> bool:
     """Whether `text` is English. In other languages the model overlooks a negation."""
     words = regex.findall(r"\b[\p{Ll}\p{Lo}][\p{L}\p{M}]*", text) or text.lower().split()
     with _lock:
-        if (model := _load()) is None:
+        model = _load()
+        if model is None:
             return False
         pieces = model.tokenizer(words or [""], add_special_tokens=False)["input_ids"]
     common = [len(ids) == 1 and ids[0] < _COMMON_RANK for ids in pieces]

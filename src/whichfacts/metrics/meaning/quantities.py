@@ -90,7 +90,9 @@ def _scaled(match: regex.Match[str]) -> str:
 
 
 def _clock(match: regex.Match[str]) -> str:
-    hour = int(match[1]) % 12 + 12 * (match[3].lower() == "p")
+    hour = int(match[1]) % 12
+    if match[3].lower() == "p":
+        hour += 12
     return f"{hour}{match[2] or ':00'}"
 
 

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 from whichfacts.core.text import stem
 from whichfacts.metrics.meaning import entailment as nli
-from whichfacts.metrics.meaning import lexicon
-from whichfacts.metrics.meaning.enumerations import joints, lists_in
 from whichfacts.metrics.meaning.stance import (
+    NO,
+    QUALIFIERS,
+    YES,
     declines,
     final_text,
     is_adverse,
@@ -23,8 +24,20 @@ from whichfacts.metrics.meaning.stance import (
     only_declines,
     stance,
 )
-from whichfacts.metrics.meaning.tokens import FACTUAL, Token, Tokens, in_units_of, keys, news, read
-from whichfacts.metrics.meaning.word_order import ORDER_KEYS, crossed
+from whichfacts.metrics.meaning.tokens import (
+    FACTUAL,
+    ORDER_KEYS,
+    Token,
+    Tokens,
+    are_opposites,
+    crossed,
+    in_units_of,
+    joints,
+    keys,
+    lists_in,
+    news,
+    read,
+)
 
 Sameness = Literal["same", "different", "unsure"]
 
@@ -137,9 +150,9 @@ def _by_stance(question: str, one: str, other: str) -> Sameness | None:
         return None
     if len(stances) == 2:
         return "different"
-    asked = keys(read(question)) | {stem(word) for word in lexicon.YES | lexicon.NO}
+    asked = keys(read(question)) | {stem(word) for word in YES | NO}
     bare = [not news(read(reply), asked) for reply in (one, other)]
-    qualified = any(token.raw.lower() in lexicon.QUALIFIERS for token in read(f"{one} {other}"))
+    qualified = any(token.raw.lower() in QUALIFIERS for token in read(f"{one} {other}"))
     return "same" if any(bare) and is_closed(question) and not qualified else None
 
 
@@ -179,9 +192,7 @@ def _reversed(a: _Side, b: _Side) -> bool:
         about = [t for t in news(negated.telling, ()) if t.clause in denied]
         elsewhere = bool(about) and all(token in negated.own for token in about)
         return not elsewhere and not news(plain.own, ())
-    return any(
-        lexicon.are_opposites(x.raw.lower(), y.raw.lower()) for x, y in product(own_a, own_b)
-    )
+    return any(are_opposites(x.raw.lower(), y.raw.lower()) for x, y in product(own_a, own_b))
 
 
 def _rejects(side: _Side, other: _Side, question: str) -> bool:

@@ -6,8 +6,45 @@ from itertools import takewhile
 import regex
 
 from whichfacts.core.text import contains, normalise, stem
-from whichfacts.metrics.meaning import lexicon
-from whichfacts.metrics.meaning.tokens import FACTUAL, Token, Tokens, keys, news, read
+from whichfacts.metrics.meaning.tokens import (
+    AUXILIARIES,
+    FACTUAL,
+    QUESTION_WORDS,
+    Token,
+    Tokens,
+    keys,
+    news,
+    read,
+    word_set,
+)
+
+
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, word_set(text)))
+
+
+YES = word_set("yes yeah yep true correct ja oui si sim да 是 是的 对 はい")
+NO = word_set("no nope false incorrect nein non nee nao нет 否 不是 いいえ")
+QUALIFIERS = word_set("but only unless except if although though")
+
+_REJECTIONS = _stems("""
+    avoid stop discontinue cease quit withhold withdraw suspend skip omit exclude reject replace
+    abandon drop ditch discard dismiss disregard ignore forget remove cancel ban prohibit forbid
+    deprecate contraindicate supersede refrain except unlike swap
+""")
+"""They turn something down with no "not": "Avoid aspirin", "Aspirin was withdrawn"."""
+_ADVERSE = _REJECTIONS | _stems("""
+    wrong incorrect false mistake mistaken error typo obsolete outdated unsafe unsuitable
+    inappropriate inadvisable ineffective dangerous harmful bad poor worse worst distractor
+    irrelevant withdrawn withheld forbidden
+""")
+"""With those, what a thing is called in order to turn it down: "Aspirin is unsuitable"."""
+_ENDORSEMENTS = _stems("""
+    take use give start continue keep try choose pick prescribe recommend suggest advise prefer
+    treat suitable appropriate choice
+""")
+PASSED_OVER = word_set("than over against versus vs formerly previously allergic")
+"""What follows one of these is not the choice: "warfarin over aspirin"."""
 
 _DECLINING = regex.compile(
     r"""\b(?:I|we)\b(?:'m|\ \w+){0,2}?(?:\ can'?t|\ cannot|n't|\ not|\ unable|\ no)\b(?:\ \w+){0,4}?
@@ -50,14 +87,12 @@ _CONCLUSION = regex.compile(
     \W*?(?P<answer>[-\w].*?)(?=[.!?](?:\s|$)|\n|$)""",
     regex.IGNORECASE | regex.VERBOSE,
 )
-_REJECTIONS = frozenset(map(stem, lexicon.REJECTIONS))
-_ADVERSE = _REJECTIONS | frozenset(map(stem, lexicon.FAULTS))
-_ENDORSEMENTS = frozenset(map(stem, lexicon.ENDORSEMENTS))
-_IN_ITS_PLACE = frozenset(["by", "with", "for"])
+
 _REACH = 3
-_NEARBY = 10
+_NEARBY = 10  # tokens; a reply that repeats itself may be one very long clause
+_IN_ITS_PLACE = frozenset(["by", "with", "for"])
 _COPULAS = frozenset(["is", "are", "was", "were", "be", "been"])
-_BEFORE_A_PREDICATE = lexicon.AUXILIARIES | {"best", "now", "then", "later", "since", "too"}
+_BEFORE_A_PREDICATE = AUXILIARIES | {"best", "now", "then", "later", "since", "too"}
 
 
 @lru_cache(maxsize=16_384)
@@ -102,7 +137,7 @@ def is_rejected(tokens: Tokens, span: range) -> bool:
         return not (in_its_place or titled or negated or verb.raw.endswith("ed"))
     after = list(takewhile(lambda t: not t.joint, tokens[span.stop : span.stop + _NEARBY]))
     said = [t for t in after if t.telling and t.raw not in _BEFORE_A_PREDICATE]
-    linked = bool(after) and after[0].raw in lexicon.AUXILIARIES and bool(keys(after) & _COPULAS)
+    linked = bool(after) and after[0].raw in AUXILIARIES and bool(keys(after) & _COPULAS)
     return linked and bool(said) and said[0].kind == "word" and is_adverse(said[0])
 
 
@@ -114,7 +149,7 @@ def is_passed_over(tokens: Tokens, start: int) -> bool:
     for token in reversed(before[-_REACH:]):
         if token.key in _IN_ITS_PLACE:
             break
-        if token.kind != "name" and (token.key in _REJECTIONS or token.raw in lexicon.PASSED_OVER):
+        if token.kind != "name" and (token.key in _REJECTIONS or token.raw in PASSED_OVER):
             return True
     return False
 
@@ -164,17 +199,19 @@ def yes_or_no(text: str) -> bool | None:
     """True if `text` opens with a yes, False with a no."""
     for start in (text, _PREAMBLE.sub("", text)):
         opening = _OPENING.match(start)
-        if opening and (word := normalise(opening[1])) in lexicon.YES | lexicon.NO:
-            return word in lexicon.YES
+        word = normalise(opening[1]) if opening else ""
+        if word in YES | NO:
+            return word in YES
     return None
 
 
 def stance(question: str, reply: str) -> bool | None:
     """The yes or no of `reply`: outright, or by repeating the question with or without a "not"."""
-    if (outright := yes_or_no(reply)) is not None:
+    outright = yes_or_no(reply)
+    if outright is not None:
         return outright
     asked, tokens = read(question), read(reply)
-    if all(token.raw.lower() not in lexicon.QUALIFIERS for token in tokens):
+    if all(token.raw.lower() not in QUALIFIERS for token in tokens):
         tokens = tuple(token for token in tokens if token.clause == 1)  # the rest gives reasons
     if not is_closed(question) or not tokens or any(t.kind == "negation" for t in asked):
         return None
@@ -184,7 +221,7 @@ def stance(question: str, reply: str) -> bool | None:
     said = [token.key for token in news(tokens, (asked[0].key,))]
     # "It does not." repeats none of the question, and "Zinc is not safe." its end.
     repeats = said == wanted[len(wanted) - len(said) :]
-    if not repeats or not (said or any(t.raw in lexicon.AUXILIARIES for t in tokens)):
+    if not repeats or not (said or any(t.raw in AUXILIARIES for t in tokens)):
         return None
     return sum(token.kind == "negation" for token in tokens) % 2 == 0
 
@@ -195,7 +232,7 @@ def is_closed(question: str) -> bool:
     words = [token.raw.lower() for token in asked]
     return (
         bool(words)
-        and words[0] in lexicon.AUXILIARIES
-        and not lexicon.QUESTION_WORDS.intersection(words)
+        and words[0] in AUXILIARIES
+        and not QUESTION_WORDS.intersection(words)
         and all(token.joint != "or" for token in asked)
     )

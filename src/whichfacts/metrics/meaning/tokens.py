@@ -1,16 +1,20 @@
-"""A text as tokens that keep what an answer can turn on: signs, symbols, negation and order."""
+"""A text as tokens that keep what an answer can turn on: signs, symbols, negation and order.
+
+First the closed classes of words, outside which a word is taken to matter. Then `read`, which
+makes the tokens, and what is found among them: measures, lists, and an order that matters.
+"""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Literal, NamedTuple
 
 import regex
 
 from whichfacts.core.text import UNSPACED, normalise, stem
-from whichfacts.metrics.meaning import lexicon
 from whichfacts.metrics.meaning.quantities import equal_measures, respell
 
 Kind = Literal["name", "number", "symbol", "negation", "word", "link", "aside", "filler"]
@@ -41,6 +45,80 @@ class Token(NamedTuple):
 
 
 Tokens = tuple[Token, ...]
+
+
+def word_set(text: str) -> frozenset[str]:
+    """The words of `text`, so that a class of words can be written as a line of them."""
+    return frozenset(text.split())
+
+
+_FILLERS = word_set("""
+    a an the of in on at is are was were be been being am s do does did has have had will would
+    it its this that these those there here i you your we our they their them which who whom what
+    as also very just indeed actually really however therefore thus
+""")
+"""Never what an answer says."""
+
+_LINKS = word_set("""
+    by to from for with into onto he him his she her whose where when how why both each such about
+    approximately around roughly exactly
+""")
+"""Harmless when one answer has them and the other does not, but not in place of one another."""
+
+_ASIDES = word_set("""
+    answer answers reply question fact facts based according information provided given context
+    knowledge graph text passage say says think believe seems appears mentioned stated listed
+    following called named known likely probably perhaps apparently clearly certainly my
+    include includes included including
+""")
+"""Talk about the answer, in a reply. In a gold answer they are ordinary words."""
+
+_ASIDE_PHRASES = regex.compile(
+    r"""\b(?: (?:as|so)\ far\ as\ I\ (?:can\ tell|can\ see|know) | all\ things\ considered
+    | in\ (?:short|brief|summary|conclusion|my\ (?:opinion|view)|other\ words) | of\ course
+    | to\ (?:sum\ up|my\ knowledge|be\ (?:brief|precise|exact)) | most\ (?:likely|probably)
+    | (?:going|judging)\ (?:by|from) | (?:comes|boils)\ down\ to | according\ to | turns\ out
+    | (?:after|on|upon)\ (?:\w+\ )?(?:thought|reflection|consideration|review) | not\ only
+    | (?<=[.!?]\ )(?:thanks|thank\ you)(?=[.!]|$)
+    | (?:no|without\ (?:a\ )?)\ ?doubt
+    | (?:the|these)\ \w+\ (?:show|indicate|suggest|state|say|reveal|tell\ us)s?\ that
+    | from\ what\ (?:is|I|we)(?:\ \w+){1,3}(?=,)
+    | (?<=^|[.!?]\ )(?:well|so|now|okay|ok|overall|briefly|honestly|basically|unfortunately)(?=,)
+    )\b""",
+    regex.IGNORECASE | regex.VERBOSE,
+)
+
+_ENGLISH_NEGATIONS = word_set("""
+    not no never none neither nor nobody nothing nowhere without hardly scarcely barely rarely
+    seldom unlikely unable fail fails failed non
+""")
+NEGATIONS = _ENGLISH_NEGATIONS | word_set("""
+    nicht kein keine keinen keinem keiner keines keineswegs nie niemals nichts nein ohne kaum
+    ne pas jamais aucun aucune rien sans nunca jamas ningun ninguna ninguno tampoco nao nenhum
+    nessun nessuno senza niet geen nooit ikke inte aldrig ingen ei nem degil tidak bukan khong
+    не нет никогда ни без ні δεν μη όχι לא אין لا ليس غير لم لن नहीं मत
+    不 没 沒 非 无 無 未 勿 ない ません 안 못 않 없 아니 ไม่
+""")
+_NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "ant", "a", "ab")
+_OPPOSED_PREFIXES = (
+    *(("hyper", "hypo"), ("in", "de"), ("in", "ex"), ("im", "ex"), ("inter", "intra")),
+    *(("endo", "exo"), ("micro", "macro"), ("pre", "post"), ("up", "down"), ("over", "under")),
+    *(("homo", "hetero"), ("max", "min"), ("en", "dis"), ("as", "des"), ("ac", "de")),
+)
+
+_AND = word_set("and & plus")
+_CLAUSE_OPENERS = word_set("but although though whereas while because instead")
+_ORDER_WORDS = word_set("""
+    order ordered sequence rank ranked ranking sort sorted step steps stage stages route path
+    then before after next later earlier respectively chronologically 1
+""")
+ORDER_KEYS = frozenset(map(stem, _ORDER_WORDS))
+"""They make the order of a list count. "First" is read as 1."""
+
+AUXILIARIES = word_set("""
+    is are was were am do does did has have had can could will would should shall may might must
+""")
+QUESTION_WORDS = word_set("what which who whom whose when where why how name list")
 
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 _TOKEN = regex.compile(
@@ -84,7 +162,7 @@ _REWRITES = [
 _JOINTS: dict[str, Joint] = {
     **dict.fromkeys(",、", ","),
     **dict.fromkeys(".!?\n。", "sentence"),
-    **dict.fromkeys(lexicon.AND, "and"),
+    **dict.fromkeys(_AND, "and"),
     "or": "or",
 }
 _STRENGTH: Sequence[Joint] = ("", "sentence", "clause", ",", "and", "or")
@@ -95,6 +173,9 @@ _ROMAN = {
     )
     if len(numeral) > 1
 }
+_ARTICLES = ("the", "a", "an")
+_LIST_JOINTS = (",", "and", "or")
+_MOST_CHECKED = 60  # distinct tokens; the check for a mirror image is cubic
 _SUPERSCRIPT = regex.compile(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])")
 
 
@@ -105,7 +186,7 @@ def read(text: str) -> Tokens:
         text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub("^", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    text = respell(lexicon.ASIDE_PHRASES.sub("", text))
+    text = respell(_ASIDE_PHRASES.sub("", text))
     pieces = [(match.lastgroup, match[match.lastgroup]) for match in _TOKEN.finditer(text)]
     return tuple(_tokens(pieces))
 
@@ -119,9 +200,10 @@ def _tokens(pieces: Sequence[tuple[str, str]]) -> Iterator[Token]:
             joint = max(joint, found, key=_STRENGTH.index)
             opens_sentence |= found == "sentence" or raw == ":"
             continue
-        if raw.lower() in lexicon.CLAUSE_OPENERS:
+        if raw.lower() in _CLAUSE_OPENERS:
             joint = "clause"
-        clause += bool(joint)
+        if joint:
+            clause += 1
         if group == "word":
             key, kind = _word(raw, opens_sentence, "" if after[0] == "joint" else after[1])
         else:
@@ -144,18 +226,16 @@ def _word(raw: str, opens_sentence: bool, after: str) -> tuple[str, Kind]:
         return raw, "number"
     titled = raw[0].isupper() and not opens_sentence
     shouted = len(raw) > 1 and raw.isupper()
-    if plain in lexicon.NEGATIONS and (
-        plain in lexicon.ENGLISH_NEGATIONS if shouted else not titled
-    ):
+    if plain in NEGATIONS and (plain in _ENGLISH_NEGATIONS if shouted else not titled):
         return "not", "negation"
     if plain == "a" and (not after or (titled and not after[0].isupper())):
         return plain, "name"
     if plain in ("the", "a", "an", "of") or raw == "I" or not (titled or shouted):
-        if plain in lexicon.FILLERS:
+        if plain in _FILLERS:
             return plain, "filler"
-        if plain in lexicon.LINKS:
+        if plain in _LINKS:
             return plain, "link"
-        if plain in lexicon.ASIDES:
+        if plain in _ASIDES:
             return stem(plain), "aside"
     # A capital at the start of a sentence says nothing, so what follows it has to.
     stands_alone = not after or after[0].isupper() or after in ("is", "was", "s", *_JOINTS)
@@ -172,6 +252,18 @@ def keys(tokens: Iterable[Token]) -> frozenset[str]:
 def news(tokens: Iterable[Token], asked: Collection[str]) -> list[Token]:
     """The tokens with content that the question did not supply."""
     return [t for t in tokens if t.kind in (*FACTUAL, "word") and t.key not in asked]
+
+
+def are_opposites(word: str, other: str) -> bool:
+    """Whether two lower-case words differ by a prefix that reverses them: safe and unsafe."""
+    shorter, longer = sorted((word, other), key=len)
+    if len(shorter) <= 3 or shorter[-3:] != longer[-3:]:
+        return False
+    return any(longer == prefix + shorter for prefix in _NEGATING_PREFIXES) or any(
+        word.startswith(a) and other.startswith(b) and word[len(a) :] == other[len(b) :]
+        for pair in _OPPOSED_PREFIXES
+        for a, b in (pair, pair[::-1])
+    )
 
 
 def in_units_of(tokens: Tokens, model: Tokens) -> Tokens:
@@ -208,3 +300,105 @@ def _measures(tokens: Tokens) -> list[int]:
         and not unit.joint
         and (unit.kind == "word" or (unit.kind == "name" and len(unit.raw) <= 4) or unit.raw == "s")
     ]
+
+
+def lists_in(tokens: Tokens, asked: Collection[str]) -> list[list[range]]:
+    """Each list of two or more phrases, as the places of its members among `tokens`."""
+    found: list[list[range]] = []
+    for phrase in _phrases(tokens, asked):
+        before = found[-1][-1] if found else None
+        if before and _adjoins(tokens, before, phrase) and not _closed(tokens, found[-1], phrase):
+            found[-1].append(phrase)
+        else:
+            found.append([phrase])
+    return [members for members in found if len(members) > 1]
+
+
+def joints(tokens: Tokens, members: list[range]) -> list[str]:
+    """What stands between each member and the next."""
+    return [tokens[member.stop].joint for member in members[:-1]]
+
+
+def _adjoins(tokens: Tokens, before: range, phrase: range) -> bool:
+    between = tokens[before.stop : phrase.start]
+    return tokens[before.stop].joint in _LIST_JOINTS and all(t.key in _ARTICLES for t in between)
+
+
+def _closed(tokens: Tokens, members: list[range], phrase: range) -> bool:
+    """Whether "and" has announced the last member, so that a comma starts something else."""
+    said = joints(tokens, [*members, phrase])
+    return said[-1] == "," and any(joint != "," for joint in said)
+
+
+def _phrases(tokens: Tokens, asked: Collection[str]) -> Iterator[range]:
+    """The runs of names and numbers, and those of words that the question did not supply."""
+
+    def family(token: Token) -> str:
+        if token.kind in FACTUAL:
+            return "factual"
+        return "word" if token.kind == "word" and token.key not in asked else ""
+
+    start = 0
+    while start < len(tokens):
+        stop = reach = start + 1
+        while family(tokens[start]) and reach < len(tokens) and not tokens[reach].joint:
+            token = tokens[reach]
+            counted = tokens[reach - 1].kind == "number" and token.kind == "word"
+            if counted or family(token) == family(tokens[start]):
+                stop = reach + 1
+            elif token.key not in ("of", "the", "s"):
+                break
+            reach += 1
+        if family(tokens[start]):
+            yield range(start, stop)
+        start = stop
+
+
+def crossed(question: Tokens, one: Tokens, other: Tokens) -> bool:
+    """Whether the order may matter. Moving the question's words, or a list's members, does not."""
+    asked = keys(question)
+    shared = keys(t for t in one if t.telling) & keys(t for t in other if t.telling)
+    a, b = ([key for key in _in_order(question, text) if key in shared] for text in (one, other))
+    if a != b and Counter(a) == Counter(b) and len(set(a)) < len(a):
+        return True  # a repeated word has other neighbours
+    a, b = list(dict.fromkeys(a)), list(dict.fromkeys(b))
+    voices_differ = _is_passive(one, shared) != _is_passive(other, shared)
+    if not voices_differ and [k for k in a if k not in asked] != [k for k in b if k not in asked]:
+        return True
+    if len(a) > _MOST_CHECKED:
+        return a != b
+    places = [b.index(key) for key in a]
+    mirrored = any(x > y > z for x, y, z in combinations(places, 3))
+    return mirrored != voices_differ
+
+
+def _is_passive(tokens: Tokens, shared: frozenset[str]) -> bool:
+    """Whether a "by" follows two shared words and comes before another."""
+    said = [token.key for token in tokens if token.key in shared or token.key == "by"]
+    return "by" in said[2:-1]
+
+
+def _in_order(question: Tokens, tokens: Tokens) -> list[str]:
+    """The telling keys, with each list of names sorted unless its order may be the answer."""
+    row = list(tokens)
+    for members in lists_in(tokens, keys(question)) if _takes_a_set(question, tokens) else ():
+        start, stop = members[0].start, members[-1].stop
+        parts = [tokens[member.start : member.stop] for member in members]
+        named = all(part[0].kind == "name" for part in parts)
+        counted = all(part[0].kind in FACTUAL for part in parts)
+        # In "Ada hired Bo and Cy fired Di", the middle is no list.
+        led = any(t.telling for t in tokens[:start] if t.clause == parts[0][0].clause)
+        followed = any(t.telling for t in tokens[stop:] if t.clause == parts[-1][0].clause)
+        if (named or (counted and "and" in joints(tokens, members))) and not (led and followed):
+            ordered = [t for part in sorted(parts, key=lambda p: [t.key for t in p]) for t in part]
+            row[start:stop] = ordered + [t for t in tokens[start:stop] if t not in ordered]
+    return [token.key for token in row if token.telling]
+
+
+def _takes_a_set(question: Tokens, tokens: Tokens) -> bool:
+    """Whether an English question asks for one thing, and nothing speaks of an order."""
+    return (
+        any(token.raw.lower() in QUESTION_WORDS for token in question)
+        and all(token.joint != "and" for token in question)
+        and not ORDER_KEYS & keys((*question, *(t for t in tokens if t.kind == "word")))
+    )
