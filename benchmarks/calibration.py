@@ -9,19 +9,20 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from planted import all_or_nothing, graded, planted_trials
+from planted import planted_trials
+from planted_losses import answers, searched, trials_of
 from reversals import CASES
-from scipy import stats
 from worded import worded_trials
 
-from whichfacts.analysis.budget import budgets
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
-from whichfacts.core.conditions import FULL, Condition
-from whichfacts.core.stats import complete, mean_interval, share_lower_bound, sign_flip_p
+from whichfacts.core.search_plan import Limit
+from whichfacts.core.stats import mean_interval, sign_flip_p
+from whichfacts.core.trials import Trials
 
-UNDER_MARGIN = 0.79
-SELECTORS = ("semantic", "novelty", "random")
+ALPHA = 0.05
+JUST_PAST = 5.1
+"""A true loss that the default limit forbids."""
 
 # A paired score, and its true mean.
 SCORES = {
@@ -31,13 +32,14 @@ SCORES = {
     "tied, 0 or 1": (lambda rng, n: rng.binomial(1, 0.3, n).astype(float), 0.3),
 }
 
-# How problems differ, the noise floor, and what the budget is measured by.
-SUBJECTS = {
-    "graded, noisy": (graded, 0.25, "distance"),
-    "graded, quiet": (graded, 0.05, "distance"),
-    "all or nothing, noisy": (all_or_nothing, 0.25, "distance"),
-    "all or nothing, no noise": (all_or_nothing, 0.0, "distance"),
-    "gold answers": (all_or_nothing, 0.25, "answer_match"),
+# A limit, a true loss that it forbids, and the share of the answers that change.
+FORBIDDEN = {
+    "just past the limit, no answer fixed": (Limit(), JUST_PAST, 0.0),
+    "the same, 10% changing": (Limit(), JUST_PAST, 0.1),
+    "the same, 20% changing": (Limit(), JUST_PAST, 0.2),
+    "rare total losses: 1.05 against `--max-loss 1`": (Limit(1), 1.05, 0.0),
+    "10 points": (Limit(), 10, 0.0),
+    "a recovery of 0.795 against `--margin 0.8`": (Limit(None, 0.8), 12.3, 0.0),
 }
 
 # What the replies of a study in words are like, and so which metric decides.
@@ -68,43 +70,49 @@ def tests_and_intervals(rng: np.random.Generator, studies: int) -> Iterator[Row]
         yield [name, *(f"{share:.1%}" for share in (*rates, *covered))], met
 
 
-def false_budgets(rng: np.random.Generator, studies: int) -> Iterator[Row]:
-    """Three selectors, all just under the margin: any `sufficient` is false."""
-    truth = {f"keep:{s}:{k}": UNDER_MARGIN for s, k in product(SELECTORS, (4, 8))}
-    for (name, (shape, floor, metric)), n in product(SUBJECTS.items(), (24, 100)):
-        false, alone, naive, covered = [], [], [], []
-        for _ in range(studies):
-            trials = planted_trials(rng, truth, n, shape, floor=floor)
-            (runs,) = Evidence(trials, Options()).models
-            false.append(any(b.verdict == "sufficient" for b in budgets(runs, metric)))
-            estimates = [runs.recovery(metric, Condition.parse(name)) for name in truth]
-            covered += [e.low <= UNDER_MARGIN <= e.high for e in estimates]
-            # One selector on its own gets all of alpha; a t-test is the obvious way to spend it.
-            kept = Condition.of("keep", "random", 8)
-            part, whole = complete(runs.gain(metric, kept), runs.gain(metric, FULL))
-            alone.append(share_lower_bound(part, whole, 0.8) > 0.8)
-            excess = part - 0.8 * whole
-            naive.append(excess.mean() > stats.t.ppf(0.95, n - 1) * excess.std(ddof=1) / n**0.5)
-        rates = [np.mean(found) for found in (false, alone, naive, covered)]
-        met = max(rates[:2]) <= 0.05 and (n < 100 or 0.93 <= rates[3] <= 0.97)
-        yield [name, str(n), *(f"{rate:.1%}" for rate in rates)], met
+def study_verdict(trials: Trials, limit: Limit) -> str:
+    """What the report of a study says."""
+    evidence = Evidence(trials, Options(limit.max_loss, limit.margin))
+    (certification,) = evidence.certifications.values()
+    return certification.decision.verdict
+
+
+def false_certificates(rng: np.random.Generator, studies: int) -> Iterator[Row]:
+    """Every candidate loses more than the limit allows, so any `sufficient` is false."""
+    for name, (limit, loss, changing) in FORBIDDEN.items():
+        rates = []
+        for candidates, n in ((1, 100), (1, 400), (4, 400)):
+            draws = (answers(rng, n, [loss] * candidates, changing) for _ in range(studies))
+            rates.append(_share(study_verdict(trials_of(draw), limit) for draw in draws))
+        for candidates, n in ((1, 1000), (4, 400)):
+            draws = (answers(rng, n, [loss] * candidates, changing) for _ in range(studies))
+            rates.append(_share(searched(draw, limit)[0].verdict for draw in draws))
+        yield [name, *(f"{rate:.1%}" for rate in rates)], max(rates) <= ALPHA
+
+
+def repeated_questions(rng: np.random.Generator, studies: int) -> Iterator[Row]:
+    """Questions under many ids, as in traffic. A search leaves repeats out before it starts."""
+    for questions, copies in ((3, 40), (20, 10), (100, 3)):
+        draws = (answers(rng, questions, [JUST_PAST]) for _ in range(studies))
+        rate = _share(study_verdict(trials_of(draw, copies), Limit()) for draw in draws)
+        yield [str(questions), str(copies), f"{rate:.1%}"], rate <= ALPHA
 
 
 def power(rng: np.random.Generator, studies: int) -> Iterator[Row]:
-    """One selector of three truly suffices, and the other two truly fall short."""
-    for name, (shape, floor, metric) in SUBJECTS.items():
-        found, refuted = [], []
-        for good, n in product((0.99, 0.92), (24, 48, 100)):
-            truth = {"keep:novelty:8": good, "keep:random:8": 0.5, "keep:semantic:8": 0.5}
-            verdicts = []
-            for _ in range(studies):
-                trials = planted_trials(rng, truth, n, shape, floor=floor)
-                (runs,) = Evidence(trials, Options()).models
-                verdicts.append([budget.verdict for budget in budgets(runs, metric)])
-            found.append(np.mean([first == "sufficient" for first, *_ in verdicts]))
-            if n == 24:
-                refuted += [v == "needs_full_graph" for _, *rest in verdicts for v in rest]
-        yield [name, *(f"{rate:.0%}" for rate in (*found, np.mean(refuted)))], True
+    """One candidate is within the limit. Its changed answers are at least as many as it loses."""
+    for loss, changing in product((-10, 0, 2), (0.0, 0.1, 0.2)):
+        cells = [str(loss), f"{max(changing, abs(loss) / 100):.0%}"]
+        draws = (answers(rng, 200, [loss], changing) for _ in range(studies))
+        cells.append(f"{_share(study_verdict(trials_of(draw), Limit()) for draw in draws):.0%}")
+        for n in (200, 2000):
+            ends = [searched(answers(rng, n, [loss], changing), Limit()) for _ in range(studies)]
+            cells.append(f"{_share(race.verdict for race, _ in ends):.0%}")
+            cells.append(f"{np.median([requests for _, requests in ends]):,.0f}")
+        yield cells, True
+
+
+def _share(verdicts: Iterator[str]) -> float:
+    return float(np.mean([verdict == "sufficient" for verdict in verdicts]))
 
 
 def graph_use(rng: np.random.Generator, studies: int) -> Iterator[Row]:
@@ -122,27 +130,23 @@ def graph_use(rng: np.random.Generator, studies: int) -> Iterator[Row]:
 
 
 def reversals_and_failures(studies: int) -> Iterator[Row]:
-    """How often any budget, by any metric, is `sufficient` when pruning changes what is said."""
+    """How often a study is `sufficient` when pruning changes what is said, and when it does not."""
 
-    def sufficient(**settings: object) -> float:
+    def sufficient(by_case: bool = False, **settings: object) -> float:
         """Over `studies`, or with `by_case` over as many of one kind of reversal each."""
-        by_case, found = settings.pop("by_case", False), []
-        for seed in range(studies):
-            trials = worded_trials(seed, case=seed if by_case else None, **settings)
-            evidence = Evidence(trials, Options())
-            every = *evidence.budgets, *evidence.answer_budgets, *evidence.distance_budgets
-            found.append(any(budget.verdict == "sufficient" for budget in every))
-        return float(np.mean(found))
+        cases = ((seed, seed if by_case else None) for seed in range(studies))
+        trials = (worded_trials(seed, 100, case=case, **settings) for seed, case in cases)
+        return _share(study_verdict(own, Limit()) for own in trials)
 
+    kept = 1 - JUST_PAST / 100
     for name, replies in REPLIES.items():
         false = [
             sufficient(by_case=True, **replies),
-            sufficient(**replies),
-            sufficient(n=48, kept=UNDER_MARGIN, **replies),
-            sufficient(n=48, kept=UNDER_MARGIN, fails=True, **replies),
+            sufficient(kept=kept, **replies),
+            sufficient(kept=kept, fails=True, **replies),
         ]
-        found = sufficient(n=48, kept=1, **replies)
-        yield [name, *(f"{rate:.1%}" for rate in (*false, found))], max(false) <= 0.05
+        found = sufficient(kept=1, **replies)
+        yield [name, *(f"{rate:.1%}" for rate in (*false, found))], max(false) <= ALPHA
 
 
 def main() -> int:
@@ -151,18 +155,17 @@ def main() -> int:
     parser.add_argument("--studies", type=int, default=1000, help="for each false-budget rate")
     studies = parser.parse_args().studies
     rng, second_rng = np.random.default_rng(0), np.random.default_rng(1)
-    sizes = [f"{good:.0%}, n = {n}" for good, n in product((0.99, 0.92), (24, 48, 100))]
     tables = {
         "Scores | False positives, n = 12 | n = 24 | n = 100 | Coverage of a mean "
         "| Of a difference": tests_and_intervals(rng, 5 * studies),
-        "Subject | n | False `sufficient`, 3 selectors | 1 selector | A t-test instead "
-        "| Coverage of recovery": false_budgets(rng, studies),
-        f"Subject | {' | '.join(sizes)} | 50% refuted, n = 24": power(rng, studies // 10),
+        "True loss | False `sufficient`: study, n = 100 | 400 | 4 candidates "
+        "| Search, n = 1,000 | 4 candidates, n = 400": false_certificates(rng, studies),
+        "Questions | Ids each | False `sufficient`": repeated_questions(rng, studies // 2),
+        "True loss | Answers changed | Power: study, n = 200 | Search, n = 200 | Median requests "
+        "| n = 2,000 | Median requests": power(rng, studies // 5),
         "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, studies // 2),
-        "Replies | False `sufficient`: all reversed, one kind | Mixed kinds | 21% reversed "
-        "| 21% failed | None reversed: found": reversals_and_failures(
-            len(CASES) * (1 + studies // 1000)
-        ),
+        "Replies | False `sufficient`: all reversed | 5.1% reversed | 5.1% failed "
+        "| None reversed: found": reversals_and_failures(len(CASES) * (1 + studies // 250)),
     }
     missed = False
     for header, rows in tables.items():

@@ -49,7 +49,7 @@ def worded_trials(
     for index in range(n):
         drawn = reversal(rng.randrange(10**6) if case is None else case)
         answers = (min(drawn.right, key=len),) if gold else ()
-        problem = Problem(f"p{index:03}", drawn.question, (Fact("a", "b", "c"),), answers)
+        problem = Problem(f"p{index:03}", drawn.question, (Fact("a", "b", str(index)),), answers)
         problems[problem.id] = problem
         pruned = drawn.right if rng.random() < kept else ("",) if fails else drawn.wrong
         wordings = {"none": ("I do not know.",), "full": drawn.right, PRUNED: pruned}

@@ -6,6 +6,7 @@ If the mean is not positive, the chance that the wealth ever reaches `1 / alpha`
 Nothing is staked on a value that is NaN.
 """
 
+from bisect import bisect_left
 from math import ceil, inf, log
 
 import numpy as np
@@ -15,6 +16,8 @@ from whichfacts.core.stats import Floats
 STAKES = np.array([0.1, 0.3, 0.55, 0.8, 0.99])
 PRIOR = np.array([0.04, 0.08, 0.16, 0.32, 0.4])
 """Each stake's part in the average. Bold ones decide a clear case soonest; timid ones, a noisy."""
+
+_STEPS = 10_000  # a bound is found to a hundredth of a point
 
 
 def log_wealth(values: Floats) -> Floats:
@@ -27,6 +30,26 @@ def shown_at(values: Floats, alpha: float) -> float:
     """After how many values the mean was first shown to be positive; infinite if it never was."""
     (reached,) = np.nonzero(log_wealth(values) >= -log(alpha))
     return float(reached[0]) if len(reached) else inf
+
+
+def is_positive(values: Floats, alpha: float) -> bool:
+    """Whether the mean was shown to be positive, and later values have not turned it."""
+    return shown_at(values, alpha) < inf and bool(np.nansum(values) > 0)
+
+
+def below(values: Floats, level: float) -> Floats:
+    """What to bet on to show that `values`, which are 1 or less, have a mean under `level`."""
+    return (level - values) / (1 - level)
+
+
+def upper_bound(values: Floats, alpha: float) -> float:
+    """The least level that the mean of `values`, from -1 to 1, is shown to be under.
+
+    The wealth grows with the level, so the test can be inverted by bisection.
+    """
+    steps = range(-_STEPS, _STEPS)
+    refused = bisect_left(steps, True, key=lambda s: is_positive(below(values, s / _STEPS), alpha))
+    return (refused - _STEPS) / _STEPS
 
 
 def more_at_best(values: Floats, best: float, alpha: float) -> int:
@@ -49,4 +72,4 @@ def expected_at(values: Floats, alpha: float) -> float:
 
 def _growth(values: Floats) -> Floats:
     """By how much each value (rows) changes the logarithm of each gambler's wealth (columns)."""
-    return np.log1p(np.outer(np.where(np.isnan(values), 0, values), STAKES))
+    return np.log1p(np.outer(np.where(np.isnan(values), 0, np.maximum(values, -1)), STAKES))

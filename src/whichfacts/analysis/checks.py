@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,7 +11,9 @@ import pandas as pd
 
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, Condition
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.stats import complete
+from whichfacts.core.text import contains
 from whichfacts.core.trials import ModelFacts, Trials
 from whichfacts.metrics.lexical import quotes_answer, recalled
 
@@ -82,6 +85,28 @@ def leaks(trials: Trials) -> tuple[float, float]:
     facts = [recalled(p.question, fact, trials.matcher) for p in problems for fact in p.facts]
     answers = [quotes_answer(p.question, p.answers) for p in problems]
     return pd.Series(facts, dtype=float).mean(), pd.Series(answers, dtype=float).mean()
+
+
+def answers_pruned(choices: Iterable[tuple[Problem, Sequence[Fact]]]) -> tuple[int, int]:
+    """How many problems lose their answer to the facts kept, of those whose labels can tell.
+
+    That is every fact that names a gold answer or, where none does, any of the gold evidence.
+    """
+    lost = []
+    for problem, kept in choices:
+        naming = {fact for fact in problem.facts if names_an_answer(fact, problem)}
+        evidence = set(problem.gold) & set(problem.facts)
+        if naming:
+            lost.append(naming.isdisjoint(kept))
+        elif evidence:
+            lost.append(not evidence <= set(kept))
+    return sum(lost), len(lost)
+
+
+def names_an_answer(fact: Fact, problem: Problem) -> bool:
+    """Whether a gold answer stands in the fact."""
+    texts = fact.subject, fact.object, fact.description
+    return any(contains(t, answer, inflected=False) for t in texts for answer in problem.answers)
 
 
 def unequal_lengths(runs: Runs, control: Condition) -> tuple[float, float, float]:

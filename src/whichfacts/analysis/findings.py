@@ -1,14 +1,12 @@
 """The findings that sections, answers and the audit all draw on, each worked out once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from whichfacts.analysis.budget import ContextBudget, budgets, decided_budgets, most_telling
+from whichfacts.analysis.certificate import Certification, certification_of
 from whichfacts.analysis.checks import ServedModel, served_model
-from whichfacts.analysis.choice import Choice
 from whichfacts.analysis.contrasts import Contrast, study_contrasts
-from whichfacts.analysis.deciding import DISTANCE, Deciding
 from whichfacts.analysis.floor import (
     GraphUse,
     NoiseFloor,
@@ -17,7 +15,6 @@ from whichfacts.analysis.floor import (
     noise_floor,
     recoveries,
 )
-from whichfacts.analysis.recommendation import Searched
 from whichfacts.analysis.runs import Options, Runs, condition_named, models_of
 from whichfacts.analysis.selector_tests import SelectorComparison, selector_comparisons
 from whichfacts.analysis.uptake import Uptake, uptake
@@ -27,7 +24,7 @@ from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.experiment import Experiment, Family, Pair
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
-from whichfacts.metrics import GOLD, PLACED, USAGE
+from whichfacts.metrics import PLACED, USAGE
 
 OWN, REQUESTED = "own", "requested"
 """The families of a user's own conditions against the full graph, and of `Options.contrasts`."""
@@ -57,20 +54,14 @@ class Evidence:
         return models_of(self.trials, self.options)
 
     @cached_property
-    def deciding(self) -> dict[str, Deciding]:
+    def certifications(self) -> dict[str, Certification]:
         """By model."""
-        return {runs.model: Deciding(runs, self.trials) for runs in self.models}
+        return {runs.model: certification_of(runs, self.trials) for runs in self.models}
 
     @cached_property
     def uses(self) -> dict[str, GraphUse]:
-        """Whether each model uses the graph, by the deciding metric."""
-        return {model: decided_use(deciding) for model, deciding in self.deciding.items()}
-
-    @cached_property
-    def searched(self) -> dict[str, Searched]:
-        """For each model that had a budget search."""
-        searches = sorted(self.trials.searches.items())
-        return {m: Searched(own, self.deciding[m]) for m, own in searches if m in self.deciding}
+        """Whether each model uses the graph, by its primary metric."""
+        return {model: decided_use(own) for model, own in self.certifications.items()}
 
     @property
     def sound_models(self) -> list[Runs]:
@@ -132,38 +123,6 @@ class Evidence:
         return tuple(found for runs in self.models for found in recoveries(runs))
 
     @cached_property
-    def budgets(self) -> tuple[ContextBudget, ...]:
-        """The verdicts: by each model's deciding metric. Their test does not suit a search."""
-        fixed = (own for model, own in self.deciding.items() if model not in self.searched)
-        return tuple(budget for deciding in fixed for budget in decided_budgets(deciding))
-
-    @cached_property
-    def telling(self) -> dict[str, ContextBudget | None]:
-        """For each model, the one of its `budgets` that a reader is told of first."""
-        return {m: most_telling(own, self.budgets_of(own.runs)) for m, own in self.deciding.items()}
-
-    @cached_property
-    def choices(self) -> dict[str, Choice]:
-        """By model."""
-        return {
-            model: Choice.of_search(self.searched[model])
-            if model in self.searched
-            else Choice.of_study(deciding, self.telling[model])
-            for model, deciding in self.deciding.items()
-        }
-
-    @cached_property
-    def distance_budgets(self) -> tuple[ContextBudget, ...]:
-        """By distance to the full-graph output."""
-        return tuple(found for runs in self.models for found in self._budgets_by(runs, DISTANCE))
-
-    @cached_property
-    def answer_budgets(self) -> tuple[ContextBudget, ...]:
-        """By each gold-answer metric that has scores."""
-        scored = ((runs, metric) for runs in self.models for metric in GOLD if runs.scored(metric))
-        return tuple(found for runs, metric in scored for found in self._budgets_by(runs, metric))
-
-    @cached_property
     def selectors(self) -> tuple[SelectorComparison, ...]:
         """Every comparison of two selectors."""
         return tuple(found for runs in self.models for found in selector_comparisons(runs))
@@ -173,17 +132,13 @@ class Evidence:
         """By model."""
         return {runs.model: uptake(runs, self.trials) for runs in self.models}
 
-    def budgets_of(self, runs: Runs) -> list[ContextBudget]:
-        """One model's, by the deciding metric."""
-        return [budget for budget in self.budgets if budget.model == runs.model]
-
     def contrast(self, runs: Runs, metric: str, a: Condition, b: Condition) -> Contrast | None:
         """The test of `a - b`, if there is one."""
         wanted = (runs.model, metric, str(a), str(b))
         return next((c for c in self.contrasts if (c.model, c.metric, c.a, c.b) == wanted), None)
 
     def holds(self, contrast: Contrast | SelectorComparison | Uptake | None) -> bool:
-        """Whether a difference survives Holm's correction."""
+        """Whether two sides are shown to differ, after Holm's correction. Their means may not."""
         return contrast is not None and contrast.p_holm <= self.options.alpha
 
     def matching(self, *patterns: Condition) -> list[Condition]:
@@ -202,14 +157,6 @@ class Evidence:
             if self.holds(moved) and runs.usable(condition) and kept.high < 1:
                 lost = Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low, kept.n)
                 yield str(condition.argument), lost
-
-    def _budgets_by(self, runs: Runs, metric: str) -> list[ContextBudget]:
-        deciding, decided = self.deciding[runs.model].metric, self.budgets_of(runs)
-        if metric == deciding or runs.model in self.searched:
-            return decided
-        # Nearness to a long gold answer, backed only by nearness to another reply, is a guess.
-        guess = deciding == DISTANCE and metric == "answer_sim"
-        return budgets(runs, metric, [replace(b, k=None) for b in decided] if guess else decided)
 
     def _typed(self, name: str) -> Condition:
         """The condition that a user means, who may have typed spaces around `+` or `:`."""

@@ -7,40 +7,23 @@ from typing import Literal
 
 from scipy.special import ndtri
 
-from whichfacts.analysis.deciding import Deciding
+from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification, Obstacle
 from whichfacts.analysis.distances import mean_of, within_and_between
+from whichfacts.analysis.primary_metric import DISTANCE, NEGLIGIBLE_SCORE
 from whichfacts.analysis.runs import Runs
+from whichfacts.analysis.sequential import MIN_PROBLEMS
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, mean_interval, sign_flip_p
 from whichfacts.metrics import GOLD
 
-MIN_PROBLEMS = 10
-"""With fewer problems there is no budget, and no claim that the graph is unused."""
-
-MAX_PROBLEMS = 100_000
 POWER = 0.8
 
 NEGLIGIBLE = 0.1
 """A change under this share of the distance between different problems' outputs is no use of
 the graph. Being a share, it means the same under every encoder."""
 
-NEGLIGIBLE_SCORE = 0.05
-"""The same for a gold-answer metric, on its own scale."""
-
-
 Use = Literal["graph_used", "graph_unused", "inconclusive"]
-UseCause = Literal[
-    "no_baseline",
-    "failed_baseline",
-    "unpaired",
-    "gain",
-    "loss",
-    "no_gain",
-    "too_few",
-    "noisy",
-    "unsure",
-    "disputed",
-]
+UseCause = Obstacle | Literal["gain", "loss", "no_gain", "too_few", "noisy"]
 
 
 @dataclass(frozen=True)
@@ -103,20 +86,19 @@ def graph_use(runs: Runs, metric: str, gain: Floats | None = None) -> GraphUse:
     return GraphUse("inconclusive", "too_few" if n < MIN_PROBLEMS else "noisy", n, needed)
 
 
-def decided_use(deciding: Deciding) -> GraphUse:
-    """By the deciding metric. The graph is called unused only if no other signal objects."""
-    runs = deciding.runs
-    use = graph_use(runs, deciding.metric, deciding.gain(FULL))
-    if use.n >= MIN_PROBLEMS and deciding.too_unsure:
-        return GraphUse("inconclusive", "unsure", use.n)
-    if use.verdict != "graph_unused":
+def decided_use(certification: Certification) -> GraphUse:
+    """By the primary metric. Answers are said not to need the graph only by a certificate."""
+    metric, obstacle = certification.metric, certification.obstacle
+    use = graph_use(metric.runs, metric.name, metric.gains())
+    if obstacle in ("cut_off", "no_answers"):
+        return GraphUse("inconclusive", obstacle, use.n)
+    if metric.name == DISTANCE or use.cause not in ("no_gain", "noisy"):
         return use
-    if max(deciding.unsure(NONE), deciding.unsure(FULL)) > NEGLIGIBLE_SCORE:
-        return GraphUse("inconclusive", "unsure", use.n)
-    others = (graph_use(runs, metric) for metric in ("distance", *GOLD) if runs.scored(metric))
-    if deciding.disputes(NONE) or any(other.verdict == "graph_used" for other in others):
-        return GraphUse("inconclusive", "disputed", use.n)
-    return use
+    none = certification.race.none
+    if none.state == "certified":
+        return GraphUse("graph_unused", "no_gain", use.n)
+    needed = max(use.problems_needed or 0, none.soonest)
+    return GraphUse("inconclusive", "noisy", use.n, needed)
 
 
 def noise_floor(runs: Runs, decided: GraphUse) -> NoiseFloor:

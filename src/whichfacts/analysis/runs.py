@@ -14,6 +14,7 @@ from whichfacts.analysis import distances
 from whichfacts.analysis.distances import Embed, cross_distance, mean_of, same_distance, vectors
 from whichfacts.core.conditions import FULL, NONE, Condition, Step
 from whichfacts.core.errors import InputError
+from whichfacts.core.search_plan import Limit, distinct, place_in_order
 from whichfacts.core.stats import Estimate, Floats, mean_interval, ratio_interval
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS, SHOWN
@@ -29,14 +30,17 @@ class Options:
     """The choices that a reader may make after the runs.
 
     Attributes:
-        margin: The recovery that a budget must be shown to exceed.
+        max_loss: The most points that a budget may lose. Without it, a search keeps its own limit
+            and a study has the default.
+        margin: The recovery that a study's budget must be shown to exceed.
         alpha: The error rate of tests; intervals cover `1 - alpha`.
         paper_zeros: Count a score against an empty graph as 0, as the paper does.
         second_encoder: An encoder with which to embed the stored outputs again (Table 21).
         contrasts: The pairs of conditions `(a, b)` of the family `requested`.
     """
 
-    margin: float = 0.8
+    max_loss: float | None = None
+    margin: float | None = None
     alpha: float = 0.05
     seed: int = 0
     paper_zeros: bool = False
@@ -44,12 +48,16 @@ class Options:
     contrasts: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 < self.margin < 1:
-            raise InputError(f"margin must lie between 0 and 1, such as 0.8; got {self.margin}.")
+        Limit.of(self.max_loss, self.margin)
         if not 0.001 <= self.alpha < 0.5:
             raise InputError(f"alpha must be from 0.001 to under 0.5; got {self.alpha}.")
         if self.seed < 0:
             raise InputError(f"seed must be 0 or more; got {self.seed}.")
+
+    @property
+    def limit(self) -> Limit:
+        """What a certificate must show."""
+        return Limit.of(self.max_loss, self.margin)
 
 
 class Runs:
@@ -186,9 +194,11 @@ class Runs:
     def _column(self, name: str) -> NDArray[Any]:
         if name == "status":  # as a number, whether the reply failed
             return (~self.ok).astype(float)
+        if name == "overflow":
+            return np.asarray(self.table["status"] == "overflow", dtype=float)
         if name == "output":
             return np.where(self.ok, self.table[name].to_numpy(dtype=object), np.array(None))
-        if name == "shown":
+        if name in ("shown", "prompt_hash"):
             return np.asarray(self.table[name].fillna(""), dtype=object)
         if name not in self.table:
             return np.full(len(self.table), np.nan)
@@ -211,7 +221,14 @@ def by_model(table: pd.DataFrame, options: Options, embed: Embed | None = None) 
 def models_of(trials: Trials, options: Options) -> list[Runs]:
     """The runs of each model of a study, with distances by its encoder or else by terms."""
     embed = distances.stored(trials.embeddings) if trials.embeddings else distances.lexical
-    return by_model(trials.table, options, embed)
+    counted = ~trials.table["problem"].isin(repeated_problems(trials))
+    return by_model(trials.table[counted], options, embed)
+
+
+def repeated_problems(trials: Trials) -> set[str]:
+    """The ids of the problems that ask what another does. Equal requests are one observation."""
+    in_order = sorted(trials.problems.values(), key=lambda problem: place_in_order(problem.id))
+    return trials.problems.keys() - {problem.id for problem in distinct(in_order)}
 
 
 def is_baseline(condition: Condition) -> bool:

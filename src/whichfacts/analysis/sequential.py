@@ -1,170 +1,247 @@
-"""Where a budget search stands on the scores so far, and what it should ask for next.
+"""The test of one context against the full one, and what a search should ask for next.
 
-A candidate suffices if it beats no context and its mean score is above `margin * full +
-(1 - margin) * none`. Each has its own share of the error rate and sees the problems in one fixed
-order. So the chance of any false certificate is bounded, whichever are run and whenever they stop.
+Each candidate has its own share of the error rate and sees the problems in one fixed order. So all
+the bounds hold together, whichever candidates are run and whenever they stop.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal, Self
 
-from whichfacts.analysis.betting import expected_at, more_at_best, shown_at
-from whichfacts.analysis.budget import Verdict
-from whichfacts.analysis.floor import MIN_PROBLEMS, NEGLIGIBLE_SCORE
+import numpy as np
+
+from whichfacts.analysis import betting
+from whichfacts.analysis.distances import mean_of
+from whichfacts.analysis.primary_metric import NEGLIGIBLE_SCORE
 from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.core.search_plan import Search
+from whichfacts.core.search_plan import Limit, Search
 from whichfacts.core.stats import Floats
 
-State = Literal["untried", "open", "behind", "certified", "disputed", "refuted"]
+Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
+State = Literal["untried", "open", "behind", "certified", "refuted"]
+
+MIN_PROBLEMS = 10
+"""With fewer problems nothing is certified, and no graph is called unused."""
 
 FIRST_LOOK = 8
-"""The problems that a later candidate is tried on before any more are planned for it."""
+"""The problems that a context is tried on before any more are planned for it."""
+
+FORECAST_FROM = 32
+"""With fewer problems, no candidate is given up on a forecast."""
 
 WIDEST = 4
 """The most candidates that run side by side."""
 
-DOUBT = 0.05
-"""The error rate of the judgement that a candidate is behind, which only moves it down the list."""
 
-FORECAST_FROM = 64
-"""With fewer problems, no candidate is given up on a forecast."""
-
-
-class Scores(NamedTuple):
-    """A candidate on the first problems of the order, from 0 to 1.
+@dataclass(frozen=True, eq=False)
+class LossTest:
+    """One context on the first problems of the order. A problem that is not compared has NaN.
 
     Attributes:
-        sure: With an unsure reply as lost, which is what a certificate rests on.
-        hopeful: With an unsure reply as kept, which is what a refutation rests on.
-        disputed: Whether another reading of the replies contradicts these scores.
+        losses: From -1 to 1, with each reply that cannot be read counted against the context.
+        least_losses: With those counted for it, which is what a refutation rests on.
+        unrepeated: `losses`, without the problems on which it repeats an earlier request.
+        gains: Of the full context over none, which only a margin needs.
+        alpha: The error rate of a refutation. All must be refuted, so that needs no correction.
+        share: The part of `alpha` that its certificate and its bound may spend.
     """
 
-    sure: Floats
-    hopeful: Floats
-    disputed: bool = False
+    losses: Floats
+    least_losses: Floats
+    unrepeated: Floats
+    gains: Floats
+    limit: Limit
+    alpha: float
+    share: float = 1.0
 
+    @classmethod
+    def untried(cls, limit: Limit, alpha: float, share: float = 1.0) -> Self:
+        """The test of a context that has yet to run."""
+        nothing = np.empty(0)
+        return cls(nothing, nothing, nothing, nothing, limit, alpha, share)
 
-@dataclass(frozen=True)
-class Standing:
-    """One candidate after `n` problems.
+    @property
+    def reach(self) -> int:
+        """How far down the order it has run."""
+        return len(self.losses)
 
-    Attributes:
-        state: It is `behind` once shown to be, at best, close to the margin.
-        soonest: The problems, in all, that would certify it if it lost no further answer.
-        expected: The problems, in all, that would decide it if it went on as it has.
-    """
+    @property
+    def n(self) -> int:
+        """The problems on which it was compared with the full context."""
+        return int(np.isfinite(self.losses).sum())
 
-    state: State = "untried"
-    n: int = 0
-    soonest: int = FIRST_LOOK
-    expected: float = inf
+    @property
+    def loss(self) -> float:
+        """The measured loss, in points."""
+        return 100 * float(mean_of(self.losses))
+
+    @cached_property
+    def bound(self) -> float:
+        """The most points that it loses on problems like these, unless chance has misled us."""
+        if self.n < MIN_PROBLEMS:
+            return 100.0
+        alpha, samples = self.alpha * self.share, (self.losses, self.unrepeated)
+        return round(100 * max(betting.upper_bound(losses, alpha) for losses in samples), 2)
+
+    @cached_property
+    def state(self) -> State:
+        """It is `behind` once shown to lose over half of what the limit allows."""
+        if not self.reach:
+            return "untried"
+        shown = (betting.is_positive(claim, self.alpha * self.share) for claim in self._claims)
+        if self.n >= MIN_PROBLEMS and all(shown):
+            return "certified"
+        if self.exceeds(self.least_losses):
+            return "refuted"
+        return "behind" if self.exceeds(self.losses, of_limit=0.5) else "open"
+
+    @property
+    def soonest(self) -> int:
+        """The problems, in all, that would certify it if it lost no further answer."""
+        flawless = _slacks(np.zeros(1), np.ones(1), self.limit)
+        slacks = _slacks(self.losses, self.gains, self.limit)
+        more = max(
+            betting.more_at_best(slack, best[0], self.alpha * self.share)
+            for slack, best in zip(slacks, flawless, strict=True)
+        )
+        return self.reach + max(more, MIN_PROBLEMS - self.n)
+
+    @property
+    def to_certify(self) -> float:
+        """The problems, in all, that would certify it if it went on as it has; or infinity."""
+        return max(betting.expected_at(claim, self.alpha * self.share) for claim in self._claims)
+
+    @property
+    def to_decide(self) -> float:
+        """The same for a certificate or a refutation."""
+        excesses = _excesses(self.least_losses, self.gains, self.limit)
+        return min(self.to_certify, *(betting.expected_at(e, self.alpha) for e in excesses))
+
+    @property
+    def hangs_on_unread(self) -> bool:
+        """Whether its measured loss is over the limit only for replies that could not be read."""
+        most, least = (
+            max(map(mean_of, _excesses(losses, self.gains, self.limit)))
+            for losses in (self.losses, self.least_losses)
+        )
+        return bool(least < 0 <= most)
+
+    def exceeds(self, losses: Floats, of_limit: float = 1.0) -> bool:
+        """Whether `losses` are shown to be over that part of the limit."""
+        excesses = _excesses(losses, self.gains, self.limit, of_limit)
+        return any(betting.is_positive(excess, self.alpha / len(excesses)) for excess in excesses)
+
+    @cached_property
+    def _claims(self) -> list[Floats]:
+        """What must each have a positive mean. All must, so they need no correction."""
+        claims = _slacks(self.losses, self.gains, self.limit)
+        claims += _slacks(self.unrepeated, self.gains, self.limit)
+        if self.limit.margin is not None:  # a share of no gain is no certificate
+            claims.append(self.gains - self.losses)
+        return claims
 
 
 @dataclass(frozen=True, eq=False)
 class Race:
-    """A search, with the scores of the baseline and of each candidate, in the problems' order."""
+    """The tests of a search: of no context, and of each candidate in its order."""
 
     search: Search
-    none: Floats
-    full: Floats
-    pruned: Sequence[Scores]
+    none: LossTest
+    tests: Mapping[Condition, LossTest]
+    full_reach: int
 
-    @property
-    def n(self) -> int:
-        """The problems on which the baseline has run."""
-        return min(len(self.none), len(self.full))
-
-    @cached_property
-    def standings(self) -> list[Standing]:
-        """Of each candidate."""
-        return [
-            self._standing(own, candidate.share) if len(own.sure) or not place else Standing()
-            for place, (own, candidate) in enumerate(
-                zip(self.pruned, self.search.candidates, strict=True)
-            )
-        ]
+    @classmethod
+    def start(cls, search: Search) -> Self:
+        """A search before its first reply."""
+        limit, alpha = search.limit, search.alpha
+        tests = {c.condition: LossTest.untried(limit, alpha, c.share) for c in search.candidates}
+        return cls(search, LossTest.untried(negligible(limit), alpha), tests, 0)
 
     @cached_property
-    def graph_helps(self) -> bool | None:
-        """Whether the full graph is shown to beat none, or to add next to nothing; else None."""
-        helps, idle = (shown_at(claim, self.search.alpha) for claim in self._graph_claims)
-        return None if min(helps, idle) == inf else helps <= idle
+    def context_helps(self) -> bool | None:
+        """Whether leaving it out is shown to lose something, or next to nothing; else None."""
+        if self.none.state == "certified":
+            return False
+        return betting.is_positive(self.none.losses, self.search.alpha) or None
 
     @cached_property
     def verdict(self) -> Verdict:
         """What is shown so far."""
-        states = {standing.state for standing in self.standings}
+        states = {test.state for test in self.tests.values()}
+        if self.context_helps is False:
+            return "graph_unused"
         if "certified" in states:
             return "sufficient"
-        if self.graph_helps is False and self.n >= MIN_PROBLEMS:
-            return "graph_unused"
-        return "needs_full_graph" if self.graph_helps and states == {"refuted"} else "inconclusive"
-
-    @property
-    def problems_needed(self) -> float:
-        """About how many problems would decide an open search; infinite if there is no telling."""
-        graph = min(expected_at(claim, self.search.alpha) for claim in self._graph_claims)
-        own = (s.expected for s in self.standings if s.state in ("open", "behind"))
-        return max(min(own, default=0), 0 if self.graph_helps else graph, self.n + 1)
+        return "needs_full_graph" if states == {"refuted"} else "inconclusive"
 
     def wanted(self) -> dict[Condition, int]:
-        """On how many problems of the order each condition should be run. Empty at the end.
+        """On how many problems of the order each context should be run. Empty at the end.
 
-        That is a little past the least that could decide, so that a server is not left idle and
-        little is asked in vain.
+        That is the least that could decide, so that little is asked in vain.
         """
-        total, wanted = len(self.search.problems), {}
-        for place in self._contenders():
-            own = self.standings[place]
-            reach = max(own.soonest, own.n + max(own.n // 3, FIRST_LOOK // 2))
-            wanted[self.search.candidates[place].condition] = min(reach, total)
-        graph_is_open = self.verdict == "inconclusive" and self.graph_helps is None
-        further = min(self.n + max(self.n // 3, FIRST_LOOK), total) if graph_is_open else 0
-        baseline = max(wanted.values(), default=further)
-        return {FULL: baseline, NONE: baseline, **wanted} if wanted or further > self.n else {}
+        total = len(self.search.problems)
+        wanted = {c: min(self._next_reach(c), total) for c in self._contenders()}
+        full = max([self.full_reach, *wanted.values()])
+        if self.search.limit.margin is not None and wanted:
+            wanted[NONE] = full
+        elif self.context_helps is None:
+            further = self.none.reach + max(self.none.reach // 3, FIRST_LOOK)
+            if self.verdict == "inconclusive" and not wanted and self.none.to_certify <= total:
+                full = max(full, min(further, total))
+            if self.none.reach < full:
+                wanted[NONE] = min(further, full)
+        return {FULL: full, **wanted} if wanted else {}
 
-    def _standing(self, own: Scores, share: float) -> Standing:
-        n, margin, alpha = min(len(own.sure), self.n), self.search.margin, self.search.alpha
+    def _next_reach(self, condition: Condition) -> int:
+        test = self.tests[condition]
+        if not test.reach:
+            return FIRST_LOOK if self.full_reach else 2 * FIRST_LOOK
+        # One that beats the full context is certified before a flawless one would be.
+        enough = int(min(test.soonest, test.to_certify))
+        return max(enough, test.reach + max(test.reach // 8, FIRST_LOOK // 2))
 
-        def bar(recovery: float) -> Floats:
-            return recovery * self.full[:n] + (1 - recovery) * self.none[:n]
-
-        # Both claims must hold, and all candidates must be refuted, so neither needs a correction.
-        claims = own.sure[:n] - bar(margin), own.sure[:n] - bar(0)
-        shortfall = bar(margin) - own.hopeful[:n]
-        certified = max(MIN_PROBLEMS, *(shown_at(claim, alpha * share) for claim in claims))
-        refuted = shown_at(shortfall, alpha)
-        state: State = "open" if n else "untried"
-        if certified <= min(n, refuted):
-            state = "disputed" if own.disputed else "certified"
-        elif refuted <= n:
-            state = "refuted"
-        elif shown_at(bar((1 + margin) / 2) - own.sure[:n], DOUBT) <= n:
-            state = "behind"
-        soonest = max(n + more_at_best(claims[0], 1 - margin, alpha * share), MIN_PROBLEMS)
-        to_certify = max(expected_at(claim, alpha * share) for claim in claims)
-        return Standing(state, n, soonest, min(to_certify, expected_at(shortfall, alpha)))
-
-    def _contenders(self) -> list[int]:
+    def _contenders(self) -> list[Condition]:
         """The candidates to run now: one at first, and one more for each that has dropped out."""
-        total, states = len(self.search.problems), [own.state for own in self.standings]
-        live = [(place, own) for place, own in enumerate(self.standings) if own.n < total]
+        total, states = len(self.search.problems), [test.state for test in self.tests.values()]
+        live = {c: test for c, test in self.tests.items() if test.reach < total}
         if self.verdict == "sufficient":  # one ahead of it in the list may still win
-            return [i for i, own in live if own.state == "open" and i < states.index("certified")]
-        if self.verdict != "inconclusive" or (self.n == total and not self.graph_helps):
+            ahead = list(self.tests)[: states.index("certified")]
+            return [c for c in ahead if c in live and live[c].state == "open"]
+        # Where a candidate that loses nothing has run out of problems, so would any other.
+        too_few = any(t.reach == total and not (t.losses > 0).any() for t in self.tests.values())
+        if self.verdict != "inconclusive" or too_few:
             return []
-        fresh = [place for place, own in live if own.state in ("untried", "open")]
+        hopeful = [c for c, test in live.items() if test.state in ("untried", "open")]
         behind = [
-            place
-            for place, own in live
-            if own.state == "behind" and (own.n < FORECAST_FROM or own.expected <= 2 * total)
+            c
+            for c, test in live.items()
+            if test.state == "behind" and (test.reach < FORECAST_FROM or test.to_decide <= total)
         ]
-        return (fresh or behind)[: min(1 + len(states) - len(fresh), WIDEST)]
+        return (hopeful or behind)[: min(1 + len(states) - len(hopeful), WIDEST)]
 
-    @property
-    def _graph_claims(self) -> tuple[Floats, Floats]:
-        gain = self.full[: self.n] - self.none[: self.n]
-        return gain, (NEGLIGIBLE_SCORE - gain) / (1 - NEGLIGIBLE_SCORE)
+
+def negligible(limit: Limit) -> Limit:
+    """What leaving the context out may lose, if the context is to be called unused."""
+    return Limit(min(limit.max_loss or inf, 100 * NEGLIGIBLE_SCORE))
+
+
+def _slacks(losses: Floats, gains: Floats, limit: Limit) -> list[Floats]:
+    """For each part of the limit, how far each loss stays under it."""
+    slacks = []
+    if limit.max_loss is not None:
+        slacks.append(betting.below(losses, limit.max_loss / 100))
+    if limit.margin is not None:
+        slacks.append((1 - limit.margin) * gains - losses)
+    return slacks
+
+
+def _excesses(losses: Floats, gains: Floats, limit: Limit, of_limit: float = 1.0) -> list[Floats]:
+    """For each part of the limit, how far each loss goes over it."""
+    excesses = []
+    if limit.max_loss is not None:
+        excesses.append(betting.below(-losses, -of_limit * limit.max_loss / 100))
+    if limit.margin is not None:
+        excesses.append(losses - of_limit * (1 - limit.margin) * gains)
+    return excesses

@@ -2,27 +2,30 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
 from inspect_ai.solver import Solver
 
 from whichfacts.analysis import runs as analysis
+from whichfacts.analysis.checks import answers_pruned
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.sequential import Race, Scores
+from whichfacts.analysis.sequential import Race
 from whichfacts.api import preparing
 from whichfacts.api.hypotheses import plan_search
 from whichfacts.api.inputs import as_list, load_setup, model_spec
 from whichfacts.api.reports import write_report
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.facts import Problem
+from whichfacts.core.printing import tell
 from whichfacts.core.search_plan import CONTROL, Search
 from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.build import Job
 from whichfacts.experiments.harness.setup import Setup
-from whichfacts.report.advice import progress
+from whichfacts.report.advice import by_the_labels, problems_needed, progress, promise
 from whichfacts.report.results import Result
 from whichfacts.study.forecast import search_forecast
 from whichfacts.study.logged import Run
@@ -45,7 +48,8 @@ def find_budget(
     selector: str | Path | Sequence[str | Path] = (),
     k: int | Sequence[int] = (),
     tokens: int | Sequence[int] = (),
-    margin: float = analysis.Options.margin,
+    max_loss: float | None = None,
+    margin: float | None = None,
     solver: str | Solver | list[Solver] | None = None,
     judge: str | None = None,
     limit: int | None = None,
@@ -68,7 +72,8 @@ def find_budget(
         selector: Names, or files that `whichfacts learn` wrote. `random` is only a control.
         k: Sizes in facts. Each selector at each size is a candidate.
         tokens: Sizes in tokens.
-        margin: The share of what the graph adds that a candidate must be shown to keep.
+        max_loss: The most points that a candidate may lose against the full context; 5 by default.
+        margin: Instead, the share of what the graph adds that a candidate must be shown to keep.
         check: Use no stored reply, so that the verdict is about the model as it is now.
         dry_run: Print the least and the most that the search can cost, and give None.
 
@@ -78,7 +83,7 @@ def find_budget(
     """
     names = dict.fromkeys(as_list(model))
     specs = [model_spec(name, max_tokens, max_connections, timeout) for name in names]
-    chosen = analysis.Options(margin)
+    chosen = analysis.Options(max_loss, margin)
     setup, problems = load_setup(str(data), options, limit)
     setup = preparing.extended(setup, solver, [], judge)
     folder = preparing.folder_for(out, str(data), setup, suffix="budget")
@@ -87,7 +92,13 @@ def find_budget(
         found, journal = folder.survey(), Journal(folder.journal_path)
         setup = preparing.as_folder_began(setup, found, journal)
         sizes = as_list(k), as_list(tokens)
-        search = plan_search(setup, problems, as_list(selector), *sizes, chosen, options)
+        search, fresh = plan_search(setup, problems, as_list(selector), *sizes, chosen, options)
+        pruned = cache(partial(_answers_pruned, setup, fresh))
+        first = search.candidates[0]
+        say = print if dry_run else tell
+        say(problems_needed(search.limit, first.share, len(search.problems)))
+        for sentence in by_the_labels(first.condition, *pruned(first.condition)):
+            say(sentence)
         plan = Plan(setup, _logged_jobs(search, setup, found), {})
         resumption = resume(plan, specs, found, journal, retry_failed=retry_failed)
         preparing.check_displacement(resumption, folder, replace=replace, dry_run=dry_run)
@@ -95,7 +106,7 @@ def find_budget(
             preparing.put_in_order(resumption, setup, folder, journal)
         found = folder.survey() if resumption.outdated else found
         sound = [run for run in found.runs if run.path not in resumption.replaced]
-        searches = [(spec, _rounds(search, setup, spec, sound)) for spec in specs]
+        searches = [(spec, _rounds(search, setup, spec, sound, pruned)) for spec in specs]
         if dry_run:
             for spec, rounds in searches:
                 spec.warn()
@@ -122,25 +133,39 @@ def _logged_jobs(search: Search, setup: Setup, found: Survey) -> tuple[Job, ...]
     for run in found.runs:
         if (condition := Condition.parse(run.condition)) in ours or CONTROL in condition.selectors:
             logged[condition] |= run.planned & setup.problems.keys()
-    return tuple(job_of(c, sorted(ids), setup, search.replicates) for c, ids in logged.items())
+    return tuple(job_of(c, sorted(ids), setup, search) for c, ids in logged.items())
 
 
-def _rounds(search: Search, setup: Setup, spec: ModelSpec, sound: Sequence[Run]) -> Rounds:
+def _answers_pruned(
+    setup: Setup, problems: Sequence[Problem], condition: Condition
+) -> tuple[int, int]:
+    labelled = [problem for problem in problems if problem.answers or problem.gold]
+    trials, _ = setup.trials(condition, labelled)
+    return answers_pruned((trial.problem, trial.context.facts) for trial in trials)
+
+
+def _rounds(
+    search: Search,
+    setup: Setup,
+    spec: ModelSpec,
+    sound: Sequence[Run],
+    pruned: Callable[[Condition], tuple[int, int]],
+) -> Rounds:
     """The search of one model, which goes on from its logs."""
     own = [run for run in sound if run.model == spec.name]
     search = dataclasses.replace(search, price=spec.cost(10**6, 0) if spec.price else None)
     if last := latest_search(own):
+        if last.limit != search.limit:
+            tell(f"note: {spec.name}'s last search here had to {promise(last.limit)}.")
         search = dataclasses.replace(search, serial=last.serial + (last != search))
 
     def wanted(runs: Sequence[Run]) -> Mapping[Condition, int]:
         if not any(run.rows for run in runs):
-            nothing = np.empty(0)
-            untried = [Scores(nothing, nothing)] * len(search.candidates)
-            return Race(search, nothing, nothing, untried).wanted()
+            return Race.start(search).wanted()
         trials = combine(Survey(list(runs)), None)
         trials = dataclasses.replace(trials, searches={spec.name: search})
-        searched = Evidence(trials, analysis.Options()).searched[spec.name]
+        searched = Evidence(trials, analysis.Options()).certifications[spec.name]
         show(f"{spec.name}: {progress(searched)}")
         return searched.wanted()
 
-    return Rounds(search, setup, own, wanted)
+    return Rounds(search, setup, own, wanted, pruned)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from whichfacts.analysis import runs as analysis
-from whichfacts.analysis.budget import MIN_SAVING
 from whichfacts.api.selection import seen_by
 from whichfacts.core.conditions import Budget
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.printing import tell
 from whichfacts.core.prompts import context_tokens
-from whichfacts.core.search_plan import CONTROL, Search
+from whichfacts.core.search_plan import CONTROL, MIN_SAVING, Search, distinct, place_in_order
 from whichfacts.experiments.harness.setup import Options, Setup
 from whichfacts.metrics.judgements import gradable
 from whichfacts.report.wording import count, listed, sized
@@ -33,8 +32,8 @@ def plan_search(
     tokens: Sequence[object],
     chosen: analysis.Options,
     options: Options,
-) -> Search:
-    """The search over each of `selectors` at each size. No language model is asked."""
+) -> tuple[Search, list[Problem]]:
+    """The search over each of `selectors` at each size, and the problems new to all of them."""
     names = dict.fromkeys(
         map(checked_selector, selectors or (*USUAL_SELECTORS, *SELECTORS.plugged))
     )
@@ -43,12 +42,12 @@ def plan_search(
     budgets = [Budget.of(k=k) for k in ks or (() if tokens else USUAL_KS)]
     budgets += [Budget.of(tokens=size) for size in tokens]
     fresh = _unseen(problems, [*rivals, options.get("extract") or ""])
-    alike, replicates = _of_one_kind(fresh, judged=bool(setup.judge))
+    alike, replicates = _of_one_kind(_unrepeated(fresh), judged=bool(setup.judge))
     parts = split(alike, len(rivals) * len(set(budgets)))
     rows = selector_table(
-        parts.scouts, rivals, [*dict.fromkeys(budgets)], setup.corpus.domain, setup.verbalizer
+        parts.ordering, rivals, [*dict.fromkeys(budgets)], setup.corpus.domain, setup.verbalizer
     )
-    whole = fmean(context_tokens(problem.facts, setup.verbalizer) for problem in parts.scouts)
+    whole = fmean(context_tokens(problem.facts, setup.verbalizer) for problem in parts.ordering)
     if not (rows := [row for row in rows if row.tokens <= (1 - MIN_SAVING) * whole]):
         raise InputError(
             f"No size saves {MIN_SAVING:.0%} of the context, which has about {whole:.0f} tokens. "
@@ -59,16 +58,17 @@ def plan_search(
         f"{count(len(candidates), 'candidate')} for {count(len(parts.tested), 'problem')}, "
         f"in this order: {listed((sized(c.condition) for c in candidates), 3)}"
     )
-    return Search(
+    search = Search(
         candidates,
         tuple(problem.id for problem in parts.tested),
-        chosen.margin,
+        chosen.limit,
         chosen.alpha,
         replicates,
         control=CONTROL in names,
         learned_from=len(problems) - len(fresh),
-        scouts=len(parts.scouts) * parts.held_out,
+        held_out=len(parts.ordering) if parts.held_out else 0,
     )
+    return search, fresh
 
 
 def _unseen(problems: Sequence[Problem], selectors: Sequence[str]) -> list[Problem]:
@@ -82,6 +82,14 @@ def _unseen(problems: Sequence[Problem], selectors: Sequence[str]) -> list[Probl
     if seen:
         tell(f"note: Left out {count(len(seen), 'problem')} that a selector learned from.")
     return [problem for problem in problems if problem.id not in seen]
+
+
+def _unrepeated(problems: Sequence[Problem]) -> list[Problem]:
+    """Equal requests are one observation."""
+    kept = distinct(sorted(problems, key=lambda problem: place_in_order(problem.id)))
+    if repeats := len(problems) - len(kept):
+        tell(f"note: Left out {count(repeats, 'problem')} with another's question and facts.")
+    return kept
 
 
 def _of_one_kind(problems: Sequence[Problem], *, judged: bool) -> tuple[list[Problem], int]:

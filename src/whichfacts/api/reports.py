@@ -19,7 +19,8 @@ def write_report(
     trials: Trials,
     out: str | Path,
     *,
-    margin: float = Options.margin,
+    max_loss: float | None = None,
+    margin: float | None = None,
     alpha: float = Options.alpha,
     seed: int = Options.seed,
     contrasts: Iterable[Sequence[str]] = (),
@@ -30,7 +31,8 @@ def write_report(
 
     Args:
         out: A folder or a URL. Blind ratings that were imported into it are included.
-        margin: The recovery that a budget must be shown to exceed.
+        max_loss: The most points that a budget may lose: 5, or what a search was run under.
+        margin: Instead, the recovery that a study's budget must be shown to exceed.
         alpha: The error rate of tests; intervals cover `1 - alpha`.
         seed: Of the resampling.
         contrasts: Pairs of conditions `(a, b)` to test, as the family `requested`.
@@ -39,7 +41,7 @@ def write_report(
         InputError: A condition of `contrasts` was not run. Nothing is written then.
     """
     out = str(out).rstrip("/")
-    options = Options(margin, alpha, seed, contrasts=named_pairs(contrasts))
+    options = Options(max_loss, margin, alpha, seed, contrasts=named_pairs(contrasts))
     return write_results(Evidence(trials, options), out, read_ratings(out))
 
 

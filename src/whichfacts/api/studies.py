@@ -14,8 +14,10 @@ from whichfacts.core import garbage
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.printing import tell
+from whichfacts.core.search_plan import Limit, distinct
 from whichfacts.experiments.harness import DEFAULT_DATA, Options
 from whichfacts.experiments.harness.steps import checked
+from whichfacts.report.advice import problems_needed
 from whichfacts.report.results import Result
 from whichfacts.study.folder import Folder
 from whichfacts.study.forecast import forecast
@@ -25,6 +27,8 @@ from whichfacts.study.resuming import Resumption, resume
 from whichfacts.study.running import run_model
 from whichfacts.subjects.journal import Journal
 from whichfacts.subjects.serving import Spent
+
+_KEPT = Condition.of("keep", ANY, ANY)
 
 
 @garbage.held()
@@ -40,6 +44,8 @@ def run_study(
     scorer: str | Scorer | Sequence[str | Scorer] = (),
     judge: str | None = None,
     contrast: Sequence[Sequence[str]] = (),
+    max_loss: float | None = None,
+    margin: float | None = None,
     replicates: int = 2,
     limit: int | None = None,
     shard: str | None = None,
@@ -64,6 +70,8 @@ def run_study(
         scorer: Inspect scorers, or what `--scorer` takes. Each adds columns to the results.
         judge: A model that says which replies are correct, or the same as the full graph's.
         contrast: Pairs of conditions to test against each other. They are run too.
+        max_loss: The most points that a budget may lose against the full context; 5 by default.
+        margin: Instead, the share of what the graph adds that it must be shown to keep.
         max_cost: The most US dollars that this call spends. It then reports on what it has.
         dry_run: Print what would be sent, and give None.
         replace: Let this study's settings displace results that it does not make again.
@@ -77,6 +85,7 @@ def run_study(
         model_spec(name, max_tokens, max_connections, timeout).configured(batch=batch or None)
         for name in dict.fromkeys(as_list(model))
     ]
+    loss_limit = Limit.of(max_loss, margin)
     replicates = whole_number("--replicates", replicates)
     setup, problems = load_setup(str(data), options, limit)
     setup = preparing.extended(setup, solver, as_list(scorer), judge)
@@ -94,6 +103,9 @@ def run_study(
         plan = make_plan(setup, chosen, problems, replicates)
         tell(*(f"skipping {condition}: {reason}" for condition, reason in plan.skipped.items()))
         _check_runnable(pairs, plan)
+        if kept := sum(job.condition.matches(_KEPT) for job in plan.jobs):
+            say = print if dry_run else tell
+            say(problems_needed(loss_limit, 1 / kept, len(distinct(problems))))
         resumption = resume(plan, specs, found, journal, retry_failed=retry_failed)
         preparing.check_displacement(resumption, folder, replace=replace, dry_run=dry_run)
         if dry_run:
@@ -105,7 +117,11 @@ def run_study(
         spent = _run(resumption, plan, folder, journal)
         trials = preparing.trials_in(folder, spent)
         result = write_report(
-            trials, folder.location, contrasts=[(str(a), str(b)) for a, b in pairs]
+            trials,
+            folder.location,
+            max_loss=max_loss,
+            margin=margin,
+            contrasts=[(str(a), str(b)) for a, b in pairs],
         )
     if not spent:
         preparing.check_scored(trials, specs, folder)

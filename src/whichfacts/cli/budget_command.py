@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.analysis.runs import Options
 from whichfacts.api.budgets import find_budget
 from whichfacts.api.hypotheses import USUAL_KS, USUAL_SELECTORS
 from whichfacts.api.inputs import model_spec
+from whichfacts.cli.options import add_limit_options
 from whichfacts.cli.setup_options import add_run_options, keywords
 from whichfacts.core.errors import InputError
 from whichfacts.core.printing import printable
@@ -25,13 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         (["--tokens"], "N", "a size in tokens"),
     ):
         add(*flags, action="append", default=[], metavar=metavar, help=summary)
-    add(
-        "--margin",
-        type=float,
-        default=Options.margin,
-        metavar="X",
-        help="the share of what the graph adds that must be kept (default: %(default)s)",
-    )
+    add_limit_options(parser)
 
 
 def run(args: Namespace) -> int:

@@ -1,10 +1,11 @@
-"""The flags that say which problems to load, shared by the commands."""
+"""The flags that commands share: which problems to load, and what to certify."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import fields
 
 from whichfacts.core.printing import tell
+from whichfacts.core.search_plan import DEFAULT_MAX_LOSS
 from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 
 _FLAGS = {
@@ -32,6 +33,24 @@ def add_data_options(parser: ArgumentParser) -> None:
             group.add_argument(flag, metavar=metavar, default=field.default, help=summary)
         else:
             group.add_argument(flag, action="store_true", help=summary)
+
+
+def add_limit_options(parser: ArgumentParser) -> None:
+    """Add the flags that say what a certificate must show."""
+    add = parser.add_argument_group("certificate").add_argument
+    add(
+        "--max-loss",
+        type=float,
+        metavar="POINTS",
+        help="the most that may be lost against the full context, out of 100 "
+        f"(default: {DEFAULT_MAX_LOSS:g}; a report keeps a search's own limit)",
+    )
+    add(
+        "--margin",
+        type=float,
+        metavar="X",
+        help="instead, the share of what the graph adds that must be kept, such as 0.8",
+    )
 
 
 def data_spec(args: Namespace) -> DataSpec:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from whichfacts.analysis.runs import Options, named_pairs
 from whichfacts.api.reports import report_logs
+from whichfacts.cli.options import add_limit_options
 from whichfacts.report.terminal import print_summary
 from whichfacts.report.writing import EXPORTS, export
 
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         help="also write each figure as pdf or svg, or each table as tex; may be repeated",
     )
+    add_limit_options(parser)
     add = parser.add_argument_group("analysis").add_argument
     add(
         "--contrast",
@@ -27,12 +29,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         help="also test condition A against B, with correction; may be repeated",
-    )
-    add(
-        "--margin",
-        type=float,
-        default=Options.margin,
-        help="the recovery that a budget must be shown to exceed (default: %(default)s)",
     )
     add(
         "--alpha",
@@ -56,7 +52,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     pairs = named_pairs(args.contrast)
     options = Options(
-        args.margin, args.alpha, args.seed, args.paper_zeros, args.second_encoder, pairs
+        args.max_loss,
+        args.margin,
+        args.alpha,
+        args.seed,
+        args.paper_zeros,
+        args.second_encoder,
+        pairs,
     )
     result, out = report_logs(args.log_dirs, args.out, options)
     print_summary(result)

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from whichfacts.api.studies import run_study
+from whichfacts.cli.options import add_limit_options
 from whichfacts.cli.setup_options import add_run_options, keywords
 from whichfacts.core.printing import printable
 from whichfacts.experiments import EXPERIMENTS
@@ -13,6 +14,7 @@ from whichfacts.study.presets import PRESETS
 def add_arguments(parser: ArgumentParser) -> None:
     """The flags of `study`."""
     add_run_options(parser)
+    add_limit_options(parser)
     add = parser.add_argument
     add(
         "--preset", choices=PRESETS, help="quick (the default) finds a budget; paper has everything"

@@ -7,7 +7,7 @@ statistic is one matrix product. A result depends on its own values and the seed
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import inf, nan, sqrt
+from math import nan, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -56,7 +56,10 @@ def mean_interval(values: ArrayLike, alpha: float = 0.05, seed: int = 0) -> Esti
 
 
 def sign_flip_p(differences: ArrayLike, seed: int = 0) -> float:
-    """The two-sided p-value of a paired permutation test. A tied resample counts as extreme."""
+    """The two-sided p-value of a paired permutation test. A tied resample counts as extreme.
+
+    It tests whether two conditions are exchangeable. They may not be, and yet have equal means.
+    """
     (x,) = complete(differences)
     if not len(x):
         return nan
@@ -103,27 +106,6 @@ def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, alpha: float 
     return Estimate(ratio, ratio + float((-b - root) / a), ratio + float((-b + root) / a), n)
 
 
-def share_lower_bound(
-    parts: ArrayLike, wholes: ArrayLike, against: float, alpha: float = 0.05, seed: int = 0
-) -> float:
-    """A one-sided lower bound on `mean(parts) / mean(wholes)`, for testing it `against` a share.
-
-    A t-test is far too sure when most problems recover everything and a few nothing. So this is
-    a Bayesian bootstrap with one more, adverse problem, after Gaffke (2005): a problem with no
-    part, or the worst one seen. On parts of 0 or 1 it is the Clopper-Pearson bound.
-    """
-    x, y = complete(parts, wholes)
-    if not len(x) or y.mean() <= ROUNDING:
-        return -inf
-    # Weighting by size keeps problems with nothing to recover from softening the adverse one.
-    x, y = np.append(x, 0.0), np.append(y, (y @ y) / np.abs(y).sum())
-    worst = np.argmin(x - against * y)
-    x[-1], y[-1] = x[worst], y[worst]
-    tops, bottoms = (_dirichlet_weights(len(x), seed) @ np.stack([x, y], 1).astype(np.float32)).T
-    shares = np.divide(tops, bottoms, out=np.full_like(tops, -inf), where=bottoms > 0)
-    return float(np.sort(shares)[max(int(alpha * (RESAMPLES + 1)) - 1, 0)])
-
-
 def complete(*columns: ArrayLike) -> list[Floats]:
     """`columns` without the problems for which any of them is NaN."""
     table = np.array(columns, dtype=float)
@@ -148,10 +130,3 @@ def _random_signs(n: int, seed: int) -> Floats:
 @lru_cache(maxsize=EXACT_UP_TO + 1)
 def _all_signs(n: int) -> Floats:
     return np.where((np.arange(2**n)[:, None] >> np.arange(n)) & 1, -1.0, 1.0)
-
-
-@lru_cache(maxsize=2)
-def _dirichlet_weights(n: int, seed: int) -> NDArray[np.float32]:
-    """Flat Dirichlet weights, left unnormalised because they only ever enter a ratio."""
-    rng = np.random.default_rng([seed, n])
-    return rng.standard_exponential((RESAMPLES, n), dtype=np.float32)

@@ -18,7 +18,7 @@ KEY = ["model", "problem", "condition", "replicate"]
 COLUMNS = [
     *KEY,
     "status",  # ok, or why there is no score: empty, blocked, overflow, error
-    "truncated",  # the reply hit the token limit; it is scored all the same
+    "truncated",  # the reply hit the token limit; it is scored, but certifies nothing
     "n_facts",
     "context_tokens",  # the estimated tokens of the fact lines
     "context_chars",
@@ -93,6 +93,8 @@ class Trials:
         folder: Where the logs are, if they are all in one folder.
         searches: The budget search of each model that has one.
         requests: How many the model answered in its searches.
+        answers_pruned: For a search's candidates, what `analysis.checks.answers_pruned` gives
+            over all the questions of its data.
         pruning: What `prune` needs beside a selector and a size to choose as these trials did.
         altered: By problem and condition, the facts shown that the problem's graph does not have.
     """
@@ -111,6 +113,7 @@ class Trials:
     folder: str | None = None
     searches: Mapping[str, Search] = field(default_factory=dict)
     requests: Mapping[str, int] = field(default_factory=dict)
+    answers_pruned: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     pruning: Mapping[str, Any] = field(default_factory=dict)
     altered: Mapping[tuple[str, str], tuple[Fact, ...]] = field(default_factory=dict)
 

@@ -1,130 +1,208 @@
-"""What to do about the size of the context, in plain words and as a line of Python."""
+"""A certification in plain words, and as the line of Python that acts on it."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
-from math import ceil, inf
+from dataclasses import replace
+from math import ceil
 
-from whichfacts.analysis.budget import ContextBudget
-from whichfacts.analysis.choice import Choice
-from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.recommendation import Searched
-from whichfacts.analysis.runs import MAX_FAILED
-from whichfacts.core.conditions import FULL, Condition
-from whichfacts.core.search_plan import CONTROL
-from whichfacts.report.levels import score
-from whichfacts.report.reasons import measure, stated
-from whichfacts.report.wording import count, listed, sized
+import numpy as np
 
-_OBSTACLES = {
-    "failed_baseline": f"More than {MAX_FAILED:.0%} of the replies with the full graph, or with "
-    "none, failed. Remove the cause, and run this again with --retry-failed.",
-    "unsure": "Too many replies could be judged neither way. Try --judge MODEL, or a --prompt "
-    "that asks for a short answer.",
-    "disputed": "The graph leaves the score as it is, yet it changes the replies. Read some in "
-    "the report, and try --judge MODEL.",
+from whichfacts.analysis.budget import ContextBudget, by_selector, context_budget
+from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification, Decision
+from whichfacts.analysis.primary_metric import PrimaryMetric
+from whichfacts.analysis.runs import MAX_FAILED, Options
+from whichfacts.analysis.sequential import LossTest
+from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.search_plan import CONTROL, Limit
+from whichfacts.report.wording import count, listed, points, sentence, sized
+
+CAUSES = {
+    "no_baseline": "the baseline, with the full graph and with none, was not run",
+    "overflow": f"the full context is too long for the model on over {MAX_FAILED:.0%} of the "
+    "problems, so there is no loss to measure. The scores of the smaller contexts can still be "
+    "compared. For a certificate, give the model a longer window, or give as the data the largest "
+    "context that fits",
+    "failed_baseline": f"more than {MAX_FAILED:.0%} of the baseline's replies failed. Remove the "
+    "cause, and run this again with --retry-failed",
+    "cut_off": "too many replies were cut off at the token limit before they were finished. "
+    "Raise --max-tokens",
+    "unpaired": "without gold answers, the full context needs two replicates",
+    "open_ended": "the replies are open-ended, and distance measures their wording and not their "
+    "truth. A certificate needs gold answers and --judge MODEL",
+    "no_answers": "the model answers nothing, with or without the graph. Read some replies in the "
+    "report, and check the prompt with `whichfacts graph`",
+    "no_saving": "no size tested is much smaller than the whole graph",
+    "unread": "too many replies were cut off or could be judged neither way, and those count as "
+    "lost. Try a larger --max-tokens, --judge MODEL, or a --prompt that asks for a short answer",
+    "loss": "the full graph does worse than none",
+    "too_few": "a study of {problems} is too small for a verdict",
+    "noisy": "{problems} cannot tell the graph's effect from noise",
 }
+"""What completes "there is no verdict, because ..."."""
+
 _HEADLINES = {"needs_full_graph": "No tested budget is enough", "graph_unused": "It needs no graph"}
 
 
-def progress(searched: Searched) -> str:
-    """One line on what a search has decided and what is still open."""
-    standings = searched.standings
-    states = Counter(own.state for own in standings.values())
-    parts = [
-        f"{state}: {listed(named, 3)}"
-        for state in ("certified", "open")
-        if (named := [sized(c) for c, own in standings.items() if own.state == state])
-    ]
-    parts += [f"{states[s]} {s}" for s in ("behind", "disputed", "refuted", "untried") if states[s]]
-    return "; ".join([count(searched.race.n, "problem"), *parts])
-
-
-def headline(choice: Choice) -> str:
+def headline(decision: Decision) -> str:
     """The verdict in a few words."""
-    if choice.certified:
-        return sized(choice.certified).replace(" by ", ", chosen by ", 1)
-    return _HEADLINES.get(choice.verdict, "Undecided")
+    if decision.certified:
+        return sized(decision.certified).replace(" by ", ", chosen by ", 1)
+    if decision.cause == "no_answers":
+        return "It answers nothing, with or without the graph"
+    return _HEADLINES.get(decision.verdict, "Undecided")
 
 
-def python_line(choice: Choice) -> str:
+def lede(certification: Certification, decision: Decision) -> str:
+    """The size, the saving, the measured loss and the bound; or why there are none."""
+    condition = decision.condition
+    if certification.obstacle or decision.cause == "no_saving":
+        return sentence(f"nothing can be certified: {CAUSES[decision.cause]}")
+    if condition is None or not certification.tried[condition].n:
+        return "No candidate has been compared with the full context yet."
+    test, saving = certification.tried[condition], certification.saving(condition)
+    if condition == NONE:
+        subject = "Leaving the context out"
+    elif decision.certified:
+        subject = f"Keeping {sized(condition)}"
+    else:
+        subject = f"The closest, {sized(condition)},"
+    measured = f"gained {points(-test.loss)}" if test.loss < 0 else f"lost {points(test.loss)}"
+    # A bound is rounded up, so that the sentence stays true.
+    bound = f"at most {points(ceil(round(10 * test.bound, 1)) / 10)}" if test.bound > 0 else "none"
+    return (
+        f"{subject} saves {saving:.0%} of the tokens and {measured} on "
+        f"{count(test.n, 'problem')}; with {1 - test.alpha:.0%} confidence it loses {bound}."
+    )
+
+
+def promise(limit: Limit) -> str:
+    """What a certificate says, as in "a budget must be shown to ..."."""
+    parts = []
+    if limit.max_loss is not None:
+        parts.append(f"lose at most {points(limit.max_loss)}")
+    if limit.margin is not None:
+        parts.append(f"keep over {limit.margin:.0%} of what the graph adds")
+    return listed(parts)
+
+
+def measure(metric: PrimaryMetric) -> str:
+    """What the losses of a model are in, as in "scores are by ..."."""
+    judge = metric.trials.judge.rpartition(" (")[0]
+    judged = f", as {judge} judges it" if judge else ""
+    return {
+        "correct": f"correctness against the gold answers{judged}",
+        "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
+        "distance": "distance to the full graph's output, which measures wording and not truth",
+    }[metric.name]
+
+
+def grounds(certification: Certification) -> Iterator[str]:
+    """What the verdict rests on, and what to try next."""
+    decision = certification.decision
+    if decision.certified:
+        yield f"It is shown to {promise(certification.search.limit)}, as was asked."
+        yield from _against_others(certification, decision.certified)
+    elif not certification.obstacle:
+        yield reason(certification, decision)
+    if decision.condition and decision.condition.selection:
+        pruned = certification.answers_pruned(decision.condition)
+        yield from by_the_labels(decision.condition, *pruned)
+    yield f"Scores are by {measure(certification.metric)}."
+
+
+def by_the_labels(condition: Condition, pruned: int, labelled: int) -> Iterator[str]:
+    """How often a candidate prunes the answer away, if any label can tell."""
+    if labelled:
+        yield (
+            f"By the labels, {sized(condition)} prunes the answer away for {pruned:,} of "
+            f"{count(labelled, 'question')} ({pruned / labelled:.0%})."
+        )
+
+
+def problems_needed(limit: Limit, share: float, given: int) -> str:
+    """What a certificate takes, for a candidate with this share of the error rate."""
+    flawless = LossTest.untried(limit, Options.alpha, share)
+    losses = np.array([1, -1, *[0] * 18], dtype=float)
+    noisy = replace(flawless, losses=losses, unrepeated=losses, gains=np.ones(len(losses)))
+    return (
+        f"To be shown to {promise(limit)}, a candidate needs {count(flawless.soonest, 'problem')} "
+        f"if it changes no answer, and about {round(noisy.to_certify, -1):,.0f} if it breaks one "
+        f"in twenty and fixes as many. There {'is' if given == 1 else 'are'} {given:,}."
+    )
+
+
+def reason(certification: Certification, decision: Decision) -> str:
+    """Why the verdict is what it is, and what would change it."""
+    asked = promise(certification.search.limit)
+    better = "a larger -k, a selector from `whichfacts learn`, or a larger --max-loss"
+    if decision.certified:
+        return f"{sized(decision.certified)} is shown to {asked}."
+    if decision.cause == "no_gain":
+        return (
+            "The graph is shown to add next to nothing. Check with `whichfacts selectors` that it "
+            "holds the answers, and with `whichfacts graph` what the prompt says."
+        )
+    if decision.cause == "short":
+        return f"Every candidate fails to {asked}. Try {better}."
+    if decision.cause != "close":
+        return sentence(CAUSES[decision.cause])
+    if certification.is_search and certification.wanted():
+        return "The search stopped before its end. The same command goes on with it."
+    if (decision.problems_needed or MAX_PROBLEMS) >= MAX_PROBLEMS:
+        return f"It is not shown to {asked}, and is too close to the limit to tell. Try {better}."
+    needed = count(decision.problems_needed or 0, "problem")
+    return f"It is not shown to {asked}. About {needed} would decide it; or try {better}."
+
+
+def stated_budgets(certification: Certification) -> list[ContextBudget]:
+    """A study's verdict on each selector, with its reason."""
+    if certification.is_search:
+        return []
+    return [
+        context_budget(certification, selector, unit, decision, reason(certification, decision))
+        for (selector, unit), decision in by_selector(certification).items()
+    ]
+
+
+def python_line(certification: Certification) -> str:
     """The call of `prune` that makes the certified choice, if there is one."""
-    if not (choice.certified and choice.certified.selection):
+    chosen = certification.decision.certified
+    if not (chosen and chosen.selection):
         return ""
-    _, selector, budget = choice.certified.selection
-    pruning = dict(choice.deciding.trials.pruning)
-    entities = ["entities=entities"] * pruning.pop("entities", False)
+    _, selector, budget = chosen.selection
     given = {"selector": selector, "tokens" if budget.in_tokens else "k": budget.size}
-    keywords = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in (given | pruning).items())
-    return f"whichfacts.prune({', '.join(['question', 'items', *keywords, *entities])})"
+    given |= certification.metric.trials.pruning
+    needs_entities = given.pop("entities", False)
+    arguments = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
+    if needs_entities:
+        arguments.append("entities=entities")
+    return f"whichfacts.prune(question, items, {', '.join(arguments)})"
 
 
-def of_study(evidence: Evidence, choice: Choice, budget: ContextBudget) -> Iterator[str]:
-    """The grounds of a study's verdict, which is that of `budget`."""
-    runs, options = choice.deciding.runs, evidence.options
-    if best := choice.certified:
-        yield _certificate(options.margin, options.alpha, count(budget.n, "problem"))
-        yield from _against_others(choice, best, choice.beats_full(best))
-    else:
-        yield stated(budget, options.margin).reason
-    for chance in (b for b in evidence.budgets_of(runs) if b.selector == CONTROL and b.k):
-        if not budget.k or (chance.unit == budget.unit and (chance.k or 0) <= budget.k):
-            size = count(chance.k or 0, chance.unit)
-            yield f"No selector was shown to beat chance, which suffices at {size}."
-    yield f"Budgets are decided by {measure(choice.deciding)}."
+def progress(certification: Certification) -> str:
+    """One line on what a search has decided and what is still open."""
+    tests = certification.race.tests
+    parts = [count(certification.reach(FULL), "problem")]
+    for state in ("certified", "open"):
+        if named := [sized(c) for c, test in tests.items() if test.state == state]:
+            parts.append(f"{state}: {listed(named, 3)}")
+    states = Counter(test.state for test in tests.values())
+    parts += [f"{states[s]} {s}" for s in ("behind", "refuted", "untried") if states[s]]
+    return "; ".join(parts)
 
 
-def of_search(searched: Searched, choice: Choice) -> Iterator[str]:
-    """The grounds of a search's verdict, or what to try next."""
-    search, found = searched.search, searched.recommendation
-    if best := choice.certified:
-        effort = f"{count(found.n, 'problem')}, {count(found.requests, 'request')}"
-        yield _certificate(search.margin, search.alpha, effort)
-        yield from _against_others(choice, best, searched.beats_full(best, found.n))
-    elif searched.obstacle:
-        yield _OBSTACLES[searched.obstacle]
-    elif found.verdict == "graph_unused":
-        yield (
-            f"On {count(found.n, 'problem')}, the full graph is shown to add next to nothing. "
-            "Check with `whichfacts selectors` that it holds the answers, and with "
-            "`whichfacts graph` what the prompt says."
-        )
-    else:
-        yield from _next_steps(searched, choice)
-
-
-def _certificate(margin: float, alpha: float, effort: str) -> str:
-    confidence = f"with {1 - alpha:.0%} confidence"
-    return f"It keeps over {margin:.0%} of what the graph adds, {confidence} ({effort})."
-
-
-def _against_others(choice: Choice, best: Condition, beats_full: bool) -> Iterator[str]:
-    if choice.deciding.metric == "correct" and choice.score(best) > choice.score(FULL):
-        yield (
-            "Pruning raises this model's accuracy."
-            if beats_full
-            else "Pruning raised accuracy here, though by no more than chance could."
-        )
-    assert best.selection
-    if choice.covers(control := Condition.of("keep", CONTROL, best.selection.budget)):
-        yield f"With as many picked at random, it is {score(choice, control)}."
-
-
-def _next_steps(searched: Searched, choice: Choice) -> Iterator[str]:
-    race, standings = searched.race, searched.standings
-    if closest := choice.condition:
-        n = count(standings[closest].n, "problem")
-        yield f"The closest is {sized(closest)}, tried on {n}."
-    if disputed := [sized(c) for c, own in standings.items() if own.state == "disputed"]:
-        yield f"{listed(disputed, 3)} would pass, but the replies contradict the full graph's."
-    better = "a larger -k, a selector from `whichfacts learn`, or a lower --margin"
-    if choice.verdict == "needs_full_graph":
-        yield f"Every candidate keeps under {searched.search.margin:.0%} of what the graph adds."
-        yield f"Try {better}."
-    elif searched.wanted():
-        yield "The search stopped before its end. The same command goes on with it."
-    else:
-        needed = race.problems_needed
-        open_ = "it" if race.graph_helps else "whether the graph helps at all"
-        more = f"about {ceil(needed):,} problems" if needed < inf else "more problems"
-        yield f"{count(race.n, 'problem')} did not decide {open_}. Try {more}, {better}."
+def _against_others(certification: Certification, chosen: Condition) -> Iterator[str]:
+    race, control = certification.race, certification.control
+    if certification.metric.name == "correct" and race.tests[chosen].loss < 0:
+        if certification.beats_full(chosen):
+            yield "Pruning raises this model's accuracy."
+        else:
+            yield "Pruning raised accuracy here, though by no more than chance could."
+    if not race.context_helps:
+        yield "The context was not shown to help at all."
+    if control and certification.reach(control) >= certification.reach(chosen):
+        yield f"With as many picked at random, it is {certification.score(control):.0%}."
+    by_chance = certification.decide(c for c in race.tests if CONTROL in c.selectors).certified
+    if by_chance and certification.tokens(by_chance) <= certification.tokens(chosen):
+        yield f"No selector was shown to beat chance, as {sized(by_chance)} suffices too."

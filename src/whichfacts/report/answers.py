@@ -1,19 +1,18 @@
 """The four questions that a report answers first, in plain sentences for one model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from whichfacts.analysis.deciding import DISTANCE
 from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
+from whichfacts.analysis.primary_metric import DISTANCE
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import FULL, NONE
+from whichfacts.core.search_plan import CONTROL
 from whichfacts.core.trials import Notice
 from whichfacts.report import advice, levels
 from whichfacts.report.audit import bears_on
-from whichfacts.report.exhibits import Chart, Figure
-from whichfacts.report.reasons import because
-from whichfacts.report.sections.searches import SEARCH_SECTION
+from whichfacts.report.exhibits import Chart, Figure, Table
 from whichfacts.report.wording import count, figure, listed, sentence
 
 
@@ -24,11 +23,13 @@ class Answer:
     Attributes:
         headline: The answer in a few words.
         sentences: The evidence for it.
+        lede: The one sentence to act on.
         tone: `finding`, `open` (undecided, or not run) or `warning`.
         section: The id of the section that has the detail.
         code: A line of Python that acts on it.
         figures: Its numbers. Where there are any, the first of `sentences` says the same in words.
         chart: Its picture.
+        table: The same in rows.
     """
 
     question: str
@@ -39,6 +40,8 @@ class Answer:
     code: str = ""
     figures: tuple[Figure, ...] = ()
     chart: Chart | None = None
+    table: Table | None = None
+    lede: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,26 +71,22 @@ _UNTESTED = "Not tested"
 def summarise(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> ModelSummary:
     """The answers for one model. `notices` are those about it, or about the whole study."""
     if runs.usable(NONE, FULL):
-        answers = [_use(evidence, runs), _kinds(evidence, runs), _size(evidence, runs)]
+        answers = [_use(evidence, runs), _kinds(evidence, runs)]
     else:
         why = ("Too many replies failed to conclude anything.",)
         answers = [
             replace(blank, headline="Cannot say", sentences=why, tone="warning", section="audit")
-            for blank in (_USE, _KINDS, _SIZE)
+            for blank in (_USE, _KINDS)
         ]
-    if searched := evidence.searched.get(runs.model):
-        words = advice.of_search(searched, evidence.choices[runs.model])
-        answers[-1] = replace(_sized(evidence, runs, words), section=SEARCH_SECTION)
+    answers += [_size(evidence, runs), _doubts(evidence, runs, notices)]
     n_problems = int(runs.table["problem"].nunique())
-    return ModelSummary(
-        runs.model, n_problems, len(runs.table), (*answers, _doubts(evidence, runs, notices))
-    )
+    return ModelSummary(runs.model, n_problems, len(runs.table), tuple(answers))
 
 
 def _use(evidence: Evidence, runs: Runs) -> Answer:
     noise, use = evidence.floors[runs.model], evidence.uses[runs.model]
-    choice = replace(evidence.choices[runs.model], verdict="inconclusive", condition=None)
-    metric, sentences = choice.deciding.metric, list(levels.in_words(choice, None))
+    certification = evidence.certifications[runs.model]
+    metric, sentences = certification.metric.name, list(levels.in_words(certification, None))
     if metric == DISTANCE and noise.gap.n:
         sentences.append(f"The gap between the two is {figure(noise.gap)}.")
     if coverage := evidence.contrast(runs, "ktc_ref", FULL, NONE):
@@ -96,20 +95,26 @@ def _use(evidence: Evidence, runs: Runs) -> Answer:
             f"{runs.mean('ktc_ref', NONE):.0%} without."
         )
     section = "gold-answers" if metric == "correct" else _USE.section
-    blank = replace(_USE, section=section, figures=tuple(levels.figures(choice, None)))
+    blank = replace(_USE, section=section, figures=tuple(levels.figures(certification, None)))
     if use.verdict != "inconclusive":
-        headline = "Yes" if use.verdict == "graph_used" else "No"
+        # Distance cannot see one changed claim among many words.
+        no = "Not in its wording" if metric == DISTANCE else "No"
+        headline = "Yes" if use.verdict == "graph_used" else no
         return replace(blank, headline=headline, sentences=tuple(sentences), tone="finding")
-    reason = because(use.cause, metric, use.n)
-    doubt = f"Whether that changes the output beyond noise is open: {reason}."
-    if coverage and evidence.holds(coverage) and coverage.delta > 0:
+    reason = advice.CAUSES[use.cause].format(problems=count(use.n, "problem"))
+    takes_terms = coverage and evidence.holds(coverage) and coverage.delta > 0
+    if takes_terms and use.cause != "cut_off":
+        doubt = f"Whether that changes the output beyond noise is open: {reason}."
         return replace(blank, headline="It takes terms from it", sentences=(*sentences, doubt))
     return replace(blank, sentences=(*sentences, sentence(reason)))
 
 
 def _kinds(evidence: Evidence, runs: Runs) -> Answer:
-    if evidence.uses[runs.model].verdict == "graph_unused":
-        sentences: tuple[str, ...] = ("It does the same without any of them.",)
+    use = evidence.uses[runs.model]
+    if use.cause == "cut_off":
+        return replace(_KINDS, sentences=(sentence(advice.CAUSES[use.cause]),))
+    if use.verdict == "graph_unused":
+        sentences: tuple[str, ...] = ("It does much the same without any of them.",)
         return replace(_KINDS, headline="None", sentences=sentences, tone="finding")
     if losses := dict(sorted(evidence.role_losses(runs), key=lambda entry: -entry[1].value)):
         costs = listed((f"{figure(loss, '.0%')} for {role}" for role, loss in losses.items()), 3)
@@ -124,7 +129,7 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
     found = evidence.uptake[runs.model]
     if taken := [u for u in found if evidence.holds(u) and u.gain.value > 0][:3]:
         rises = (f"{u.kind} facts from {u.none.value:.0%} to {u.full.value:.0%}" for u in taken)
-        sentences = (f"The graph raises its recall of {listed(rises)}.", caveat)
+        sentences = (f"On these problems, the graph raised its recall of {listed(rises)}.", caveat)
         headline = f"It repeats {listed(u.kind for u in taken)} facts"
         return replace(_KINDS, headline=headline, sentences=sentences, tone="finding")
     unclear = "No kind of fact is clearly recalled more with the graph than without."
@@ -133,35 +138,30 @@ def _kinds(evidence: Evidence, runs: Runs) -> Answer:
 
 
 def _size(evidence: Evidence, runs: Runs) -> Answer:
-    if budget := evidence.telling[runs.model]:
-        return _sized(
-            evidence, runs, advice.of_study(evidence, evidence.choices[runs.model], budget)
-        )
-    control = evidence.budgets_of(runs)
-    why = "Only the random control was run." if control else "It needs the topk experiment."
-    return replace(_SIZE, headline=_UNTESTED, sentences=(why,))
-
-
-def _sized(evidence: Evidence, runs: Runs, grounds: Iterable[str]) -> Answer:
-    choice, searched = evidence.choices[runs.model], evidence.searched.get(runs.model)
-    price, margin = None, evidence.options.margin
-    if searched:
-        price, margin = searched.search.price, searched.search.margin
+    certification = evidence.certifications[runs.model]
+    swept = {*runs.sweep("keep"), *runs.sweep("keep", "tokens")}
+    if swept <= {CONTROL} and not certification.is_search:
+        why = "Only the random control was run." if swept else "It needs the topk experiment."
+        return replace(_SIZE, headline=_UNTESTED, sentences=(why,))
+    decision, id_ = certification.decision, f"tradeoff-{evidence.models.index(runs) + 1}"
+    scores = levels.in_words(certification, decision.condition)
     return replace(
         _SIZE,
-        headline=advice.headline(choice),
-        sentences=(*levels.in_words(choice, price), *grounds),
-        tone="open" if choice.verdict == "inconclusive" else "finding",
-        code=advice.python_line(choice),
-        figures=tuple(levels.figures(choice, price)),
-        chart=levels.tradeoff(choice, f"tradeoff-{evidence.models.index(runs) + 1}", margin),
+        headline=advice.headline(decision),
+        lede=advice.lede(certification, decision),
+        sentences=(*scores, *advice.grounds(certification)),
+        tone="open" if decision.verdict == "inconclusive" else "finding",
+        code=advice.python_line(certification),
+        figures=tuple(levels.figures(certification, decision.condition)),
+        chart=levels.loss_chart(certification, id_),
+        table=levels.loss_table(certification, id_),
     )
 
 
 def _doubts(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> Answer:
     if not notices:
         return replace(_DOUBTS, sentences=("Every check of the audit passed.",))
-    if not (own := [n for n in notices if bears_on(n, evidence.choices[runs.model])]):
+    if not (own := [n for n in notices if bears_on(n, evidence.certifications[runs.model])]):
         others = f"The audit has {count(len(notices), 'note')} on other results."
         return replace(_DOUBTS, headline="Nothing in this verdict", sentences=(others,))
     prefix = f"{runs.model}: "

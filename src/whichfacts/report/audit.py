@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification
 from whichfacts.analysis.checks import absent_trials, commonest, leaks, same_prompts
-from whichfacts.analysis.choice import Choice
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.floor import MAX_PROBLEMS, MIN_PROBLEMS
-from whichfacts.analysis.runs import MAX_FAILED, Runs, condition_named, is_baseline
+from whichfacts.analysis.runs import (
+    MAX_FAILED,
+    Runs,
+    condition_named,
+    is_baseline,
+    repeated_problems,
+)
+from whichfacts.analysis.sequential import MIN_PROBLEMS
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
@@ -15,7 +21,6 @@ from whichfacts.report.doubts import (
     long_answers_unjudged,
     older_scores,
     position_is_role,
-    signals_disagree,
     unsure_replies,
 )
 from whichfacts.report.sections.replays import replay_differs
@@ -60,19 +65,20 @@ def audit(evidence: Evidence) -> list[Finding]:
         *of_models(served_model_changed, failed_outputs, served_model_differs, missing_trials),
         *((None, notice) for notice in trials.notices if notice not in one_by_one),
         *of_models(replay_differs),
-        *of_models(signals_disagree, no_noise_floor, unsure_replies, low_power, echo, high_floor),
+        *of_models(no_noise_floor, unsure_replies, low_power, echo, high_floor),
         *of_models(length_confounded, position_is_role),
         *of_models(truncated_outputs, served_model_name, saturated_metric),
-        *of_study(no_encoder, long_answers_unjudged, older_scores),
+        *of_study(repeated_questions, no_encoder, long_answers_unjudged, older_scores),
         *of_study(paper_zeros, question_leak, identical_prompts),
         *((None, notice) for notice in _by_cause(omitted)),
     ]
 
 
-def bears_on(notice: Notice, choice: Choice) -> bool:
-    """Whether a notice gives a further reason to doubt the verdict about `choice`."""
-    runs, metric = choice.deciding.runs, choice.deciding.metric
-    compared = (NONE, FULL, choice.certified) if choice.certified else runs.conditions
+def bears_on(notice: Notice, certification: Certification) -> bool:
+    """Whether a notice gives a further reason to doubt the verdict."""
+    runs, metric = certification.runs, certification.metric.name
+    certified = certification.decision.certified
+    compared = (FULL, certified) if certified else runs.conditions
     match notice.code:
         case "failed_outputs":
             return any(runs.mean("status", condition) > 0 for condition in compared)
@@ -128,6 +134,8 @@ def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
             f" All are under {listed(under, 3)}, and none with the full graph. They count against "
             "recovery and budgets there."
         )
+    if lost := int((failed["condition"] == str(FULL)).sum()):
+        message += f" No loss is measured against the {lost:,} of them that had the full graph."
     if worst := [name for name in runs.conditions if not runs.usable(name)]:
         message += (
             f" Over {MAX_FAILED:.0%} failed under {listed(worst, 3)}, so no verdict uses them."
@@ -143,7 +151,9 @@ def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Conditions with fewer problems or replicates than the rest of the study."""
-    if runs.model not in evidence.searched and (short := absent_trials(runs, evidence.trials)):
+    if runs.model not in evidence.trials.searches and (
+        short := absent_trials(runs, evidence.trials)
+    ):
         yield (
             f"the logs lack {count(sum(short.values()), 'trial')} of {listed(short, 3)}. "
             "Each test uses the problems that have both of its conditions."
@@ -152,7 +162,7 @@ def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """No baseline, or one replicate of it."""
-    searched = runs.model in evidence.searched
+    searched = runs.model in evidence.trials.searches
     if not searched and runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
         lost = "no recovery by distance" if evidence.uses[runs.model].n else "no recovery or budget"
         yield (
@@ -163,10 +173,12 @@ def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
 
 def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
     """Too few problems for a verdict. A search says that itself."""
-    if runs.model in evidence.searched:
+    if runs.model in evidence.trials.searches:
         return
     n = runs.table["problem"].nunique()
-    if needed := (evidence.telling[runs.model] or evidence.uses[runs.model]).problems_needed:
+    certification = evidence.certifications[runs.model]
+    verdict = certification.decision if certification.race.tests else evidence.uses[runs.model]
+    if needed := verdict.problems_needed:
         enough = f"about {needed:,}" if needed < MAX_PROBLEMS else "no practical number"
         yield f"with {count(n, 'problem')} the verdict stays open; {enough} would settle it."
     elif n < MIN_PROBLEMS:
@@ -200,7 +212,7 @@ def truncated_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
     if cut := int(runs.table["truncated"].sum()):
         yield (
             f"{cut:,} of {len(runs.table):,} replies hit the token limit. "
-            "They are scored as they stand, which can understate accuracy and recall."
+            "Such a reply never counts for a budget; the paper's metrics score it as it stands."
         )
 
 
@@ -214,6 +226,15 @@ def saturated_metric(evidence: Evidence, runs: Runs) -> Iterator[str]:
                 f"at least {SATURATED:.0%} of outputs score {end} on {listed(stuck)}, "
                 "which therefore cannot tell conditions apart."
             )
+
+
+def repeated_questions(evidence: Evidence) -> Iterator[str]:
+    """Problems that ask what another does."""
+    if repeats := len(repeated_problems(evidence.trials)):
+        yield (
+            f"{repeats:,} of {len(evidence.trials.problems):,} problems repeat another's question "
+            "and facts. Each question counts once."
+        )
 
 
 def no_encoder(evidence: Evidence) -> Iterator[str]:

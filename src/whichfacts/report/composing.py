@@ -124,8 +124,9 @@ class Draft:
         columns = "Model", "Comparison", "Metric", "n", DIFFERENCE, P, HOLM, Column("BH", "p")
         scope = "all rows" if family == "models" else "each model's rows"
         caption = (
-            f"Paired sign-flip tests with {1 - self.evidence.options.alpha:.0%} bootstrap "
-            f"intervals. Holm and BH correct over {scope}."
+            f"Mean differences with {1 - self.evidence.options.alpha:.0%} bootstrap intervals. A "
+            "small p says that the two sides are not exchangeable (a paired sign-flip test), and "
+            f"not that their means differ. Holm and BH correct over {scope}."
         )
         self.table(f"contrasts-{family}", title, caption, columns, rows, paper)
 
@@ -139,8 +140,9 @@ class Draft:
             for c in sorted(tests, key=lambda c: c.metric not in evidence.open_scores):
                 if evidence.holds(c) and (c.a, c.b) in usable:
                     change = f"{label(c.metric)} {c.delta:+.3f}"
-                    pairs.setdefault(f"{c.a} against {c.b}", []).append(change)
-            self.say(runs, *(f"{pair}: {listed(found)}." for pair, found in pairs.items()))
+                    pairs.setdefault(f"{c.a} and {c.b}", []).append(change)
+            for pair, found in pairs.items():
+                self.say(runs, f"{pair} are not exchangeable. On these problems: {listed(found)}.")
             if tests and not pairs:
                 self.say(runs, f"No difference survives correction ({count(len(tests), 'test')}).")
 

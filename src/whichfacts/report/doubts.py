@@ -1,11 +1,10 @@
-"""The audit's checks on verdicts: signals that disagree, what was not judged, and confounds."""
+"""The audit's checks on verdicts: what was not judged, and confounds."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from whichfacts.analysis.checks import LIKE_LENGTH, overlap, removed_kinds, unequal_lengths
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.floor import graph_use
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import ANY, FULL, Condition
 from whichfacts.metrics.judgements import gradable
@@ -21,46 +20,11 @@ ALIKE = 0.5
 _MATCHED = Condition.of("random_matched")
 
 
-def signals_disagree(evidence: Evidence, runs: Runs) -> Iterator[str]:
-    """Another metric, or another reading of the replies, points the other way."""
-    metric, use = evidence.deciding[runs.model].metric, evidence.uses[runs.model]
-    name, decided = _name(metric), {(b.selector, b.unit): b for b in evidence.budgets_of(runs)}
-    if use.cause == "disputed":
-        yield (
-            f"by {name} the graph makes no difference, but it does change the replies. "
-            "So it is not called unused."
-        )
-    elif disputed := [b.selector for b in decided.values() if b.cause == "disputed"]:
-        yield (
-            f"by {name}, pruning with {listed(disputed)} would suffice, but its replies "
-            "contradict the full graph's more often than a rerun's do. So it is not certified."
-        )
-    if use.verdict == "graph_used" and graph_use(runs, "distance").verdict == "graph_unused":
-        yield f"the graph barely changes the wording, yet it changes {name}, which decides."
-    others = [
-        (other, decided[other.selector, other.unit])
-        for other in (*evidence.distance_budgets, *evidence.answer_budgets)
-        if other.model == runs.model and other.metric != metric
-    ]
-    if bolder := [b for b, own in others if b.cause == "overruled" and b.largest_k and not own.k]:
-        metrics, selectors = zip(*((_name(b.metric), b.selector) for b in bolder), strict=True)
-        yield (
-            f"{listed(dict.fromkeys(metrics))} would certify {listed(dict.fromkeys(selectors))}, "
-            f"but {name} decides, and does not. Replies can look alike and say the opposite."
-        )
-    if stricter := [b for b, own in others if b.verdict == "needs_full_graph" and own.k]:
-        metrics, selectors = zip(*((_name(b.metric), b.selector) for b in stricter), strict=True)
-        yield (
-            f"pruning with {listed(dict.fromkeys(selectors))} keeps {name}, which decides, but "
-            f"falls short by {listed(dict.fromkeys(metrics))}: expect other wording."
-        )
-
-
 def unsure_replies(evidence: Evidence, runs: Runs) -> Iterator[str]:
-    """Replies that the deciding metric could call neither way."""
-    deciding = evidence.deciding[runs.model]
+    """Replies that the primary metric could call neither way."""
+    metric = evidence.certifications[runs.model].metric
     swept = (c for c in runs.conditions if c.selection and c.selection.action == "keep")
-    shares = {condition: deciding.unsure(condition) for condition in (FULL, *swept)}
+    shares = {condition: metric.unsure(condition) for condition in (FULL, *swept)}
     worst = max(shares, key=shares.__getitem__)
     if shares[worst] >= OFTEN:
         cause = (
@@ -70,7 +34,7 @@ def unsure_replies(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
         yield (
             f"{shares[worst]:.0%} of the replies under {worst} could be judged neither way on "
-            f"{_name(deciding.metric)}, and such a reply never supports a budget. {cause}"
+            f"{label(metric.name).lower()}, and such a reply never supports a budget. {cause}"
         )
 
 
@@ -78,7 +42,7 @@ def long_answers_unjudged(evidence: Evidence) -> Iterator[str]:
     """Gold answers that only a judge can grade."""
     problems, judged = evidence.trials.problems.values(), bool(evidence.trials.judge)
     long = sum(bool(p.answers) and not gradable(p, judged=judged) for p in problems)
-    if long and evidence.budgets:
+    if long and any(own.race.tests for own in evidence.certifications.values()):
         yield (
             f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
             "says that their replies are right. --judge MODEL grades them."
@@ -123,7 +87,3 @@ def position_is_role(evidence: Evidence, runs: Runs) -> Iterator[str]:
             f"position cannot be told from role here: the bridges are mostly {usual} facts, and "
             f"most {listed(apart)} picks are not. A difference between them may be one of role."
         )
-
-
-def _name(metric: str) -> str:
-    return {"correct": "correctness", "distance": "distance"}.get(metric, label(metric).lower())

@@ -10,7 +10,7 @@ _SPELLED_OUT = {
     "KTC": "KG triple coverage",
 }
 _OF_THE_METHOD = {
-    "accuracy": "the share of replies that surely give a gold answer; a failed one does not",
+    "accuracy": "the share of replies that are finished and surely give a gold answer",
     "agreement": "the share of replies that surely say the same as a reply from the full graph",
     "distance": "how far apart two outputs are in wording, from 0 for the same",
     "selector": "a rule that ranks a problem's facts, so that the top few can be kept",
@@ -20,7 +20,8 @@ _OF_THE_METHOD = {
     "ceiling": "how far it moves when there is no graph",
     "recovery": "the share of what the full graph adds that a condition keeps: 0 is as with no "
     "graph, 1 as with all of it, and more is better than all of it",
-    "margin": "the recovery that a budget must be shown to exceed",
+    "loss": "the full context's score minus a smaller one's, in points out of 100",
+    "exchangeable": "so alike that swapping the two sides within any problem would change nothing",
     "Holm": "a p-value corrected for the number of tests, so that any false finding is unlikely",
     "BH": "a p-value corrected so that few of the findings are false (Benjamini and Hochberg)",
 }

@@ -1,107 +1,124 @@
-"""The first screen's numbers: the score with no context, all of it and a pruned one."""
+"""The first screen's numbers: tokens against score and loss, for every context that was tried."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan
 
-from whichfacts.analysis.choice import Choice
-from whichfacts.analysis.deciding import DISTANCE
+from whichfacts.analysis.budget import candidate_results
+from whichfacts.analysis.certificate import Certification
+from whichfacts.analysis.primary_metric import DISTANCE
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate
-from whichfacts.report.exhibits import Band, Chart, Column, Figure, Panel, Series
+from whichfacts.report.exhibits import Band, Cell, Chart, Column, Figure, Panel, Table
 from whichfacts.report.panels import series
-from whichfacts.report.wording import count, listed, sized
+from whichfacts.report.wording import count, listed, points, sized
 
 _NAMES = {"correct": "Accuracy", "agrees": "Agreement", DISTANCE: "Distance"}
 _OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full graph's output"}
+_BASELINE = {NONE: "no context", FULL: "all of it"}
 
 
-def score_column(choice: Choice) -> Column:
-    """What the verdict's score is called, and how it is written."""
-    metric = choice.deciding.metric
-    return Column(_NAMES[metric], "number" if metric == DISTANCE else "percent", 2)
+def figures(certification: Certification, pruned: Condition | None) -> Iterator[Figure]:
+    """The score with no context, all of it and `pruned`, and what that saves if it is certified."""
+    name, certified = _NAMES[certification.metric.name], certification.decision.certified
+    for condition in _scored(certification, pruned):
+        note = count(round(certification.tokens(condition)), "token")
+        if condition not in (NONE, FULL, certified):
+            note += ", not certified"
+        yield Figure(_score(certification, condition), f"{name} with {_named(condition)}", note)
+    if pruned and pruned == certified:
+        saving = f"{certification.saving(pruned):.0%}"
+        yield Figure(saving, "Context saved", _saved(certification, pruned))
 
 
-def score(choice: Choice, condition: Condition) -> str:
-    """A context's score, as in "77%"."""
-    return format(choice.score(condition), ".2f" if choice.deciding.metric == DISTANCE else ".0%")
-
-
-def figures(choice: Choice, price: float | None) -> Iterator[Figure]:
-    """Each score, and what a certified context saves. `price` is for a million tokens."""
-    name = _NAMES[choice.deciding.metric]
-    for condition, context in _contexts(choice).items():
-        note = count(round(choice.tokens(condition)), "token")
-        note += ", not certified" * (condition == choice.condition and not choice.certified)
-        yield Figure(score(choice, condition), f"{name} with {context}", note)
-    if choice.certified:
-        yield Figure(f"{choice.saving:.0%}", "Context saved", _saved(choice, price))
-
-
-def in_words(choice: Choice, price: float | None) -> tuple[str, ...]:
+def in_words(certification: Certification, pruned: Condition | None) -> tuple[str, ...]:
     """The same as `figures`, in one paragraph if there are any."""
-    if not (parts := [f"{score(choice, c)} with {text}" for c, text in _contexts(choice).items()]):
+    scored, metric = _scored(certification, pruned), certification.metric.name
+    if not scored:
         return ()
-    scores = f"{_title(choice)} is {listed(parts)}."
-    if not choice.certified:
-        return (scores,)
-    return (f"{scores} That saves {choice.saving:.0%} of the context: {_saved(choice, price)}.",)
+    scores = listed(f"{_score(certification, c)} with {_named(c)}" for c in scored)
+    paragraph = f"{_NAMES[metric]}{_OF_WHAT.get(metric, '')} is {scores}."
+    if pruned and pruned == certification.decision.certified:
+        paragraph += f" That saves {_saved(certification, pruned)}."
+    return (paragraph,)
 
 
-def estimates(choice: Choice) -> dict[Condition, tuple[float, Estimate]]:
-    """The tokens and the score of no context, all of it, and each one that a selector kept."""
-    runs = choice.deciding.runs
-    kept = (c for c in runs.conditions if c.selection and c.selection.action == "keep")
-    found = {c: runs.interval(choice.shares(c)) for c in (NONE, FULL, *kept)}
-    return {c: (choice.tokens(c), estimate) for c, estimate in found.items() if estimate.n}
-
-
-def tradeoff(choice: Choice, id_: str, margin: float) -> Chart | None:
-    """The score against tokens, with a line for each selector."""
-    points, lines = estimates(choice), dict[str, list[tuple[float, Estimate]]]()
-    for condition, point in points.items():
-        if condition.selection:
-            lines.setdefault(condition.selection.selector, []).append(point)
-    if not lines or NONE not in points or FULL not in points:
-        return None
-    drawn: list[Series] = [
-        series(name, sorted(own, key=lambda p: p[0])) for name, own in lines.items()
-    ]
-    if (best := choice.certified) and best.selection:
-        at = list(lines).index(best.selection.selector)
-        drawn[at] = replace(drawn[at], chosen=choice.tokens(best))
-    none, full = choice.score(NONE), choice.score(FULL)
-    levels = {
-        "no context": none,
-        f"{margin:.0%} of what the graph adds": none + margin * (full - none),
-    }
-    panel = Panel(
-        "",
-        "line",
-        "Tokens of context",
-        _title(choice),
-        (*drawn, series("all of it", [points[FULL]])),
-        tuple(Band(name, Estimate(level)) for name, level in levels.items()),
-        log_x=True,
-        percent=choice.deciding.metric != DISTANCE,
+def loss_table(certification: Certification, id_: str) -> Table:
+    """A row for each context that was tried, from the smallest up, and then the full one."""
+    metric = certification.metric.name
+    rows: list[tuple[Cell, ...]] = []
+    for own in sorted(candidate_results(certification), key=lambda own: own.tokens):
+        condition = Condition.parse(own.condition)
+        state = own.state if condition.selection and own.loss is not None else None
+        losses = own.loss, own.loss_bound, own.answer_pruned
+        rows.append((_named(condition), own.tokens, own.n, own.score, *losses, state))
+    whole = certification.tokens(FULL), certification.problems_run(), certification.score(FULL)
+    rows.append((_named(FULL), *whole, None, None, None, None))
+    columns = (
+        Column("Context", "text"),
+        Column("Tokens", "count"),
+        Column("n", "count"),
+        Column(_NAMES[metric], "number" if metric == DISTANCE else "percent", 2),
+        Column("Loss", digits=1),
+        Column("At most", digits=1),
+        Column("Pruned away", "percent"),
+        Column("State", "text"),
     )
-    caption = "Bars are intervals for each point alone; the verdict's test is stricter."
-    caption += " The ring marks the recommended context." * bool(best)
-    return Chart(id_, f"{_NAMES[choice.deciding.metric]} against tokens", caption, (panel,))
+    filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
+    caption = (
+        "Losses are in points, against the full context on the same problems, with a reply that "
+        "cannot be read counted against the smaller one. The candidates' bounds hold together, "
+        f"with {1 - certification.search.alpha:.0%} confidence."
+    )
+    return Table(
+        id_,
+        f"Tokens against loss: {certification.runs.model}",
+        "" if certification.obstacle else caption,
+        tuple(columns[i] for i in filled),
+        tuple(tuple(row[i] for i in filled) for row in rows),
+    )
 
 
-def _title(choice: Choice) -> str:
-    return _NAMES[choice.deciding.metric] + _OF_WHAT.get(choice.deciding.metric, "")
+def loss_chart(certification: Certification, id_: str) -> Chart | None:
+    """The loss against tokens, with a line for each selector."""
+    lines: dict[str, list[tuple[float, Estimate]]] = defaultdict(list)
+    for condition, test in certification.tried.items():
+        if condition.selection and test.n:
+            loss = Estimate(test.loss, test.loss, test.bound, test.n)
+            lines[condition.selection.selector].append((certification.tokens(condition), loss))
+    if certification.obstacle or not lines:
+        return None
+    drawn = {name: series(name, sorted(own, key=lambda p: p[0])) for name, own in lines.items()}
+    caption = "Each bar runs from the measured loss up to its bound."
+    if (chosen := certification.decision.certified) and chosen.selection:
+        name = chosen.selection.selector
+        drawn[name] = replace(drawn[name], chosen=certification.tokens(chosen))
+        caption += " The ring marks the recommended context."
+    full = [(certification.tokens(FULL), Estimate(0.0, n=certification.problems_run()))]
+    limit = certification.search.limit.max_loss
+    bands = () if limit is None else (Band(f"the limit of {points(limit)}", Estimate(limit)),)
+    every = *drawn.values(), series(_named(FULL), full)
+    panel = Panel("", "line", "Tokens of context", "Loss in points", every, bands, log_x=True)
+    return Chart(id_, "Tokens against loss", caption, (panel,))
 
 
-def _contexts(choice: Choice) -> dict[Condition, str]:
-    names = {NONE: "no context", FULL: "all of it"}
-    if choice.condition:
-        names[choice.condition] = sized(choice.condition)
-    return {c: name for c, name in names.items() if not isnan(choice.score(c))}
+def _scored(certification: Certification, pruned: Condition | None) -> list[Condition]:
+    contexts = dict.fromkeys(c for c in (NONE, FULL, pruned) if c)
+    return [c for c in contexts if not isnan(certification.score(c))]
 
 
-def _saved(choice: Choice, price: float | None) -> str:
-    saved = 1000 * choice.tokens(FULL) * (choice.saving or 0)
+def _named(condition: Condition) -> str:
+    return _BASELINE.get(condition) or sized(condition)
+
+
+def _score(certification: Certification, condition: Condition) -> str:
+    spec = ".2f" if certification.metric.name == DISTANCE else ".0%"
+    return format(certification.score(condition), spec)
+
+
+def _saved(certification: Certification, condition: Condition) -> str:
+    saved = 1000 * certification.tokens(FULL) * certification.saving(condition)
+    price = certification.search.price
     dollars = f", or ${saved * price / 1e6:,.2f}" if price else ""
     return f"about {round(saved, -2):,.0f} tokens per thousand questions{dollars}"

@@ -43,7 +43,7 @@ def dots(
 def _bands(evidence: Evidence, runs: Runs, metric: str) -> tuple[Band, ...]:
     """The levels against which a metric is read."""
     if metric == "recovery":
-        return Band("noise floor", Estimate(1.0)), Band("margin", Estimate(evidence.options.margin))
+        return (Band("noise floor", Estimate(1.0)),)
     top = Band("full graph", runs.estimate(metric, FULL))
     if metric in ("d_sem", "distance"):
         top = Band("noise floor", evidence.floors[runs.model].floor)

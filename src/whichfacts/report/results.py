@@ -2,28 +2,34 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from math import isfinite
 
 import numpy as np
 
+from whichfacts.analysis.budget import (
+    CandidateResult,
+    ContextBudget,
+    Recommendation,
+    candidate_results,
+    recommendation,
+)
 from whichfacts.analysis.checks import ServedModel
 from whichfacts.analysis.contrasts import Contrast
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.floor import NoiseFloor, Recovery
 from whichfacts.analysis.ratings import Rating
-from whichfacts.analysis.recommendation import Recommendation
 from whichfacts.analysis.runs import Options
 from whichfacts.analysis.selector_tests import SelectorComparison
 from whichfacts.core.trials import Notice, Trials
+from whichfacts.report.advice import stated_budgets
 from whichfacts.report.answers import ModelSummary, summarise
 from whichfacts.report.audit import audit
 from whichfacts.report.exhibits import Section
-from whichfacts.report.reasons import StatedBudget, stated
 from whichfacts.report.sections import sections
 from whichfacts.report.wording import distance_name
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +39,9 @@ class Result:
     Attributes:
         trials: The input, unchanged, for `trials.csv` and the browser of problems.
         distance: What distances were measured with: the encoder's name, or a lexical fallback.
-        budgets: The verdicts, by the metric that `deciding` names for each model.
-        answer_budgets: For keeping the full graph's gain on each gold-answer metric.
-        distance_budgets: For staying close to the full-graph output. Neither kind grants what
-            `budgets` does not.
-        recommendations: The verdict of each model's budget search. Such a model has no budgets
-            of the three kinds above, whose test is for a sample that was fixed beforehand.
+        budgets: A study's verdict on each selector, by the metric that `deciding` names.
+        recommendations: The verdict of each model's search. Such a model has no `budgets`.
+        candidates: The loss and the bound of every context that was tried, in either.
         audit: What to distrust, gravest first. It includes the notices of `trials`.
         served_models: Which models the providers say gave the replies.
     """
@@ -49,42 +52,41 @@ class Result:
     summaries: tuple[ModelSummary, ...]
     floors: tuple[NoiseFloor, ...]
     recoveries: tuple[Recovery, ...]
-    budgets: tuple[StatedBudget, ...]
-    answer_budgets: tuple[StatedBudget, ...]
+    budgets: tuple[ContextBudget, ...]
     selectors: tuple[SelectorComparison, ...]
     contrasts: tuple[Contrast, ...]
     audit: tuple[Notice, ...]
     sections: tuple[Section, ...]
     served_models: tuple[ServedModel, ...]
     deciding: Mapping[str, str]
-    distance_budgets: tuple[StatedBudget, ...]
     recommendations: tuple[Recommendation, ...]
+    candidates: tuple[CandidateResult, ...]
 
 
 def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
     """The numbers of `evidence`, with their words, tables and charts."""
-    notices, margin = audit(evidence), evidence.options.margin
+    notices, certifications = audit(evidence), list(evidence.certifications.values())
+    limit = certifications[0].search.limit
     summaries = (
         summarise(evidence, runs, [n for model, n in notices if model in (None, runs.model)])
         for runs in evidence.models
     )
     return Result(
         evidence.trials,
-        evidence.options,
+        replace(evidence.options, max_loss=limit.max_loss, margin=limit.margin),
         distance_name(evidence.trials),
         summaries=tuple(summaries),
         floors=tuple(evidence.floors.values()),
         recoveries=evidence.recoveries,
-        budgets=tuple(stated(budget, margin) for budget in evidence.budgets),
-        answer_budgets=tuple(stated(budget, margin) for budget in evidence.answer_budgets),
+        budgets=tuple(budget for own in certifications for budget in stated_budgets(own)),
         selectors=evidence.selectors,
         contrasts=evidence.contrasts,
         audit=tuple(notice for _, notice in notices),
         sections=tuple(sections(evidence, ratings)),
-        recommendations=tuple(own.recommendation for own in evidence.searched.values()),
+        recommendations=tuple(recommendation(own) for own in certifications if own.is_search),
         served_models=tuple(evidence.served.values()),
-        deciding={model: deciding.metric for model, deciding in evidence.deciding.items()},
-        distance_budgets=tuple(stated(budget, margin) for budget in evidence.distance_budgets),
+        deciding={own.runs.model: own.metric.name for own in certifications},
+        candidates=tuple(found for own in certifications for found in candidate_results(own)),
     )
 
 

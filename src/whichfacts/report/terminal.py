@@ -1,4 +1,4 @@
-"""A result in the terminal: means by condition, requested contrasts, and the four answers."""
+"""A result in the terminal: the four answers, means by condition, and requested contrasts."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,16 +11,15 @@ from rich.table import Table
 from rich.text import Text
 
 from whichfacts.analysis.findings import OWN, REQUESTED, open_scores
-from whichfacts.analysis.runs import condition_named, reading_order
+from whichfacts.analysis.runs import condition_named, reading_order, repeated_problems
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.metrics.judgements import CORRECT, gradable
-from whichfacts.report.answers import Answer, ModelSummary
+from whichfacts.report.answers import Answer
 from whichfacts.report.composing import DIFFERENCE, HOLM, Row
 from whichfacts.report.exhibits import Column
-from whichfacts.report.numerals import overview, written
+from whichfacts.report.numerals import written
 from whichfacts.report.results import Result
-from whichfacts.report.sections.searches import SEARCH_SECTION
 from whichfacts.report.wording import label, listed
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
@@ -38,33 +37,44 @@ _CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}]")
 
 
 def print_summary(result: Result) -> None:
-    """Print each model's tables and its answers."""
+    """Print each model's verdict, what it rests on, and last the line that acts on it."""
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(overview(result.trials), end="\n\n")
     for summary, served in zip(result.summaries, result.served_models, strict=True):
         console.print(_text(summary.model, "bold underline"))
         if served.differs or served.changed:
             console.print(_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
-        for table in (*_by_condition(result, summary.model), *_requested(result, summary.model)):
+        *others, doubts = (answer for answer in summary.answers if answer != summary.lead)
+        _print_answer(console, summary.lead)
+        if summary.model not in result.trials.searches:  # which was asked for nothing else
+            for answer in others:
+                _print_answer(console, answer)
+            for table in _by_condition(result, summary.model):
+                console.print(Padding(table, (0, 0, 1, 0), expand=False))
+        for table in _requested(result, summary.model):
             console.print(Padding(table, (0, 0, 1, 0), expand=False))
-        for answer in _in_order(summary):
-            console.print(_text(answer.question), _text(answer.headline, STYLES[answer.tone]))
-            for sentence in answer.sentences:
-                console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))
-            if answer.code:  # unwrapped, so that it can be pasted
-                console.print(_text(f"\n{answer.code}"), soft_wrap=True)
-            console.print()
+        _print_answer(console, doubts)
+        if summary.lead.code:  # unwrapped, so that it can be pasted
+            console.print(_text(summary.lead.code), soft_wrap=True, end="\n\n")
 
 
-def _in_order(summary: ModelSummary) -> Sequence[Answer]:
-    """The verdict last, where the eye rests. A budget search was asked for nothing else."""
-    *others, doubts = (answer for answer in summary.answers if answer != summary.lead)
-    return [*others * (summary.lead.section != SEARCH_SECTION), doubts, summary.lead]
+def _print_answer(console: Console, answer: Answer) -> None:
+    console.print(_text(answer.question), _text(answer.headline, STYLES[answer.tone]))
+    if answer.lede:
+        console.print(Padding(_text(answer.lede, "bold"), (0, 0, 0, 2), expand=False))
+    if answer.table:
+        table = _table(answer.table.columns, answer.table.rows)
+        console.print(Padding(table, (1, 0, 1, 2), expand=False))
+    for sentence in answer.sentences:
+        console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))
+    console.print()
 
 
 def _by_condition(result: Result, model: str) -> Iterator[Table]:
     """The means of the usual scores and then, to keep lines short, those of any others."""
-    rows = result.trials.table[result.trials.table["model"] == model]
+    table = result.trials.table
+    rows = table[
+        (table["model"] == model) & ~table["problem"].isin(repeated_problems(result.trials))
+    ]
     names = sorted(rows["condition"].unique(), key=reading_order)
     caption = ""
     if len(names) > MOST_CONDITIONS:
@@ -83,10 +93,10 @@ def _by_condition(result: Result, model: str) -> Iterator[Table]:
 
 
 def _right(result: Result, rows: pd.DataFrame) -> pd.Series:
-    """Whether each reply is surely right, on the problems that can be graded."""
+    """Whether each reply is finished and surely right, on the problems that can be graded."""
     judged = bool(result.trials.judge)
     graded = [i for i, p in result.trials.problems.items() if gradable(p, judged=judged)]
-    right = rows.reindex(columns=[CORRECT])[CORRECT] == 1
+    right = (rows.reindex(columns=[CORRECT])[CORRECT] == 1) & ~rows["truncated"]
     return right.astype(float).where(rows["problem"].isin(graded))
 
 

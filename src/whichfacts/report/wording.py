@@ -45,6 +45,11 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun.removesuffix('s')}{'' if n == 1 else 's'}"
 
 
+def points(value: float) -> str:
+    """A loss, as in "4.3 points"."""
+    return f"{round(value, 1):zg} point{'' if round(value, 1) == 1 else 's'}"
+
+
 def sized(condition: Condition) -> str:
     """What a selector keeps, as in "4 facts by paths"."""
     assert condition.selection

@@ -37,7 +37,7 @@ def search_forecast(rounds: Rounds, spec: ModelSpec, journal: Journal) -> str:
 
     sample = search.problems[:SAMPLE]
     conditions = [NONE, FULL, *(candidate.condition for candidate in search.candidates)]
-    jobs = [job_of(condition, sample, setup, search.replicates) for condition in conditions]
+    jobs = [job_of(condition, sample, setup, search) for condition in conditions]
     jobs += [max(jobs[2:], key=_facts_shown)] * search.control  # the control is as large at most
     most = Work(spec, decoding, tuple(jobs), _every_request(jobs, setup.template))
     scale = len(search.problems) / len(sample)

@@ -34,6 +34,9 @@ SEARCH = "search"
 SOLVER_FILES = f"{RECORD}:solver_files"
 """The key of `Run.solver_files` in a sample's store."""
 
+ANSWERS_PRUNED = "answers_pruned"
+"""The key there of `Trials.answers_pruned`, for the log's own condition."""
+
 _OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 

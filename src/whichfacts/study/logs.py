@@ -26,7 +26,7 @@ from whichfacts.experiments.harness.embedding import unpack
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.judgements import AGREES, agreement
 from whichfacts.selectors.names import fingerprints
-from whichfacts.study.logged import SEARCH, Run, Unreadable, read_run
+from whichfacts.study.logged import ANSWERS_PRUNED, SEARCH, Run, Unreadable, read_run
 from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
 from whichfacts.subjects.registry import resolve
 
@@ -168,6 +168,9 @@ def combine(found: Survey, folder: str | None) -> Trials:
         folder=folder,
         searches={model: s for model, own in searching.items() if (s := latest_search(own))},
         requests={m: len({k for run in own for k in run.calls}) for m, own in searching.items()},
+        answers_pruned={
+            r.condition: tuple(r.record[ANSWERS_PRUNED]) for r in runs if ANSWERS_PRUNED in r.record
+        },
         pruning=_pruning(runs[-1], problems.values()),
         altered={(id_, run.condition): facts for run in runs for id_, facts in run.altered.items()},
     )

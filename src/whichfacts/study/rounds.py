@@ -7,12 +7,12 @@ import anyio
 from inspect_ai import Task, TaskSource
 from inspect_ai.log import EvalLog, read_eval_log, write_eval_log
 
-from whichfacts.core.conditions import Condition
+from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.search_plan import Search
 from whichfacts.experiments.harness.build import Job, of_a_folder
 from whichfacts.experiments.harness.setup import Setup
 from whichfacts.study.folder import Folder
-from whichfacts.study.logged import SEARCH, Run, read_run
+from whichfacts.study.logged import ANSWERS_PRUNED, SEARCH, Run, read_run
 from whichfacts.study.logs import latest_search
 from whichfacts.study.running import TASKS_AT_ONCE, run_logged, task_maker
 from whichfacts.subjects.journal import RECORD
@@ -26,9 +26,10 @@ ROUNDS_AT_ONCE = 4
 """The later ones keep the server busy while an earlier one is scored and the next is planned."""
 
 
-def job_of(condition: Condition, ids: Sequence[str], setup: Setup, replicates: int) -> Job:
-    """A condition of a search on some of its problems."""
+def job_of(condition: Condition, ids: Sequence[str], setup: Setup, search: Search) -> Job:
+    """A condition of a search on some of its problems. Only the full context is ever rerun."""
     trials, left_out = setup.trials(condition, [setup.problems[id_] for id_ in ids])
+    replicates = search.replicates if condition == FULL else 1
     return Job(
         "topk" if condition.selection else "baseline", condition, trials, left_out, replicates
     )
@@ -41,9 +42,16 @@ class Rounds(TaskSource):
         runs: The model's sound logs: those that the folder had, and then each round's.
     """
 
-    def __init__(self, search: Search, setup: Setup, runs: Sequence[Run], wanted: Wanted) -> None:
+    def __init__(
+        self,
+        search: Search,
+        setup: Setup,
+        runs: Sequence[Run],
+        wanted: Wanted,
+        answers_pruned: Callable[[Condition], tuple[int, int]],
+    ) -> None:
         self.search, self.setup, self.runs = search, setup, [*runs]
-        self._wanted = wanted
+        self._wanted, self._answers_pruned = wanted, answers_pruned
         self._asked: dict[str, set[str]] = defaultdict(set)
         for run in runs:
             self._asked[run.condition] |= run.planned
@@ -60,7 +68,14 @@ class Rounds(TaskSource):
         trusted = any(row["status"] == "ok" for run in self.runs for row in run.rows)
         notes = {SEARCH: self.search.to_json()}
         make = task_maker(spec, self.setup, folder, notes, trusted=trusted)
-        self._task = lambda job: of_a_folder(folder.location, make(job))
+
+        def task_of(job: Job) -> Task:
+            task = make(job)
+            if job.condition.selection and task.metadata:
+                task.metadata[RECORD][ANSWERS_PRUNED] = self._answers_pruned(job.condition)
+            return of_a_folder(folder.location, task)
+
+        self._task = task_of
         run_logged(self, spec, folder, TASKS_AT_ONCE, self.setup.judge)
         if self._under_way:
             raise KeyboardInterrupt
@@ -101,7 +116,7 @@ class Rounds(TaskSource):
         size = max(SMALLEST_ROUND, len(asked) // 4)
         ids = ids[:size] if len(ids) >= 1.5 * size else ids
         asked.update(ids)
-        return job_of(condition, ids, self.setup, self.search.replicates) if ids else None
+        return job_of(condition, ids, self.setup, self.search) if ids else None
 
     def _record_in(self, run: Run) -> None:
         """A search that needs no new log is recorded in an old one, for a report to find."""

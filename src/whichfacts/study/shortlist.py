@@ -6,18 +6,20 @@ from statistics import fmean
 
 from whichfacts.core.conditions import Budget, Condition
 from whichfacts.core.facts import Problem
-from whichfacts.core.hashing import digest
-from whichfacts.core.search_plan import Candidate
+from whichfacts.core.search_plan import Candidate, place_in_order
 from whichfacts.selectors.evidence import Row
 
 MOST_PROBLEMS = 2000
 """A search that these cannot decide is too close to matter."""
 
-FEWEST_SCOUTS, MOST_SCOUTS = 8, 64
-FAVOURITE = 0.7
-"""The share of the error rate that goes to the first candidate, where scouts chose it."""
+FEWEST_HELD_OUT, MOST_HELD_OUT = 8, 64
+FEWEST_TESTED = 76
+"""What a flawless favourite takes at the default limit. None is held out below that."""
 
-LIKELY = 0.9
+FAVOURITE = 0.7
+"""The share of the error rate that goes to the first candidate, where held-out labels chose it."""
+
+LIKELY = 0.975
 """A candidate is likely to suffice if it keeps this share of what the best one keeps."""
 
 
@@ -30,23 +32,25 @@ class Split:
     """
 
     tested: Sequence[Problem]
-    scouts: Sequence[Problem]
+    ordering: Sequence[Problem]
     held_out: bool
 
 
 def split(problems: Sequence[Problem], candidates: int) -> Split:
     """Shuffle `problems` by their ids, and hold an eighth out where that gains power."""
-    order = sorted(problems, key=lambda problem: digest("budget", problem.id))[:MOST_PROBLEMS]
+    order = sorted(problems, key=lambda problem: place_in_order(problem.id))[:MOST_PROBLEMS]
     labelled = 2 * sum(bool(problem.gold or problem.answers) for problem in order) >= len(order)
-    if n := scouts_among(len(order), candidates) * labelled:
+    n = to_hold_out(len(order), candidates)
+    if labelled and n:
         return Split(order[:-n], order[-n:], held_out=True)
-    return Split(order, order[-MOST_SCOUTS:], held_out=False)
+    return Split(order, order[-MOST_HELD_OUT:], held_out=False)
 
 
-def scouts_among(problems: int, candidates: int) -> int:
+def to_hold_out(problems: int, candidates: int) -> int:
     """How many labelled problems to hold out."""
-    worthwhile = candidates > 2 and problems >= 4 * FEWEST_SCOUTS
-    return min(max(problems // 8, FEWEST_SCOUTS), MOST_SCOUTS) * worthwhile
+    if candidates <= 2 or problems < FEWEST_TESTED + FEWEST_HELD_OUT:
+        return 0
+    return min(max(problems // 8, FEWEST_HELD_OUT), MOST_HELD_OUT, problems - FEWEST_TESTED)
 
 
 def shares(candidates: int, *, held_out: bool) -> list[float]:

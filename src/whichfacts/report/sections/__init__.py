@@ -16,7 +16,6 @@ from whichfacts.report.sections import (
     raters,
     replays,
     robustness,
-    searches,
     size,
     styles,
     use,
@@ -47,9 +46,8 @@ REPORTED = {
 
 def _for_the_decision(evidence: Evidence) -> Iterator[Draft]:
     """What the verdicts rest on, and what the user brought. One that lacks its runs says so."""
-    yield from changes.changes(evidence)
-    yield from searches.budget_search(evidence)
     yield size.budget(evidence)
+    yield from changes.changes(evidence)
     yield from replays.agreement(evidence)
     yield use.gold_answers(evidence)
     yield from outlines.of_the_user(evidence)

@@ -1,19 +1,19 @@
 """How small the context can be: budgets, the top-k curves and the selectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan
 
-from whichfacts.analysis.budget import ContextBudget
+from whichfacts.analysis.certificate import Certification
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Runs
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.report.advice import measure, promise, stated_budgets
 from whichfacts.report.composing import DIFFERENCE, HOLM, Columns, Draft, P, Row, metric_column
 from whichfacts.report.exhibits import Column, Panel
-from whichfacts.report.levels import estimates, score_column
+from whichfacts.report.levels import loss_table
 from whichfacts.report.panels import curves
-from whichfacts.report.reasons import measure, stated
-from whichfacts.report.wording import figure, label, listed
+from whichfacts.report.wording import count, figure, label, listed
 
 SWEEP = Condition.of("keep", "semantic", ANY)
 
@@ -28,64 +28,55 @@ _ACTIONS = {"keep": ("sufficiency", "Facts kept"), "remove": ("comprehensiveness
 
 
 def budget(evidence: Evidence) -> Draft:
-    """The verdict on each selector, by the metric that decides."""
-    margin, alpha = evidence.options.margin, evidence.options.alpha
+    """Every context that was tried, and a study's verdict on each selector."""
     intro = (
-        f"A budget is the smallest size whose recovery is shown to exceed {margin:.0%}. The chance "
-        f"that any of a model's budgets below is wrongly sufficient is held to {alpha:.0%}."
+        "A budget is the smallest context whose loss is shown to be within the limit. The bounds "
+        "allow for every candidate, and for stopping early. Other intervals on this page do not: "
+        "they only describe."
     )
     draft = Draft(evidence, "budget", "Context budget", intro)
-    if len(evidence.searched) == len(evidence.models):
-        return draft
-    add_budgets(draft, evidence.budgets, "budgets", "Budgets")
-    _scores_by_context(draft)
-    for runs in evidence.sound_models:
-        if runs.sweep("keep"):
-            draft.say(runs, f"Budgets are decided by {measure(evidence.deciding[runs.model])}.")
-    if not evidence.budgets:
-        draft.needs("topk", SWEEP)
-    return draft
-
-
-def add_budgets(draft: Draft, budgets: Sequence[ContextBudget], id_: str, title: str) -> None:
-    """Add a table with a row for each budget."""
+    tested = [own for own in evidence.certifications.values() if own.race.tests]
+    for number, certification in enumerate(tested, 1):
+        draft.say(certification.runs, *_what_was_tried(certification))
+        draft.tables.append(loss_table(certification, f"candidates-{number}"))
     columns: Columns = [
-        *("Model", "Metric", "Selector", "Verdict", "Size", Column("Tokens saved", "percent", 0)),
-        *(metric_column("recovery"), Column("Lower bound", digits=2), "n", "Why"),
+        *("Model", "Selector", "Verdict", "Size", Column("Tokens saved", "percent", 0)),
+        *(Column("Loss", digits=1), Column("At most", digits=1), metric_column("recovery")),
+        *("n", "Why"),
     ]
     rows: Iterator[Row] = (
         [
             b.model,
-            None if b.metric == "distance" else label(b.metric),
             b.selector if b.unit == "facts" else f"{b.selector}, by tokens",
             b.verdict,
-            *(None if b.k is None else str(b.k), b.token_saving, b.recovery, b.lower_bound, b.n),
-            None if b.verdict == "sufficient" else _why(draft.evidence, b),
+            *(b.k, b.token_saving, b.loss, b.loss_bound, b.recovery, b.n),
+            None if b.verdict == "sufficient" else b.reason,
         ]
-        for b in budgets
+        for certification in evidence.certifications.values()
+        for b in stated_budgets(certification)
     )
-    caption = "The lower bound allows for the search over sizes and selectors."
-    draft.table(id_, title, caption, columns, rows)
+    caption = "Where no size is certified, the loss is that of the closest."
+    draft.table("budgets", "Budgets by selector", caption, columns, rows)
+    if not tested:
+        draft.needs("topk", SWEEP)
+    return draft
 
 
-def _why(evidence: Evidence, budget: ContextBudget) -> str:
-    """Only the verdict of the first screen says how many problems would decide it."""
-    if budget != evidence.telling[budget.model]:
-        budget = replace(budget, problems_needed=None)
-    return stated(budget, evidence.options.margin).reason
-
-
-def _scores_by_context(draft: Draft) -> None:
-    rows: dict[Column, list[Row]] = {}
-    for model, choice in draft.evidence.choices.items():
-        if draft.evidence.budgets_of(choice.deciding.runs):
-            found = estimates(choice).items()
-            own: list[Row] = [[model, str(c), e.n, tokens, e] for c, (tokens, e) in found]
-            rows.setdefault(score_column(choice), []).extend(own)
-    for score, own_rows in rows.items():
-        columns = "Model", "Condition", "n", Column("Tokens", digits=0), score
-        caption = "The points of the first chart."
-        draft.table(score.name.lower(), f"{score.name} by context", caption, columns, own_rows)
+def _what_was_tried(certification: Certification) -> Iterator[str]:
+    search = certification.search
+    yield f"A budget must {promise(search.limit)}, by {measure(certification.metric)}."
+    if certification.is_search:
+        tried = sum(bool(test.reach) for test in certification.race.tests.values())
+        yield (
+            f"{tried} of {count(len(search.candidates), 'candidate')} and "
+            f"{certification.reach(FULL):,} of {count(len(search.problems), 'problem')} were "
+            "tried, the likeliest candidate first. One is behind once it is shown to lose over "
+            "half of the limit."
+        )
+    if search.held_out:
+        yield f"{count(search.held_out, 'other problem')} served only to order the candidates."
+    if search.learned_from:
+        yield f"Left out: {count(search.learned_from, 'problem')} that a selector learned from."
 
 
 def sufficiency(evidence: Evidence) -> Draft:
@@ -116,12 +107,11 @@ def sufficiency(evidence: Evidence) -> Draft:
 
 def _by_distance(draft: Draft) -> None:
     evidence = draft.evidence
-    swept = [runs for runs in evidence.models if evidence.budgets_of(runs)]
-    caption = "Of the wording. The intervals are for each point alone; a budget's is stricter."
+    studies = (own for own in evidence.certifications.values() if not own.is_search)
+    swept = [own.runs for own in studies if own.race.tests]
+    caption = "Of the wording, which certifies nothing. The intervals are for each point alone."
     panels = (panel for runs in swept for panel in _recovery_panels(evidence, runs))
     draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
-    others = [budget for budget in evidence.distance_budgets if budget not in evidence.budgets]
-    add_budgets(draft, others, "distance-budgets", "Budgets by distance")
     for runs in swept:
         if runs.usable(NONE, FULL) and isnan(runs.estimate("recovery", FULL).value):
             draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
@@ -194,4 +184,7 @@ def _selector_findings(evidence: Evidence, runs: Runs) -> list[str]:
     if tested and not leads:
         selectors = listed(dict.fromkeys(s for c in tested for s in (c.a, c.b)))
         return [f"{name} does not clearly differ between {selectors}."]
-    return [f"{pair}: {name} {listed(found)}." for pair, found in leads.items()]
+    return [
+        f"{pair}, they differ. On these problems: {name} {listed(found)}."
+        for pair, found in leads.items()
+    ]

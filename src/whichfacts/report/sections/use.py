@@ -6,7 +6,6 @@ from whichfacts.metrics import GOLD
 from whichfacts.report.composing import FACTS, Draft, metric_column
 from whichfacts.report.exhibits import Column, Missing
 from whichfacts.report.panels import curves, dots
-from whichfacts.report.sections.size import add_budgets
 from whichfacts.report.wording import distance_name
 
 _LEVELS = {
@@ -50,11 +49,8 @@ def graph_use(evidence: Evidence) -> Draft:
 
 
 def gold_answers(evidence: Evidence) -> Draft:
-    """Accuracy by condition, and the budget in those terms."""
-    intro = (
-        "Agreeing with the full-graph output is not being right. Here recovery is the share of "
-        "the full graph's gain over no graph, against the gold answer."
-    )
+    """Accuracy by condition."""
+    intro = "Agreeing with the full-graph output is not being right."
     draft = Draft(evidence, "gold-answers", "Gold answers", intro)
     if not (metrics := [m for m in GOLD if any(runs.scored(m) for runs in evidence.models)]):
         draft.missing.append(Missing("No output was scored against a gold answer."))
@@ -65,11 +61,10 @@ def gold_answers(evidence: Evidence) -> Draft:
         for metric in metrics
     )
     draft.chart("gold-answers", "Scores against the gold answer", "By facts kept.", panels)
-    add_budgets(draft, evidence.answer_budgets, "answer-budgets", "Budgets for the gold answer")
     title = "Gold-answer scores by condition"
     caption = (
-        "Correct leaves out the replies that failed or could not be judged, which accuracy counts "
-        "as not right."
+        "Correct leaves out the replies that failed or could not be judged, and grades a cut one "
+        "as it stands. Accuracy counts all of those as not right."
     )
     if any(len(problem.answers) > 1 for problem in evidence.trials.problems.values()):
         metrics.append("answer_set_f1")
