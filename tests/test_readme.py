@@ -34,19 +34,23 @@ def run(line):
     if program == "make":
         subprocess.run(["make", "--dry-run", "-C", ROOT, *words], check=True)
     elif program == "inspect":  # `view` would serve until it is stopped
-        done = CliRunner().invoke(inspect, [*words, *["--help"] * (words == ["view"])])
+        done = CliRunner().invoke(inspect, ["view", "--help"] if words == ["view"] else words)
         assert done.exit_code == 0, done.output
     else:
         with Path(target or "printed.txt").open("a") as out, redirect_stdout(out):
             assert program == "whichfacts" and main(words) == 0, line
 
 
+def generate_problems():
+    (script, data), *_ = re.findall(r"`python (examples/\S+) (\S+)`", README)
+    subprocess.run([sys.executable, ROOT / script, data], check=True)
+
+
 def test_the_readme_runs_from_top_to_bottom(server, tmp_path, monkeypatch, capsys):
     server.answer = reader
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "tasks", "tasks")
-    (script, data), *_ = re.findall(r"`python (examples/\S+) (\S+)`", README)
-    subprocess.run([sys.executable, ROOT / script, data], check=True)
+    generate_problems()
     for language, code in re.findall(r"```(\w+)\n(.*?)```", README, re.DOTALL):
         if named := re.match(r"# (\S+)\n", code):
             Path(named[1]).write_text(code)
@@ -63,6 +67,18 @@ def test_the_readme_runs_from_top_to_bottom(server, tmp_path, monkeypatch, capsy
     assert {len(p.facts) for p in load_corpus(DataSpec("pruned.jsonl")).problems} == {4}
     said = {(r["model"].split("/")[0], r["messages"][0]["role"]) for r in server.requests}
     assert {("mistralai", "user"), ("Qwen", "system"), ("Qwen", "user")} <= said
+
+
+def test_a_search_prints_what_its_page_shows(server, tmp_path, monkeypatch):
+    server.answer = reader
+    monkeypatch.chdir(tmp_path)
+    generate_problems()
+    section = (ROOT / "docs/budget.md").read_text("utf-8").partition("## 3. Search")[2]
+    command, shown, *_ = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+    run(f"{command.strip().replace('MODEL', 'vllm/planted')} --encoder none")
+    printed = " ".join(Path("printed.txt").read_text().split())
+    for line in shown.splitlines():
+        assert " ".join(line.split()) in printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
