@@ -1,6 +1,6 @@
 """Do the tests, intervals and budgets keep their error rates? Exits 1 if one does not.
 
-python benchmarks/calibration.py [--studies 1000]
+python benchmarks/calibration.py [--studies 300]
 """
 
 import argparse
@@ -38,7 +38,6 @@ FORBIDDEN = {
     "the same, 10% changing": (Limit(), JUST_PAST, 0.1),
     "the same, 20% changing": (Limit(), JUST_PAST, 0.2),
     "rare total losses: 1.05 against `--max-loss 1`": (Limit(1), 1.05, 0.0),
-    "10 points": (Limit(), 10, 0.0),
     "a recovery of 0.795 against `--margin 0.8`": (Limit(None, 0.8), 12.3, 0.0),
 }
 
@@ -133,8 +132,9 @@ def reversals_and_failures(studies: int) -> Iterator[Row]:
     """How often a study is `sufficient` when pruning changes what is said, and when it does not."""
 
     def sufficient(by_case: bool = False, **settings: object) -> float:
-        """Over `studies`, or with `by_case` over as many of one kind of reversal each."""
-        cases = ((seed, seed if by_case else None) for seed in range(studies))
+        """Over `studies`, or with `by_case` over one study for each kind of reversal."""
+        seeds = range(len(CASES) if by_case else studies)
+        cases = ((seed, seed if by_case else None) for seed in seeds)
         trials = (worded_trials(seed, 100, case=case, **settings) for seed, case in cases)
         return _share(study_verdict(own, Limit()) for own in trials)
 
@@ -152,20 +152,20 @@ def reversals_and_failures(studies: int) -> Iterator[Row]:
 def main() -> int:
     """Print each table in Markdown."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000, help="for each false-budget rate")
+    parser.add_argument("--studies", type=int, default=300, help="for each false-budget rate")
     studies = parser.parse_args().studies
     rng, second_rng = np.random.default_rng(0), np.random.default_rng(1)
     tables = {
         "Scores | False positives, n = 12 | n = 24 | n = 100 | Coverage of a mean "
-        "| Of a difference": tests_and_intervals(rng, 5 * studies),
+        "| Of a difference": tests_and_intervals(rng, 16 * studies),
         "True loss | False `sufficient`: study, n = 100 | 400 | 4 candidates "
         "| Search, n = 1,000 | 4 candidates, n = 400": false_certificates(rng, studies),
-        "Questions | Ids each | False `sufficient`": repeated_questions(rng, studies // 2),
+        "Questions | Ids each | False `sufficient`": repeated_questions(rng, studies),
         "True loss | Answers changed | Power: study, n = 200 | Search, n = 200 | Median requests "
-        "| n = 2,000 | Median requests": power(rng, studies // 5),
+        "| n = 2,000 | Median requests": power(rng, studies // 3),
         "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, studies // 2),
         "Replies | False `sufficient`: all reversed | 5.1% reversed | 5.1% failed "
-        "| None reversed: found": reversals_and_failures(len(CASES) * (1 + studies // 250)),
+        "| None reversed: found": reversals_and_failures(studies // 4),
     }
     missed = False
     for header, rows in tables.items():

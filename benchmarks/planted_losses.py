@@ -1,5 +1,6 @@
 """Simulated answers whose true loss is known, as a study's trials and as a search's rounds."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from itertools import product
@@ -12,9 +13,10 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
 from whichfacts.core.trials import KEY, Trials
+from whichfacts.study.rounds import ROUNDS_AT_ONCE, round_size
 from whichfacts.study.shortlist import shares
 
-ALPHA, ROUND = 0.05, 8
+ALPHA = 0.05
 
 
 def answers(rng, n: int, losses: Sequence[float], changing: float = 0.0) -> np.ndarray:
@@ -35,19 +37,26 @@ def answers(rng, n: int, losses: Sequence[float], changing: float = 0.0) -> np.n
 
 def trials_of(scores: np.ndarray, copies: int = 1) -> Trials:
     """A study with these `answers`, in which each question stands under `copies` ids."""
-    names = ["none", "full", *(f"keep:planted:{k}" for k in range(1, len(scores) - 1))]
-    questions = np.arange(scores.shape[1]).repeat(copies)
+    blank = _unanswered(scores.shape[1], len(scores) - 2, copies)
+    right = scores.repeat(copies, axis=1).T.ravel()
+    table = blank.table.assign(correct=right, output=np.where(right, "yes", "no"))
+    return Trials(table, blank.problems)
+
+
+@cache
+def _unanswered(n: int, candidates: int, copies: int) -> Trials:
+    sizes = range(1, candidates + 1)
+    names = ["none", "full", *(f"keep:planted:{k}" for k in sizes)]
+    questions = np.arange(n).repeat(copies)
     facts = (Fact("a", "b", "c"),)
     problems = {
         f"p{i}": Problem(f"p{i}", f"Question {q}?", facts, ("yes",))
         for i, q in enumerate(questions)
     }
     table = pd.DataFrame(product(["planted"], problems, names, [1]), columns=KEY)
-    right = scores[:, questions].T.ravel()
     columns = {
-        **{"status": "ok", "truncated": False, "shown": "", "correct": right},
-        "output": np.where(right, "yes", "no"),
-        "context_tokens": np.tile([0, 1000, *range(1, len(scores) - 1)], len(problems)),
+        **{"status": "ok", "truncated": False, "shown": ""},
+        "context_tokens": np.tile([0, 1000, *sizes], len(problems)),
         "prompt_hash": [f"{q} {name}" for q, name in product(questions, names)],
     }
     return Trials(table.assign(**columns), problems)
@@ -71,13 +80,19 @@ def searched(scores: np.ndarray, limit: Limit) -> tuple[Race, int]:
         return LossTest(losses, losses, losses, gains, *own)
 
     asked, seen = np.zeros((2, len(scores)), dtype=int)
+    under_way: deque[np.ndarray] = deque()
     while True:
         reach = np.minimum(seen, seen[1])
         gained = np.minimum(reach, reach[0] if limit.margin else 0)
         tests = {c: test(i, reach[i], gained[i]) for i, c in enumerate(conditions) if c.selection}
         race = Race(search, test(0, reach[0], 0), tests, int(seen[1]))
         wanted = race.wanted()
-        asked = np.maximum(asked, [wanted.get(condition, 0) for condition in conditions])
-        if (asked == seen).all():
+        while len(under_way) < ROUNDS_AT_ONCE:
+            lacking = np.maximum([wanted.get(c, 0) for c in conditions] - asked, 0)
+            if not lacking.any():
+                break
+            asked = asked + list(map(round_size, asked, lacking))
+            under_way.append(asked)
+        if not under_way:
             return race, int(asked.sum())
-        seen = np.minimum(asked, seen + np.maximum(ROUND, seen // 4))
+        seen = under_way.popleft()

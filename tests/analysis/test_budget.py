@@ -19,8 +19,10 @@ from simulated import (
 from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.runs import Options
 from whichfacts.core.conditions import NONE, Condition
+from whichfacts.report.advice import stated_budgets
 
 NOVELTY = ("none", "full", "keep:novelty:1", "keep:novelty:2", "keep:novelty:8")
+LAX = Options(max_loss=30)  # which 16 problems can show
 
 
 @cache
@@ -32,8 +34,27 @@ def without_gold(n=16, **shape):
     return tuple(replace(make_problem(i, **shape), answers=()) for i in range(n))
 
 
-def evidence(*arguments, options=None, **settings):
-    return Evidence(trials(*arguments, **settings), options or Options())
+def evidence(*arguments, options=LAX, **settings):
+    return Evidence(trials(*arguments, **settings), options)
+
+
+def budgets(found):
+    return stated_budgets(found.certifications["m"])
+
+
+def knows_by_all(problem, facts, rng):
+    """Gives the answer only when it is shown every fact."""
+    return problem.answers[0] if len(facts) == len(problem.facts) else "I do not know."
+
+
+def mostly_right(problem, facts, rng):
+    """One fact is enough for three problems in four."""
+    knows = len(facts) > (int(problem.id[1:]) % 4 == 0)
+    return problem.answers[0] if knows else "I do not know."
+
+
+def knows_anyway(problem, facts, rng):
+    return problem.answers[0]
 
 
 def test_recovery_follows_from_distances_across_replicates():
@@ -61,77 +82,91 @@ def test_recovery_follows_from_distances_across_replicates():
 def test_a_subject_without_noise_that_needs_two_facts_gets_two(encoder):
     found = evidence(encoder=encoder)
     tokens = found.trials.table.groupby("condition").context_tokens.mean()
-    for budget in (*found.budgets, found.answer_budgets[0]):
-        assert (budget.verdict, budget.k) == ("sufficient", 2)
-        assert budget.token_saving == pytest.approx(1 - tokens["keep:novelty:2"] / tokens["full"])
-        assert budget.lower_bound == pytest.approx(0.05 ** (1 / 16), abs=0.005)
+    (budget,) = budgets(found)
+    assert (budget.verdict, budget.k, budget.loss) == ("sufficient", 2, 0)
+    assert budget.token_saving == pytest.approx(1 - tokens["keep:novelty:2"] / tokens["full"])
+    # No valid bound is under Clopper and Pearson's, for a third of the error rate.
+    assert 0 < budget.loss_bound - 100 * (1 - (0.05 / 3) ** (1 / 16)) < 3
 
 
 @pytest.mark.parametrize(
-    ("subject", "verdict"),
+    ("subject", "problems", "verdict", "cause"),
     [
-        (needs_all, "needs_full_graph"),
-        (ignores_graph, "graph_unused"),
-        (noisy(ignores_graph), "graph_unused"),
-        (lambda problem, facts, rng: "No idea.", "graph_unused"),
+        (knows_by_all, 16, "needs_full_graph", "short"),
+        (knows_anyway, 72, "graph_unused", "no_gain"),
+        (ignores_graph, 16, "inconclusive", "no_answers"),
     ],
 )
-def test_other_subjects_get_no_size(subject, verdict):
-    (budget,) = evidence(subject, problems=without_gold()).budgets
-    assert (budget.verdict, budget.k, budget.token_saving) == (verdict, None, None)
+def test_other_subjects_get_no_size(subject, problems, verdict, cause):
+    (budget,) = budgets(evidence(subject, problems=problems, replicates=1))
+    assert (budget.verdict, budget.cause) == (verdict, cause)
+    assert (budget.k, budget.token_saving) == (None, None)
 
 
-@pytest.mark.parametrize("subject", [needs_two, needs_all, ignores_graph])
+@pytest.mark.parametrize("subject", [needs_two, knows_anyway, ignores_graph])
 @pytest.mark.parametrize("problems", [1, 7])
-def test_too_few_problems_decide_nothing(subject, problems):
-    (budget,) = evidence(subject, problems=problems).budgets
-    assert (budget.verdict, budget.k) == ("inconclusive", None)
+def test_too_few_problems_certify_nothing(subject, problems):
+    (budget,) = budgets(evidence(subject, problems=problems, options=Options(max_loss=90)))
+    assert (budget.verdict, budget.k, budget.loss_bound) == ("inconclusive", None, 100)
     assert budget.problems_needed >= 10
 
 
 def test_more_selectors_need_more_problems_and_that_many_decide():
     conditions = ("none", "full", "keep:novelty:2", "keep:random:2", "keep:semantic:2")
-    budget = evidence(needs_two, conditions).budgets[0]
-    assert (budget.verdict, budget.problems_needed) == ("inconclusive", 19)
-    assert evidence(needs_two, conditions, 19).budgets[0].verdict == "sufficient"
+
+    def budget(conditions, problems):
+        return budgets(evidence(needs_two, conditions, problems, options=Options(max_loss=20)))[0]
+
+    assert budget(conditions[:3], 16).verdict == "sufficient"
+    needed = budget(conditions, 16).problems_needed
+    assert budget(conditions, needed - 1).verdict == "inconclusive"
+    assert budget(conditions, needed).verdict == "sufficient"
 
 
-def test_the_search_stops_at_the_first_size_that_fails():
+def test_each_size_stands_on_its_own_test():
     def confused_by_eight(problem, facts, rng):
         return needs_two(problem, [] if len(facts) == 8 else facts, rng)
 
-    assert evidence(confused_by_eight).budgets[0].verdict == "inconclusive"
+    found = evidence(confused_by_eight)
+    certified = [t.state == "certified" for t in found.certifications["m"].race.tests.values()]
+    assert (certified, budgets(found)[0].k) == ([False, True, False], 2)
 
 
-def test_a_lower_margin_allows_a_smaller_budget():
-    def mostly_right(problem, facts, rng):
-        knows = facts and int(problem.id[1:]) % 4
-        return needs_two(problem, problem.facts if knows else facts, rng)
-
-    assert evidence(mostly_right).budgets[0].k == 2
-    assert evidence(mostly_right, options=Options(margin=0.3)).budgets[0].k == 1
+@pytest.mark.parametrize(
+    ("limit", "k"),
+    [
+        ({"max_loss": 20}, 2),
+        ({"max_loss": 70}, 1),
+        ({"margin": 0.8}, 2),
+        ({"margin": 0.3}, 1),
+        ({"max_loss": 70, "margin": 0.8}, 2),
+        ({"max_loss": 20, "margin": 0.3}, 2),
+    ],
+)
+def test_a_laxer_limit_allows_a_smaller_budget_and_two_must_both_hold(limit, k):
+    assert budgets(evidence(mostly_right, problems=32, options=Options(**limit)))[0].k == k
 
 
 def test_a_size_that_covers_the_whole_graph_is_no_saving():
-    small = without_gold(keywords=1)
-    assert evidence(needs_all, problems=small).budgets[0].verdict == "needs_full_graph"
-    (budget,) = evidence(needs_all, ("none", "full", "keep:novelty:8"), small).budgets
-    assert (budget.verdict, budget.problems_needed) == ("inconclusive", None)
+    small = tuple(make_problem(i, keywords=1) for i in range(16))
+    assert budgets(evidence(knows_by_all, problems=small))[0].verdict == "needs_full_graph"
+    (budget,) = budgets(evidence(knows_by_all, ("none", "full", "keep:novelty:8"), small))
+    assert (budget.verdict, budget.cause) == ("inconclusive", "no_saving")
 
 
-def test_a_size_whose_replies_mostly_fail_is_not_sufficient():
+def test_a_size_whose_replies_often_fail_is_not_sufficient():
     def tongue_tied(problem, facts, rng):
         return (
             "" if len(facts) == 2 and int(problem.id[1:]) >= 16 else needs_two(problem, facts, rng)
         )
 
-    assert evidence(tongue_tied, problems=24).budgets[0].k == 8
+    assert budgets(evidence(tongue_tied, problems=24))[0].k == 8
 
 
 def test_one_replicate_gives_no_budget_except_by_gold_answers():
-    (budget,) = evidence(problems=without_gold(), replicates=1).budgets
+    (budget,) = budgets(evidence(problems=without_gold(), replicates=1))
     assert (budget.verdict, budget.cause) == ("inconclusive", "unpaired")
-    assert evidence(replicates=1).budgets[0].k == 2
+    assert budgets(evidence(replicates=1))[0].k == 2
 
 
 def test_a_subject_that_repeats_a_fact_amid_noise_is_not_said_to_ignore_the_graph():
@@ -142,14 +177,14 @@ def test_a_subject_that_repeats_a_fact_amid_noise_is_not_said_to_ignore_the_grap
 
 
 def test_a_token_budget_is_a_budget_in_tokens():
-    (budget,) = evidence(needs_two, ("none", "full", "keep:novelty:150t")).budgets
+    (budget,) = budgets(evidence(needs_two, ("none", "full", "keep:novelty:150t")))
     assert (budget.unit, budget.k, budget.verdict) == ("tokens", 150, "sufficient")
 
 
 def test_a_selector_that_is_not_registered_is_still_analysed():
     study = trials()
     table = study.table.assign(condition=study.table.condition.str.replace("novelty", "mine"))
-    (budget,) = Evidence(replace(study, table=table), Options()).budgets
+    (budget,) = budgets(Evidence(replace(study, table=table), LAX))
     assert (budget.selector, budget.k) == ("mine", 2)
 
 

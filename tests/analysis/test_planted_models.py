@@ -47,7 +47,7 @@ def run(server, study, tmp_path):
     def run(answer, sizes, problems):
         server.answer = answer
         conditions = (f"--condition=keep:novelty:{k}" for k in sizes)
-        study("--data", data, "--limit", problems, *conditions)
+        study("--data", data, "--limit", problems, "--max-loss", 25, *conditions)
         return json.loads((study.out / "results.json").read_text())
 
     return run

@@ -1,55 +1,56 @@
-from itertools import product
+"""The test of a loss, and the course of a search, on answers whose true loss is known."""
 
 import numpy as np
 import pytest
-from budget_search import SUBJECTS, planned, race_on, searched
+from planted_losses import answers, searched
 
-from whichfacts.analysis.betting import log_wealth, more_at_best, shown_at
-from whichfacts.analysis.sequential import Race, Scores
+from whichfacts.analysis.sequential import LossTest, Race, negligible
+from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Problem
+from whichfacts.core.search_plan import Candidate, Limit, Search
 from whichfacts.selectors.evidence import Row
 from whichfacts.study.shortlist import ranked, split
 
-
-def race(none, full, sure, hopeful=None, disputed=False):
-    _, search = planned(np.zeros((3, len(none))))
-    own = Scores(np.array(sure), np.array(sure if hopeful is None else hopeful), disputed)
-    return Race(search, np.array(none), np.array(full), [own])
+ZEROS, ONES = np.zeros(90), np.ones(90)
+FIVE_POINTS = Limit()
 
 
-def test_a_fair_bet_leaves_the_expected_wealth_at_one():
-    chances = {0.2: 0.8, -0.8: 0.2}
-    wealth = sum(
-        np.prod([chances[value] for value in path]) * np.exp(log_wealth(np.array(path))[-1])
-        for path in product(chances, repeat=6)
-    )
-    assert wealth == pytest.approx(1)
+def race(none, full, sure, hopeful=None, limit=FIVE_POINTS):
+    """One candidate on every problem. `hopeful` counts its unsure replies as right."""
+    kept, gains, losses = Condition.parse("keep:order:1"), full - none, full - sure
+    search = Search((Candidate(kept, 1),), tuple(map(str, range(len(full)))), limit, 0.05)
+    least = losses if hopeful is None else full - hopeful
+    without = LossTest(gains, gains, gains, gains, negligible(limit), 0.05)
+    own = LossTest(losses, least, losses, gains, limit, 0.05)
+    return Race(search, without, {kept: own}, len(full))
 
 
-def test_the_forecast_at_best_is_when_the_test_then_decides():
-    rng = np.random.default_rng(0)
-    for n in range(12):
-        seen = rng.choice([0.2, -0.8, 0, np.nan], n)
-        flawless = np.concatenate([seen, np.full(400, 0.2)])
-        assert shown_at(flawless, 0.01) == n + more_at_best(seen, 0.2, 0.01)
-
-
-@pytest.mark.parametrize("name", ["all or nothing", "independent replies, 20% to 80%"])
-def test_many_candidates_under_the_margin_are_seldom_certified_whenever_one_looks(name):
+@pytest.mark.parametrize(
+    ("limit", "loss", "changing"),
+    [(Limit(), 5.1, 0), (Limit(), 5.1, 0.2), (Limit(None, 0.8), 12.3, 0)],
+)
+def test_many_candidates_just_past_the_limit_are_seldom_certified(limit, loss, changing):
     rng = np.random.default_rng(1)
-    plans = [planned(SUBJECTS[name](rng, [0.79] * 4, 120), best_first=True) for _ in range(150)]
-    verdicts = [race_on(scores, [120] * 6, search).verdict for scores, search in plans]
-    assert verdicts.count("sufficient") <= 0.05 * len(plans)
+    races = [searched(answers(rng, 150, [loss] * 4, changing), limit)[0] for _ in range(60)]
+    assert sum(race.verdict == "sufficient" for race in races) <= 3
 
 
 def test_a_search_passes_over_bad_candidates_cheaply():
-    scores = SUBJECTS["all or nothing"](np.random.default_rng(0), [0.1, 0.3, 1, 1], 200)
-    verdict, requests = searched(*planned(scores))
-    assert verdict == "sufficient"
+    scores = answers(np.random.default_rng(0), 300, [70, 50, 0, 0])
+    ended, requests = searched(scores, Limit())
+    assert ended.verdict == "sufficient"
     assert requests < scores.size / 3
 
 
-ZEROS, ONES = [0.0] * 90, [1.0] * 90
+def test_every_search_ends_and_asks_nothing_twice():
+    rng = np.random.default_rng(2)
+    for _ in range(60):
+        losses = rng.choice([-10, 0, 2, 5, 8, 40], rng.integers(1, 6))
+        scores = answers(rng, rng.choice([1, 9, 40, 200]), losses, rng.choice([0, 0.2]))
+        limit = Limit(*[(5, None), (None, 0.8), (20, 0.5)][rng.integers(3)])
+        ended, requests = searched(scores, limit)
+        assert ended.wanted() == {}
+        assert requests <= scores.size
 
 
 @pytest.mark.parametrize(
@@ -58,11 +59,9 @@ ZEROS, ONES = [0.0] * 90, [1.0] * 90
         ((ZEROS, ONES, ONES), "sufficient"),
         ((ZEROS, ONES, ZEROS), "needs_full_graph"),
         ((ONES, ONES, ONES), "graph_unused"),
-        ((ZEROS, ZEROS, ZEROS), "graph_unused"),
-        ((ONES, ZEROS, [0.5] * 90), "graph_unused"),  # better than a harmful graph, not than none
+        ((ONES, ZEROS, ONES / 2), "graph_unused"),  # better than a harmful graph, not than none
         ((ZEROS, ONES, ZEROS, ONES), "inconclusive"),  # every reply is unsure
-        ((ZEROS, ONES, ONES, ONES, True), "inconclusive"),  # a second reading disputes it
-        (([np.nan] * 90, ONES, ONES), "inconclusive"),
+        ((ONES * np.nan, ONES, ONES, None, Limit(None, 0.8)), "inconclusive"),  # no gain is known
         ((ZEROS[:9], ZEROS[:9], ONES[:9]), "inconclusive"),
     ],
 )
@@ -70,8 +69,19 @@ def test_each_verdict_has_to_be_shown_and_then_nothing_more_is_asked(scores, ver
     assert (race(*scores).verdict, race(*scores).wanted()) == (verdict, {})
 
 
+def test_a_certificate_is_a_bound_within_the_limit():
+    rng = np.random.default_rng(3)
+    for _ in range(40):
+        none, full, own = answers(rng, 200, [rng.uniform(-5, 8)], 0.1)
+        (test,) = race(none, full, own).tests.values()
+        assert test.loss < test.bound
+        for max_loss in (max(test.bound, 0.1), 5, max(test.bound - 0.01, 0.1)):
+            (again,) = race(none, full, own, limit=Limit(max_loss)).tests.values()
+            assert (again.state == "certified") == (test.bound <= max_loss)
+
+
 def test_the_smallest_likely_candidate_comes_first_and_the_shares_add_up():
-    keeps = {("a", 1): 0.5, ("b", 1): 0.7, ("a", 2): 0.92, ("b", 2): 0.95, ("a", 4): 1.0}
+    keeps = {("a", 1): 0.5, ("b", 1): 0.7, ("a", 2): 0.98, ("b", 2): 0.99, ("a", 4): 1.0}
     rows = [Row(name, k, "facts", None, None, kept, 9 * k, 20) for (name, k), kept in keeps.items()]
     found = ranked(rows, held_out=True)
     assert [str(c.condition)[5:] for c in found] == ["b:2", "a:2", "a:4", "b:1", "a:1"]
@@ -80,8 +90,9 @@ def test_the_smallest_likely_candidate_comes_first_and_the_shares_add_up():
 
 
 def test_problems_that_order_the_candidates_are_not_tested_and_file_order_is_ignored():
-    problems = [Problem(str(i), "?", (), ("x",)) for i in range(80)]
+    problems = [Problem(str(i), "?", (), ("x",)) for i in range(96)]
     parts = split(problems, 6)
-    assert (len(parts.scouts), set(parts.tested)) == (10, set(problems) - set(parts.scouts))
+    assert (len(parts.ordering), set(parts.tested)) == (12, set(problems) - set(parts.ordering))
     assert list(parts.tested) != sorted(parts.tested, key=problems.index)
     assert split(problems[::-1], 6) == parts
+    assert not split(problems[:80], 6).held_out  # too few would be left to certify any

@@ -10,7 +10,6 @@ from whichfacts.core.stats import (
     holm,
     mean_interval,
     ratio_interval,
-    share_lower_bound,
     sign_flip_p,
 )
 
@@ -78,16 +77,3 @@ def test_fiellers_bounds_are_where_the_t_test_turns():
 def test_a_ratio_over_noise_or_nothing_is_undefined():
     assert np.isnan(ratio_interval([1, 1, 1, 1], [1, -1, 2, -1]).value)
     assert np.isnan(ratio_interval([1, 1], [0, 0]).value)
-
-
-@pytest.mark.parametrize("successes", [24, 22, 12])
-def test_the_bound_on_successes_is_clopper_and_pearsons(successes):
-    parts = [1] * successes + [0] * (24 - successes)
-    expected = stats.binomtest(successes, 24, alternative="greater").proportion_ci().low
-    assert share_lower_bound(parts, [1] * 24, 0.8) == pytest.approx(expected, abs=0.006)
-
-
-def test_problems_with_nothing_to_recover_add_no_certainty():
-    alone = share_lower_bound([1] * 10, [1] * 10, 0.8)
-    padded = share_lower_bound([1] * 10 + [0] * 90, [1] * 10 + [0] * 90, 0.8)
-    assert padded == pytest.approx(alone, abs=0.01)

@@ -24,7 +24,8 @@ def trials(subject=discerning, conditions=CONDITIONS, problems=16, **settings):
 
 
 def notices(study, **options):
-    return {n.code: n.message for _, n in audit(Evidence(study, Options(**options)))}
+    """Under a limit that 16 problems can show."""
+    return {n.code: n.message for _, n in audit(Evidence(study, Options(20, **options)))}
 
 
 def edited(**columns):
@@ -40,7 +41,7 @@ def test_a_sound_study_raises_nothing():
     [
         ("echo", lambda: trials(needs_two), "copying"),
         ("high_floor", lambda: trials(noisy(discerning, 150), problems=40), "floor"),
-        ("low_power", lambda: trials(problems=11), "about 14 would"),
+        ("low_power", lambda: trials(problems=11), "about 16 would"),
         ("low_power", lambda: trials(conditions=("none", "full"), problems=7), "at least 10"),
         ("no_noise_floor", lambda: trials(replicates=1), "two replicates"),
         ("no_encoder", lambda: trials(encoder=False), "lexical"),

@@ -76,10 +76,11 @@ def test_bad_input_writes_nothing(tmp_path, capsys, flags, complaint):
 def test_results_json_is_strict_and_has_the_promised_fields(tmp_path):
     write_report(simulate({"m": mostly_silent}, problems=4), tmp_path)
     results = strict_json(tmp_path / "results.json")
-    assert results["schema_version"] == 1 and results["signature"]["encoder"] == "bag-of-words"
+    assert results["schema_version"] == 2 and results["signature"]["encoder"] == "bag-of-words"
     promised = {
         "contrasts": "model metric a b n delta ci_low ci_high p p_holm p_bh",
-        "budgets": "model selector verdict k token_saving",
+        "budgets": "model selector verdict k token_saving loss loss_bound",
+        "candidates": "model condition state n tokens token_saving loss loss_bound",
         "audit": "code message",
     }
     for name, keys in promised.items():

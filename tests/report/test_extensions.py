@@ -97,7 +97,9 @@ def test_a_new_experiment_gets_a_section_from_its_declaration(tmp_path):
     assert section.intro == "Is it new?"
     assert [row[0] for row in section.tables[0].rows] == ["none", "full", "mine"]
     assert [row[1] for row in section.tables[1].rows] == ["Novel terms", SCORER]
-    assert section.findings[0].startswith(f"mine against full: {SCORER} -12.000")
+    assert section.findings[0].startswith(
+        f"mine and full are not exchangeable. On these problems: {SCORER} -12.000"
+    )
     assert section.missing[0].command.endswith("--experiment fresh")
     assert ("mine", "full") not in {pair[:2] for pair in contrasts_of(result, "own")}
 

@@ -34,7 +34,7 @@ def reported(folder, problems, replicates):
     trials = simulate(
         {"m": distracted}, CONDITIONS, problems, replicates, origin=origin, rerun=rerun
     )
-    write_report(trials, folder)
+    write_report(trials, folder, max_loss=15)
     return folder / "report.html"
 
 

@@ -22,8 +22,8 @@ _STEPS = 10_000  # a bound is found to a hundredth of a point
 
 def log_wealth(values: Floats) -> Floats:
     """The logarithm of the average gambler's wealth: at the start, and after each value."""
-    growth = _growth(np.concatenate([[0.0], values])).cumsum(axis=0)
-    return np.asarray(np.logaddexp.reduce(growth + np.log(PRIOR), axis=1))
+    growth = _growth(np.concatenate([[0.0], values])).cumsum(axis=1)
+    return _log_average(growth)
 
 
 def shown_at(values: Floats, alpha: float) -> float:
@@ -34,7 +34,7 @@ def shown_at(values: Floats, alpha: float) -> float:
 
 def is_positive(values: Floats, alpha: float) -> bool:
     """Whether the mean was shown to be positive, and later values have not turned it."""
-    return shown_at(values, alpha) < inf and bool(np.nansum(values) > 0)
+    return bool(np.nansum(values) > 0) and shown_at(values, alpha) < inf
 
 
 def below(values: Floats, level: float) -> Floats:
@@ -54,10 +54,10 @@ def upper_bound(values: Floats, alpha: float) -> float:
 
 def more_at_best(values: Floats, best: float, alpha: float) -> int:
     """How many more values would show it, if each were `best`."""
-    held = _growth(values).sum(axis=0) + np.log(PRIOR)
+    held = _growth(values).sum(axis=1)
     gains = np.log1p(best * STAKES)
-    most = max(ceil(np.min((-log(alpha) - held) / gains)), 0)  # by one gambler alone
-    wealth = np.logaddexp.reduce(held + np.outer(np.arange(most), gains), axis=1)
+    most = max(ceil(np.min((-np.log(alpha * PRIOR) - held) / gains)), 0)  # by one gambler alone
+    wealth = _log_average(held[:, None] + np.outer(gains, np.arange(most)))
     return int(np.sum(wealth < -log(alpha)))
 
 
@@ -65,11 +65,17 @@ def expected_at(values: Floats, alpha: float) -> float:
     """After about how many values like these it would be shown; infinite if it never would."""
     if not len(values):
         return inf
-    rates = _growth(values).mean(axis=0)
+    rates = _growth(values).mean(axis=1)
     winning = rates > 1e-9
     return float(np.min(-np.log(alpha * PRIOR[winning]) / rates[winning], initial=inf))
 
 
 def _growth(values: Floats) -> Floats:
-    """By how much each value (rows) changes the logarithm of each gambler's wealth (columns)."""
-    return np.log1p(np.outer(np.where(np.isnan(values), 0, np.maximum(values, -1)), STAKES))
+    """By how much each value (columns) changes the logarithm of each gambler's wealth (rows)."""
+    return np.log1p(np.outer(STAKES, np.where(np.isnan(values), 0, np.maximum(values, -1))))
+
+
+def _log_average(logs: Floats) -> Floats:
+    """From the logarithm of each gambler's wealth (rows) to that of the average gambler's."""
+    richest = logs.max(axis=0)
+    return np.asarray(richest + np.log(PRIOR @ np.exp(logs - richest)))

@@ -7,7 +7,7 @@ selectors kept, with equal shares of the error rate.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
+from math import ceil, inf
 from typing import Literal
 
 import numpy as np
@@ -233,10 +233,11 @@ class Certification:
             losses, least, unrepeated, self._gains[:reach], limit, self.search.alpha, share
         )
 
-    def _distance_from_limit(self, condition: Condition) -> tuple[bool, float, float, float]:
-        test, score = self.race.tests[condition], mean_of(self.metric.scores(condition))
+    def _distance_from_limit(self, condition: Condition) -> tuple[float, ...]:
+        test, score = self.race.tests[condition], float(mean_of(self.metric.scores(condition)))
         shortfall = score if self.metric.name == DISTANCE else -score
-        return test.state == "refuted", test.bound, float(shortfall), -self.saving(condition)
+        loss = test.loss if test.n else inf
+        return test.state == "refuted", test.bound, loss, shortfall, -self.saving(condition)
 
     @cached_property
     def _gains(self) -> Floats:

@@ -82,8 +82,8 @@ class LossTest:
         """The most points that it loses on problems like these, unless chance has misled us."""
         if self.n < MIN_PROBLEMS:
             return 100.0
-        alpha, samples = self.alpha * self.share, (self.losses, self.unrepeated)
-        return round(100 * max(betting.upper_bound(losses, alpha) for losses in samples), 2)
+        bounds = (betting.upper_bound(own, self.alpha * self.share) for own in self._samples)
+        return round(100 * max(bounds), 2)
 
     @cached_property
     def state(self) -> State:
@@ -134,10 +134,15 @@ class LossTest:
         return any(betting.is_positive(excess, self.alpha / len(excesses)) for excess in excesses)
 
     @cached_property
+    def _samples(self) -> list[Floats]:
+        """The limit must hold over all problems, and also with equal requests counted once."""
+        has_repeats = np.isfinite(self.unrepeated).sum() < self.n
+        return [self.losses, self.unrepeated] if has_repeats else [self.losses]
+
+    @cached_property
     def _claims(self) -> list[Floats]:
         """What must each have a positive mean. All must, so they need no correction."""
-        claims = _slacks(self.losses, self.gains, self.limit)
-        claims += _slacks(self.unrepeated, self.gains, self.limit)
+        claims = [slack for own in self._samples for slack in _slacks(own, self.gains, self.limit)]
         if self.limit.margin is not None:  # a share of no gain is no certificate
             claims.append(self.gains - self.losses)
         return claims

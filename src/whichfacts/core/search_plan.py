@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 from whichfacts.core.conditions import Condition
@@ -99,6 +100,7 @@ class Search:
         return cls(candidates, tuple(given.pop("problems")), Limit(**given.pop("limit")), **given)
 
 
+@lru_cache(maxsize=2**14)  # a search sorts its problems again after every round
 def place_in_order(problem_id: str) -> str:
     """A sort key that shuffles problems, whatever their order in the file."""
     return digest("budget", problem_id)

@@ -35,6 +35,12 @@ def job_of(condition: Condition, ids: Sequence[str], setup: Setup, search: Searc
     )
 
 
+def round_size(asked: int, lacking: int) -> int:
+    """How many of the problems that a condition lacks go into its next round."""
+    size = max(SMALLEST_ROUND, asked // 4)
+    return size if lacking >= 1.5 * size else lacking
+
+
 class Rounds(TaskSource):
     """One model's search. Rounds are read in the order of their start, so timing changes nothing.
 
@@ -113,8 +119,7 @@ class Rounds(TaskSource):
     def _next_job(self, condition: Condition, reach: int) -> Job | None:
         asked = self._asked[str(condition)]
         ids = [id_ for id_ in self.search.problems[:reach] if id_ not in asked]
-        size = max(SMALLEST_ROUND, len(asked) // 4)
-        ids = ids[:size] if len(ids) >= 1.5 * size else ids
+        ids = ids[: round_size(len(asked), len(ids))]
         asked.update(ids)
         return job_of(condition, ids, self.setup, self.search) if ids else None
 
