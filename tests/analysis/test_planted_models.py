@@ -15,16 +15,21 @@ def objects(prompt, relations=("",)):
     return [line.rpartition(": ")[2] for line in lines]
 
 
+def number_for(texts):
+    """A short answer that depends on each of `texts`, and not on their order."""
+    return str(zlib.crc32(" ".join(sorted(texts)).encode()))
+
+
 def ignores_graph(prompt):
-    return "Consider " + next(line for line in prompt.splitlines() if "Why does" in line)
+    return number_for(line for line in prompt.splitlines() if "Why does" in line)
 
 
 def needs_every_fact(prompt):
-    return " ".join(["Consider", *(text.split()[0] for text in objects(prompt))])
+    return number_for(objects(prompt))
 
 
 def needs_two_facts(prompt):
-    return " ".join(["Consider", *objects(prompt, NEEDED)])
+    return number_for(objects(prompt, NEEDED))
 
 
 def mostly_silent(prompt):
@@ -40,7 +45,7 @@ def run(server, study, tmp_path):
             "question": problem.question,
             "triples": [[f.subject, f.relation, f.object] for f in problem.facts],
         }
-        for problem in map(make_problem, range(14))
+        for problem in map(make_problem, range(70))
     )
     data.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
@@ -56,7 +61,7 @@ def run(server, study, tmp_path):
 @pytest.mark.parametrize(
     ("answer", "sizes", "problems", "verdict", "k"),
     [
-        (ignores_graph, [2], 10, "graph_unused", None),
+        (ignores_graph, [2], 70, "graph_unused", None),
         (needs_every_fact, [8], 10, "needs_full_graph", None),
         (needs_two_facts, [2], 14, "sufficient", 2),
     ],

@@ -201,7 +201,7 @@ def test_a_permutation_test_alone_claims_no_difference_of_means(tmp_path):
     result = write_report(trials, tmp_path, contrasts=[(PRUNED, "full")])
     said = [line for section in result.sections for line in section.findings]
     (finding,) = (line for line in said if line.startswith(f"{PRUNED} and full"))
-    assert "are not exchangeable. On these problems: KTC (ref) +0.050" in finding
+    assert "are not exchangeable. On these problems: " in finding and "(ref) +0.050" in finding
     assert "not that their means differ" in (tmp_path / "report.html").read_text("utf-8")
 
 
@@ -224,7 +224,9 @@ def test_the_labels_tell_how_often_the_answer_is_pruned_away():
     problems[3] = replace(problems[3], answers=("yes",), gold=(first,))
     problems[4] = replace(problems[4], answers=("yes",))  # no label tells
     _, (*_, size, _), _ = findings(reads_walnut, problems, ("none", "full", "keep:order:2"))
-    assert "2 facts by order prunes the answer away for 3 of 9 questions" in " ".join(size.sentences)
+    assert "2 facts by order prunes the answer away for 3 of 9 questions" in " ".join(
+        size.sentences
+    )
 
 
 def test_a_control_of_another_length_is_flagged_and_the_matched_one_is_not():

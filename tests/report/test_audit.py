@@ -20,12 +20,14 @@ def discerning(problem, facts, rng):
 
 @cache
 def trials(subject=discerning, conditions=CONDITIONS, problems=16, **settings):
-    return simulate({"m": subject}, conditions, problems, **settings)
+    """Graded as by a judge: words alone are unsure of a reply that names several facts."""
+    study = simulate({"m": subject}, conditions, problems, **settings)
+    return replace(study, table=study.table.assign(correct=study.table.answer_match))
 
 
 def notices(study, **options):
     """Under a limit that 16 problems can show."""
-    return {n.code: n.message for _, n in audit(Evidence(study, Options(20, **options)))}
+    return {n.code: n.message for _, n in audit(Evidence(study, Options(25, **options)))}
 
 
 def edited(**columns):
@@ -41,7 +43,7 @@ def test_a_sound_study_raises_nothing():
     [
         ("echo", lambda: trials(needs_two), "copying"),
         ("high_floor", lambda: trials(noisy(discerning, 150), problems=40), "floor"),
-        ("low_power", lambda: trials(problems=11), "about 16 would"),
+        ("low_power", lambda: trials(problems=11), "about 13 would"),
         ("low_power", lambda: trials(conditions=("none", "full"), problems=7), "at least 10"),
         ("no_noise_floor", lambda: trials(replicates=1), "two replicates"),
         ("no_encoder", lambda: trials(encoder=False), "lexical"),

@@ -46,6 +46,10 @@ def report(tmp_path_factory):
 def test_it_gives_the_accuracies_the_saving_the_line_and_the_chart(open_page, report):
     page = open_page(report)
     assert page.inner_text(".verdict .headline") == "4 facts, chosen by order"
+    assert page.inner_text(".certificate") == (
+        "Keeping 4 facts by order saves 93% of the tokens and gained 31.2 points on 48 problems; "
+        "with 95% confidence it loses none."
+    )
     accuracy = pd.read_csv(report.with_name("trials.csv")).groupby("condition").correct.mean()
     assert accuracy[["none", "full", "keep:order:4"]].tolist() == [8 / 48, 32 / 48, 47 / 48]
     budgets = json.loads(report.with_name("results.json").read_text())["budgets"]
@@ -85,11 +89,11 @@ def test_a_point_is_read_out_by_key_and_by_touch(open_page, report):
     titles = panel.locator(".point title").all_text_contents()
     panel.locator(".plot").press("ArrowRight")
     panel.locator(".plot").press("ArrowRight")
-    assert panel.locator(".readout").text_content() == titles[1] and "98%" in titles[1]
+    assert panel.locator(".readout").text_content() == titles[1] and "−31.2" in titles[1]
     box = panel.locator(".point path").last.bounding_box()
     touch = {"pointerType": "touch", "clientX": box["x"] - 5, "clientY": box["y"] + 5}
     panel.locator(".plot").dispatch_event("pointerdown", touch)
-    assert panel.locator(".readout").text_content() == titles[-1] and "67%" in titles[-1]
+    assert panel.locator(".readout").text_content() == titles[-1] and "all of it" in titles[-1]
 
 
 def test_a_term_is_explained_once_where_it_first_appears(open_page, report):

@@ -43,7 +43,7 @@ def test_logs_give_the_trials_and_results_that_they_gave():
     before, after = (pd.read_csv(f"{folder}/trials.csv") for folder in ("study", "again"))
     pd.testing.assert_frame_equal(after[before.columns], before)
     before, after = (json.loads(Path(f, "results.json").read_text()) for f in ("study", "again"))
-    assert before.keys() <= after.keys()
+    assert before.keys() - {"answer_budgets", "distance_budgets"} <= after.keys()
     assert after["signature"] == before["signature"]
 
 
@@ -96,7 +96,18 @@ def test_a_search_gives_its_verdict_from_its_logs():
     needs("search")
     assert main(["report", "search", "--out", "again"]) == 0
     before, after = (json.loads(Path(f, "results.json").read_text()) for f in ("search", "again"))
-    assert after["recommendations"] == before["recommendations"] != []
+    (stored,), (found,) = before["recommendations"], after["recommendations"]
+    assert {name: found[name] for name in stored} == stored
+
+
+@pytest.mark.parametrize("flags", [(), ("--margin", "0.99")])
+def test_a_search_keeps_the_margin_that_it_ran_under(flags):
+    needs("search")
+    assert main(["report", "search", "--out", "again", *flags]) == 0
+    before, after = (json.loads(Path(f, "results.json").read_text()) for f in ("search", "again"))
+    for name in ("margin", "max_loss"):
+        assert after["options"][name] == before["options"].get(name)
+    assert after["recommendations"][0]["verdict"] == before["recommendations"][0]["verdict"]
 
 
 def test_an_explained_trace_opens_with_its_target_and_its_passage():

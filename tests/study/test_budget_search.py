@@ -11,14 +11,16 @@ import whichfacts
 from whichfacts.cli import main
 
 KEY = "stores"
+LAX = "--max-loss", "20"
+FOUR = "--selector", "order", "-k", 4
 
 
-def depots(write, n=30, place=2, answers=True):
-    """Twelve facts for each depot, of which the one at `place` has the answer."""
+def depots(write, n=30, place=2, answers=True, every=None):
+    """Twelve facts for each depot. The answer is at `place`, or last in one of `every`."""
     rows = []
     for i in range(n):
         facts = [[f"Depot {i}", f"has gate {j}", f"gate{i}x{j}"] for j in range(11)]
-        facts.insert(place, [f"Depot {i}", KEY, f"Zorbium{i}"])
+        facts.insert(11 if every and i % every == 0 else place, [f"Depot {i}", KEY, f"Zorbium{i}"])
         row = {"id": f"d{i}", "question": f"What is kept at Depot {i}?", "triples": facts}
         rows.append(row | {"entities": [f"Depot {i}"], "answers": [f"Zorbium{i}"] * answers})
     return write("depots.jsonl", "\n".join(map(json.dumps, rows)))
@@ -29,14 +31,21 @@ def reader(prompt):
     return found[0] if found else "I do not know."
 
 
+def said(text):
+    return " ".join(text.split())
+
+
 @pytest.fixture
 def budget(server, tmp_path):
-    """Runs `whichfacts budget`, and gives the recommendation of results.json."""
+    """Runs `whichfacts budget`, and gives the recommendation of results.json.
+
+    Its limit is one that a few problems can show. `limit=()` leaves the command's own.
+    """
     server.answer = reader
 
-    def run(data, *flags, code=0):
+    def run(data, *flags, code=0, limit=LAX):
         usual = ["--model", "vllm/planted", "--encoder", "none", "--out", str(run.out)]
-        assert main(["budget", "--data", data, *usual, *map(str, flags)]) == code
+        assert main(["budget", "--data", data, *usual, *limit, *map(str, flags)]) == code
         results = run.out / "results.json"
         return json.loads(results.read_text())["recommendations"][0] if results.exists() else None
 
@@ -50,15 +59,17 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     data, flags = depots(write, 48), ["--selector", "order", "-k", 2, "-k", 4, "-k", 8, "--check"]
     budget(data, *flags[:-1], "--dry-run")
     least, most = map(int, re.findall(r"at \w+ (\d+) requests", capsys.readouterr().out))
-    assert (server.requests, most) == ([], 5 * 40)
+    assert (server.requests, most) == ([], 5 * 48)
 
     found = budget(data, *flags)
     assert found == {
         **{"model": "vllm/planted", "verdict": "sufficient", "selector": "order", "k": 4},
         **{"unit": "facts", "token_saving": pytest.approx(2 / 3, abs=0.03), "metric": "correct"},
-        **{"n": least // 3, "requests": least},
+        **{"n": 22, "requests": len(server.prompts)},
+        **{"loss": 0, "loss_bound": pytest.approx(19, abs=1)},
     }
-    assert len(set(server.prompts)) == len(server.prompts) == least < 75
+    sent = len(server.prompts)
+    assert least <= len(set(server.prompts)) == sent < 75
 
     printed = capsys.readouterr().out
     assert "0% with no context, 100% with all of it and 100% with 4 facts" in " ".join(
@@ -71,16 +82,72 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     assert "whichfacts.prune(question, items" in (budget.out / "report.html").read_text()
 
     assert budget(data, *flags[:-1]) == found
-    assert len(server.prompts) == least
+    assert len(server.prompts) == sent
     shutil.copytree(budget.out, tmp_path / "copy", ignore=shutil.ignore_patterns("*.json*"))
     assert main(["report", str(tmp_path / "copy")]) == 0
     again = json.loads((tmp_path / "copy" / "results.json").read_text())
     assert (again["recommendations"], again["budgets"]) == ([found], [])
 
     # A search that the stored trials decide adds no log, and is still the one that is reported.
-    assert budget(data, "--selector", "order", "-k", 4, "--margin", 0.5)["n"] == found["n"]
-    assert whichfacts.read_trials(budget.out).searches["vllm/planted"].margin == 0.5
-    assert len(server.prompts) == least
+    assert budget(data, *FOUR, "--max-loss", 30)["n"] == found["n"]
+    assert whichfacts.read_trials(budget.out).searches["vllm/planted"].limit.max_loss == 30
+    assert len(server.prompts) == sent
+
+
+def test_a_flawless_candidate_takes_the_problems_that_were_foretold(budget, server, write, capsys):
+    data, foretold = depots(write, 120), "lose at most 5 points, a candidate needs 69 problems"
+    budget(data, *FOUR, "--dry-run", limit=())
+    assert foretold in said(capsys.readouterr().out)
+    found = budget(data, *FOUR, limit=())
+    printed = capsys.readouterr()
+    assert foretold in said(printed.err)
+    assert (found["verdict"], found["n"], found["loss"]) == ("sufficient", 69, 0)
+    assert len(server.prompts) <= 200
+    assert "lost 0 points on 69 problems; with 95% confidence it loses at most 5 points." in said(
+        printed.out
+    )
+
+
+def test_a_tenth_of_the_answers_lost_is_no_certificate_until_the_user_accepts_it(
+    budget, server, write, capsys
+):
+    found = budget(depots(write, 100, every=10), *FOUR, "--check", code=1, limit=())
+    assert found["verdict"] != "sufficient"
+    assert 5 < found["loss"] < found["loss_bound"] < 30
+    printed = capsys.readouterr()
+    for stream in printed:
+        assert "prunes the answer away for 10 of 100 questions (10%)" in said(stream)
+    assert "The closest, 4 facts by order, saves" in said(printed.out)
+    assert "whichfacts.prune" not in printed.out
+
+    sent, accepted = len(server.prompts), str(found["loss_bound"])
+    assert main(["report", str(budget.out), "--max-loss", accepted]) == 0
+    (again,) = json.loads((budget.out / "results.json").read_text())["recommendations"]
+    assert (again["verdict"], again["loss_bound"]) == ("sufficient", found["loss_bound"])
+    assert len(server.prompts) == sent
+
+
+def test_three_questions_under_sixty_ids_are_three_problems(budget, write):
+    rows = [json.loads(line) for line in Path(depots(write, 3)).read_text().splitlines()] * 20
+    traffic = "\n".join(json.dumps(row | {"id": f"t{i}"}) for i, row in enumerate(rows))
+    found = budget(write("traffic.jsonl", traffic), *FOUR)
+    assert (found["verdict"], found["n"]) == ("inconclusive", 3)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda prompt: (f"Let me see. {reader(prompt)} and", "length"), "Raise --max-tokens"),
+        (lambda prompt: "I cannot help with that.", "answers nothing, with or without"),
+    ],
+)
+def test_unfinished_reasoning_and_refusals_get_their_cause_and_no_verdict(
+    budget, server, write, capsys, answer, cause
+):
+    server.answer = answer
+    found = budget(depots(write), *FOUR)
+    assert (found["verdict"], found["loss_bound"]) == ("inconclusive", None)
+    assert cause in said(capsys.readouterr().out)
 
 
 def test_failed_replies_count_against_a_candidate_and_fail_the_check(budget, server, write):
@@ -103,6 +170,7 @@ def test_without_gold_it_goes_by_agreement_under_a_running_loop(server, write, t
             out=tmp_path / "out",
             selector=["random", "order"],
             k=[1, 3],
+            max_loss=20,
             encoder="none",
         )
 
@@ -131,7 +199,7 @@ def test_it_stops_at_the_cost_and_goes_on_without_asking_twice(
             "-k",
             "4",
         ]
-        return main(["budget", "--data", data, "--out", str(budget.out), *usual, *flags])
+        return main(["budget", "--data", data, "--out", str(budget.out), *usual, *LAX, *flags])
 
     assert run("--max-cost", "2.5", "--check") == 1
     assert 0 < len(server.prompts) < 57
@@ -171,6 +239,7 @@ def test_problems_that_a_selector_learned_from_are_never_sent(budget, server, wr
     [
         (["--selector", "random"], "only a control"),
         (["-k", "12"], "No size saves"),
+        (["--max-loss", "0.05"], "max_loss is in points"),
         (["--margin", "80"], "margin must lie"),
         (["--max-cost", "1"], "needs the price"),
     ],

@@ -145,7 +145,7 @@ def _size(evidence: Evidence, runs: Runs) -> Answer:
         return replace(_SIZE, headline=_UNTESTED, sentences=(why,))
     decision, id_ = certification.decision, f"tradeoff-{evidence.models.index(runs) + 1}"
     scores = levels.in_words(certification, decision.condition)
-    return replace(
+    answer = replace(
         _SIZE,
         headline=advice.headline(decision),
         lede=advice.lede(certification, decision),
@@ -156,6 +156,7 @@ def _size(evidence: Evidence, runs: Runs) -> Answer:
         chart=levels.loss_chart(certification, id_),
         table=levels.loss_table(certification, id_),
     )
+    return answer if runs.usable(FULL) else replace(answer, tone="warning")
 
 
 def _doubts(evidence: Evidence, runs: Runs, notices: Sequence[Notice]) -> Answer:

@@ -34,7 +34,8 @@ def unsure_replies(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
         yield (
             f"{shares[worst]:.0%} of the replies under {worst} could be judged neither way on "
-            f"{label(metric.name).lower()}, and such a reply never supports a budget. {cause}"
+            f"{label(metric.name).lower()}. Such a reply counts against a budget, unless both "
+            f"contexts gave the same one. {cause}"
         )
 
 
