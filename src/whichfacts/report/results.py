@@ -25,9 +25,9 @@ from whichfacts.core.trials import Notice, Trials
 from whichfacts.report.advice import stated_budgets
 from whichfacts.report.answers import ModelSummary, summarise
 from whichfacts.report.audit import audit
-from whichfacts.report.exhibits import Section
+from whichfacts.report.exhibits import Missing, Section
 from whichfacts.report.sections import sections
-from whichfacts.report.wording import distance_name
+from whichfacts.report.wording import distance_name, shareable
 
 SCHEMA_VERSION = 2
 
@@ -95,7 +95,7 @@ def results_json(result: Result) -> str:
     document = {
         "schema_version": SCHEMA_VERSION,
         "signature": result.trials.signature,
-        "origin": result.trials.origin,
+        "origin": shareable(result.trials.origin),
         **{f.name: getattr(result, f.name) for f in fields(result) if f.name != "trials"},
     }
     return json.dumps(_plain(document), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
@@ -111,6 +111,8 @@ def _plain(value: object) -> object:
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Missing):  # its whole command has the user's paths
+        return {"reason": value.reason, "command": value.brief}
     if is_dataclass(value):
         return _plain(vars(value))
     return value
