@@ -6,12 +6,15 @@ import socket
 import subprocess
 import sys
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
+from types import ModuleType
 
 import psutil
 import pytest
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
+from inspect_ai.log import read_eval_log
 from inspect_ai.model import get_model
 
 from whichfacts.experiments.baseline import baseline
@@ -108,6 +111,18 @@ def test_inspect_eval_starts_a_private_server_for_our_tasks_alone(vllm, monkeypa
         assert "--host 0.0.0.0 --api-key inspectai" in words
     else:
         assert ("--host localhost" in words, key) == (True, "the-users-own")
+
+
+def test_sglang_is_started_once_and_as_privately(study, vllm, tmp_path, monkeypatch):
+    launches = vllm("ModelServer(port=port)")
+    (tmp_path / "bin/vllm").rename(tmp_path / "bin/python")  # it runs `python -m sglang...`
+    monkeypatch.setitem(sys.modules, "sglang", ModuleType("sglang"))
+    study("--model", "sglang/started", *SMALL)
+    (launch,) = launches()
+    flags = dict(pairwise(launch["words"]))
+    assert (flags["--host"], len(flags["--api-key"])) == ("127.0.0.1", 48)
+    logs = [read_eval_log(log).model_dump_json() for log in study.out.glob("*.eval")]
+    assert [flags["--api-key"] in log for log in logs] == [False, False]
 
 
 def free_port(host):

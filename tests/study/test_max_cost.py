@@ -120,15 +120,49 @@ class Batches(ModelServer):
         return json.dumps({"custom_id": request["custom_id"], "result": result})
 
 
-def test_a_batch_that_is_pending_at_exit_is_collected_and_not_paid_again(study, write, monkeypatch):
+class GeminiBatches(Batches):
+    """Gemini's, which are uploaded and downloaded as files."""
+
+    def serve(self, path, content):
+        route, number = path.partition("?")[0], len(self.batches) - 1
+        if route.endswith("/files"):
+            return Raw({}, headers={"X-Goog-Upload-URL": f"{self.url}/content"})
+        if route == "/content":
+            self.batches.append([json.loads(line) for line in content.splitlines()])
+            uploaded = {"file": {"name": f"files/{number + 1}"}}
+            return Raw(uploaded, headers={"X-Goog-Upload-Status": "final"})
+        if route.endswith(":batchGenerateContent"):
+            return Raw({"name": f"batches/{number}"})
+        number = int(route.rpartition("/")[2].removesuffix(":download"))
+        if route.endswith(":download"):
+            return Raw("\n".join(map(self.result, self.batches[number])))
+        state = "RUNNING" if self.interrupts else "SUCCEEDED"
+        if self.interrupts:
+            self.interrupts = False
+            os.kill(os.getpid(), signal.SIGINT)
+        job = {"state": f"BATCH_STATE_{state}", "output": {"responsesFile": f"files/{number}"}}
+        return Raw({"name": f"batches/{number}", "metadata": job})
+
+    def result(self, request):
+        response = self.respond("", request["request"]).body
+        return json.dumps({"key": request["key"], "response": response})
+
+
+@pytest.mark.parametrize(
+    ("model", "stand_in"),
+    [("anthropic/claude-haiku-4-5", Batches), ("google/gemini-3.8-flash", GeminiBatches)],
+)
+def test_a_batch_that_is_pending_at_exit_is_collected_and_not_paid_again(
+    study, write, monkeypatch, model, stand_in
+):
     entry = (
-        '[models.b]\nmodel = "anthropic/claude-haiku-4-5"\n'
+        f'[models.b]\nmodel = "{model}"\n'
         "config = { batch = { size = 2, tick = 0.2, send_delay = 2 } }"
     )
-    provider = Batches()
+    provider, service = stand_in(), model.partition("/")[0].upper()
     monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-dummy-key")
+    monkeypatch.setenv(f"{service}_BASE_URL", provider.url)
+    monkeypatch.setenv(f"{service}_API_KEY", "a-dummy-key")
     flags = "--model", "b", *FLAGS, "--limit", 2
     try:
         study(*flags, code=130)

@@ -175,6 +175,14 @@ def test_a_withdrawn_temperature_is_not_sent_recorded_or_sampled_at(model, study
         assert "temperature" not in log.samples[0].store["whichfacts"]["decoding"]
 
 
+def test_nor_is_one_that_an_entry_sets(study, server, write, monkeypatch):
+    entry = '[models."gemini-3.8-flash"]\nconfig = { temperature = 0.7, top_p = 0.5 }'
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
+    study("--model", "gemini-3.8-flash", *BASELINE, "--limit", 1, "--replicates", 1)
+    sent = [request["generationConfig"].keys() for request in server.requests]
+    assert [names & {"temperature", "topP"} for names in sent] == [set(), set()]
+
+
 def test_a_parameter_that_inspect_leaves_out_is_warned_of(study, write, monkeypatch, capsys):
     entry = '[models.mine]\nmodel = "openai/gpt-5-mini"\nconfig = { presence_penalty = 1 }'
     monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))

@@ -107,6 +107,25 @@ def test_a_local_prompt_must_leave_room_in_the_window(rope, window):
     assert [fits([ChatMessageUser(content="a " * n)]) for n in (window - 1, window)] == [1, 0]
 
 
+def test_a_study_of_a_local_model_has_an_overflow_past_its_window(study, tmp_path):
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    words = Tokenizer(models.WordLevel({"word": 0, "<unk>": 1, "<end>": 2}, unk_token="<unk>"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, eos_token="<end>")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "vocab_size": 3}
+    model = LlamaForCausalLM(LlamaConfig(num_hidden_layers=1, max_position_embeddings=100, **sizes))
+    torch.nn.init.zeros_(model.lm_head.weight)  # so that it says the first word
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "tiny")
+    flags = "--experiment", "baseline", "--limit", 1, "--replicates", 1, "--max-tokens", 2
+    trials = study("--model", f"hf/{tmp_path / 'tiny'}", *flags)
+    statuses = trials.set_index("condition")["status"].to_dict()
+    assert statuses == {"none": "ok", "full": "overflow"}
+
+
 @pytest.mark.parametrize(
     ("stop", "used", "truncated"),
     [

@@ -94,6 +94,7 @@ class Asker:
                 secure(used)
         without_secrets([model.explicit_base_url, model.model_args, config.model_dump()])
         send_privately(model, headers_for(str(model), model.explicit_base_url))
+        _withhold(model, self.decoding.withdrawn)
         redact_trace()
 
     def trust(self) -> None:
@@ -164,10 +165,8 @@ class Asker:
 
     async def _obtain(self, call: Call, config: GenerateConfig) -> Reply:
         """The reply, or an overflow if the model did not read the whole prompt."""
-        overflow, tools = (
-            Reply("", "model_length"),
-            {"tools": call.tools, "tool_choice": call.tool_choice},
-        )
+        overflow = Reply("", "model_length")
+        tools: dict[str, Any] = {"tools": call.tools, "tool_choice": call.tool_choice}
         if self._local_window and not self._local_window.fits(call.messages):
             return overflow
         output = await self.generate(list(call.messages), config, **tools)
@@ -226,7 +225,8 @@ class Asker:
     ) -> ModelOutput:
         """One request, not journalled. It outwaits a restart, and a limit that others get past."""
         # Inspect retries 429s, 500s and time-outs, but not a local vLLM that is down.
-        send = partial(Model.generate, self.model, messages, config=config, **tools)
+        # Its own cache is off: a reply from there would be counted, and trusted, as a fresh one.
+        send = partial(Model.generate, self.model, messages, config=config, cache=False, **tools)
         if allowance := spending.in_force.get():
             parts = [*messages, *map(described, tools.get("tools", ()))]
             once = partial(send, config=config.merge(GenerateConfig(max_retries=0)))
@@ -262,6 +262,19 @@ class Asker:
     def _is_our_server(self) -> bool:
         """Nobody else will restart a vLLM that Inspect started."""
         return self._provider == "vllm" and not endpoint(self.model)
+
+
+def _withhold(model: Model, names: frozenset[str]) -> None:
+    """Take `names` out of each request, also where the model's or the eval's config sets them."""
+    if not names:
+        return
+    generate = model.api.generate
+
+    async def without(input: Any, tools: Any, tool_choice: Any, config: GenerateConfig) -> Any:
+        allowed = config.model_copy(update=dict.fromkeys(names))
+        return await generate(input, tools, tool_choice, allowed)
+
+    vars(model.api)["generate"] = without
 
 
 _askers: RunVar[dict[tuple[Model, str | bool, str], Asker]] = RunVar("whichfacts askers")

@@ -13,7 +13,12 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.subjects.journal import Journal
-from whichfacts.subjects.private import PrerequisiteError, active_generate_config, openai_reasons
+from whichfacts.subjects.private import (
+    PrerequisiteError,
+    active_generate_config,
+    named_claude_capabilities,
+    openai_reasons,
+)
 from whichfacts.subjects.registry import ModelSpec, resolve
 
 DEFAULT_MAX_TOKENS = 256
@@ -36,6 +41,8 @@ _ADDRESS_VARIABLE = re.compile(r"_(BASE_URL|ENDPOINT|ENDPOINT_URL)$")
 _OTHER_NAMES = {"GROK": "XAI", "GOOGLE": "VERTEX", "AZUREAI": "AZURE"}
 
 _SAMPLING = frozenset({"temperature", "top_p", "top_k"})
+_RESELLERS = ("bedrock", "openrouter")  # of Claude, whose older models take these there
+_UNUSED: dict[str, Any] = {"api_key": "unused", "base_url": "https://unused.invalid"}
 _GEMINI = re.compile(r"gemini-(\d+(?:\.\d+)?)(-flash-lite)?|gemini-.*latest")
 NO_TEMPERATURE = "takes no temperature, so every reply is sampled as its service sees fit"
 
@@ -193,6 +200,8 @@ def _withdrawn(model: str, effort: str | None, responses_api: bool | None) -> fr
         return _SAMPLING | {"seed"}
     if provider == "openai":
         return _withdrawn_by_openai(model, effort, responses_api)
+    if provider in _RESELLERS and not named_claude_capabilities(model).sampling_params:
+        return _SAMPLING
     if gemini := _GEMINI.search(model):  # from 3.5 Flash-Lite on, which came after 3.5 Flash
         version = float(gemini[1] or "inf")
         if version > 3.5 or (version == 3.5 and gemini[2]):
@@ -203,11 +212,15 @@ def _withdrawn(model: str, effort: str | None, responses_api: bool | None) -> fr
 def _withdrawn_by_openai(model: str, effort: str | None, responses: bool | None) -> frozenset[str]:
     """Inspect's provider knows which models reason. Making one sends nothing."""
     try:
-        api: Any = get_model(model, api_key="unused", memoize=False, responses_api=responses).api
+        api: Any = get_model(model, memoize=False, responses_api=responses, **_UNUSED).api
     except (PrerequisiteError, ValueError):  # `check_model` says what it lacks
         return frozenset()
     sampling = _SAMPLING if openai_reasons(api, effort) else frozenset()
-    return sampling | {"seed"} if api.responses_api else sampling
+    if api.responses_api:
+        return sampling | {"seed"}
+    if api.is_gpt_5_chat() or (api.is_azure() and api.is_gpt_5()):
+        return sampling | {"temperature"}
+    return sampling
 
 
 def _deciding(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A vLLM server that Inspect starts for us: private, never outliving the run, and quoted."""
+"""A server that Inspect starts for us: private, never outliving the run, and quoted."""
 
 import logging
 import os
@@ -61,11 +61,25 @@ def _start_privately(api: Any, start: Callable[..., Any], *args: Any) -> Any:
     if api.api_key == PUBLIC_KEY and "VLLM_API_KEY" not in os.environ:
         api.api_key = api._server.api_key = token_hex(24)
     hide(api.api_key)
+    with watched():
+        return start(*args)
+
+
+def sglang_key() -> str:
+    """The key for an SGLang server that is about to start: the user's, or a random one."""
+    key = os.environ.get("SGLANG_API_KEY") or token_hex(24)
+    hide(key)
+    return key
+
+
+@contextmanager
+def watched() -> Iterator[None]:
+    """A server that Inspect starts within the block ends with this process, however that ends."""
     with _one_launch:
         execute = local_server.execute_shell_command
         local_server.execute_shell_command = partial(_execute_watched, execute)
         try:
-            return start(*args)
+            yield
         finally:
             local_server.execute_shell_command = execute
 
@@ -75,10 +89,12 @@ def _execute_watched(
     command: list[str],
     env: dict[str, str] | None = None,
 ) -> subprocess.Popen[str]:
-    # Every user of the machine can read a command line, but not an environment.
-    flag = command.index("--api-key")
-    env = {**(env or {}), "VLLM_API_KEY": command[flag + 1], "PATH": server_path()}
-    server = execute(command[:flag] + command[flag + 2 :], env)
+    env = {**(env or {}), "PATH": server_path()}
+    if command[0] == "vllm":  # every user can read a command line, but not an environment
+        flag = command.index("--api-key")
+        env["VLLM_API_KEY"] = command[flag + 1]
+        command = command[:flag] + command[flag + 2 :]
+    server = execute(command, env)
     _watchdogs[server.pid] = subprocess.Popen(
         [sys.executable, "-P", watchdog.__file__, str(server.pid)],
         stdin=subprocess.PIPE,

@@ -14,6 +14,7 @@ from inspect_ai._util.platform import running_in_notebook
 from inspect_ai._util.redact import REDACTED, is_credential_name, redact_url
 from inspect_ai._util.registry import is_registry_object, registry_params, registry_unqualified_name
 from inspect_ai.model._generate_config import active_generate_config
+from inspect_ai.model._providers._claude import named_claude_capabilities
 from inspect_ai.model._providers._vllm_lora import VLLMServer
 from inspect_ai.model._providers._vllm_lora import _vllm_servers as vllm_servers
 from inspect_ai.model._providers.util.batch import Batch, Batcher
@@ -40,6 +41,7 @@ __all__ = [
     "is_credential_name",
     "is_registry_object",
     "local_server",
+    "named_claude_capabilities",
     "redact_url",
     "registry_params",
     "registry_unqualified_name",

@@ -88,6 +88,13 @@ class ModelSpec:
         return self.provider == "vllm" and not attached
 
     @property
+    def starts_sglang(self) -> bool:
+        """Whether Inspect would launch SGLang, which it does as soon as the model is opened."""
+        variables = map(os.environ.get, ("SGLANG_BASE_URL", "INSPECT_EVAL_MODEL_BASE_URL"))
+        attached = self.base_url or self.args.get("port") or any(variables)
+        return self.provider == "sglang" and not attached
+
+    @property
     def model_args(self) -> dict[str, Any]:
         """`args`, with a server bound to loopback: Inspect's default is every interface."""
         chosen = '"host"' in os.environ.get(f"{self.provider.upper()}_DEFAULT_SERVER_ARGS", "")

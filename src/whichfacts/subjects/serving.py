@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
 from types import FrameType
@@ -22,7 +22,7 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.printing import tell
 from whichfacts.subjects import spending
 from whichfacts.subjects.decoding import NO_TEMPERATURE, Decoding
-from whichfacts.subjects.launching import Launch, secure
+from whichfacts.subjects.launching import Launch, secure, sglang_key, watched
 from whichfacts.subjects.needs import blockers
 from whichfacts.subjects.private import PrerequisiteError, run_coroutine, running_in_notebook
 from whichfacts.subjects.registry import ModelSpec
@@ -58,7 +58,7 @@ def check_model(spec: ModelSpec) -> None:
     """Fail now for a model that could not run later. No weights are loaded."""
     if missing := blockers(spec):
         raise InputError(f"Model {spec.name!r} needs {missing[0]}.")
-    if spec.provider != "hf":
+    if spec.provider != "hf" and not spec.starts_sglang:
         _open(spec)
     spec.warn()
     if not Decoding.of_spec(spec).takes_temperature:
@@ -143,14 +143,17 @@ def _open(spec: ModelSpec) -> Model:
     args = spec.model_args
     if spec.provider == "vllm":
         args["lazy_init"] = True  # until it is secure
+    if spec.starts_sglang:
+        args["api_key"] = sglang_key()
     try:
-        model = get_model(
-            spec.model,
-            config=GenerateConfig(**config),
-            base_url=spec.base_url,
-            memoize=False,
-            **args,
-        )
+        with watched() if spec.starts_sglang else nullcontext():
+            model = get_model(
+                spec.model,
+                config=GenerateConfig(**config),
+                base_url=spec.base_url,
+                memoize=False,
+                **args,
+            )
     except (PrerequisiteError, ValueError, OSError) as error:
         message = Text.from_markup(str(error.message)).plain if hasattr(error, "message") else error
         cause = redact(" ".join(str(message).removeprefix("ERROR:").split()))
