@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import films
 import pytest
 
 from whichfacts import InputError, prune, read_trials
+from whichfacts.cli import main
 from whichfacts.core.conditions import Budget, Condition
 from whichfacts.experiments.topk import topk
 from whichfacts.selectors.names import fingerprints
@@ -28,6 +30,7 @@ def test_a_conditions_name_keeps_its_selector_whole(selector):
 def test_a_study_follows_its_file_and_a_report_never_pools_two(study, server, write, tmp_path):
     mine = Path(write("v1:a+b/mine.json", STORED.read_text()))
     problem = next(p for p in films.chains(40) if len(p.gold) == 2 and "house" not in p.question)
+    problem = replace(problem, question=f"and {problem.question}")  # one that it did not learn from
     flags = "--data", write("p.jsonl", films.lines([problem])), "--condition", f"keep:{mine}:2"
 
     def shown(trials):
@@ -47,7 +50,7 @@ def test_a_study_follows_its_file_and_a_report_never_pools_two(study, server, wr
 
 def test_the_task_takes_a_file_and_a_steered_extraction(write):
     graph = write("kb.tsv", "".join("\t".join(t) + "\n" for t in films.triples(films.graph())))
-    data = write("questions.txt", "which house goes with D1?\n")
+    data = write("questions.txt", "and which house goes with D1?\n")
     task = topk(selector=str(STORED), k=2, data=data, graph=graph, extract="bm25", encoder="none")
     record = task.metadata["whichfacts"]
     assert (record["condition"], record["origin"]["extract"]) == (f"keep:{STORED}:2", "bm25")
@@ -60,3 +63,15 @@ def test_a_model_in_a_folder_is_told_by_its_content(write, tmp_path, monkeypatch
         return fingerprints(["dense=model", "dense=mpnet", "paths"])
 
     assert fingerprint("a", "1") == fingerprint("b", "1") != fingerprint("c", "2")
+
+
+def test_no_study_or_task_tries_a_selector_on_what_it_learned_from(study, write, tmp_path, capsys):
+    data, mine = write("p.jsonl", films.lines(films.chains(40)[:8])), str(tmp_path / "mine.json")
+    assert main(["learn", "--data", data, "--limit", "6", "--out", mine]) == 0
+    flags = "--data", data, "--condition", f"keep:{mine}:2"
+    tried = study(*flags, "--limit", 8, "--replicates", 1).groupby("condition")["problem"].count()
+    assert (tried["full"], tried[flags[-1]]) == (8, 2)
+    assert len(topk(selector=mine, k=2, data=data, encoder="none").dataset) == 2
+    capsys.readouterr()
+    assert main(["graph", *flags, "--json"]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 8

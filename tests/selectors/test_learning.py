@@ -10,7 +10,6 @@ import films
 import pytest
 
 from whichfacts import InputError, prune
-from whichfacts.api.selection import seen_by
 from whichfacts.cli import main
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain_files import load_domain
@@ -20,6 +19,7 @@ from whichfacts.selectors.evidence import kept_by
 from whichfacts.selectors.learned import read_learned
 from whichfacts.selectors.learning import fit
 from whichfacts.selectors.lessons import lesson_of
+from whichfacts.selectors.names import seen_by
 
 PROBLEMS = films.chains(40)
 TRAIN, TEST = PROBLEMS[:30], PROBLEMS[30:]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import boto3
@@ -120,6 +121,15 @@ def test_a_report_replaces_only_its_own_files(tmp_path, write, capsys):
         assert mine.read_text() == "mine"
 
 
+@pytest.mark.parametrize("command", ["study", "budget"])
+def test_the_files_that_people_share_name_no_folder_of_the_users(run, command, tmp_path):
+    flags = SMALLEST if command == "study" else ("--selector", "order", "-k", 1)
+    assert run(command, *flags) == 0
+    for name in RESULTS:
+        assert tmp_path.name not in (run.out / name).read_text()
+    assert json.loads((run.out / "results.json").read_text())["origin"]["source"] == "depots.jsonl"
+
+
 def test_a_selector_is_replaced_only_on_request_and_its_results_notice(run, write, capsys):
     stored = json.loads((STORED / "selector-1.json").read_text())
     selector = write("mine.json", json.dumps(stored))
@@ -151,7 +161,9 @@ def test_explaining_fewer_problems_keeps_the_earlier_explanations(run, server, c
     assert outputs(run.out / "superseded") == before
 
 
-def test_a_check_asks_afresh_and_keeps_what_was_stored(run, server, capsys):
+def test_a_check_asks_afresh_and_keeps_what_was_stored(run, server, write, monkeypatch, capsys):
+    entry = '[models.cached]\nmodel = "vllm/planted"\nconfig = { cache = true }'  # Inspect's own
+    monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
     flags = "--selector", "order", "-k", 1
     run("budget", *flags)
     asked = len(server.requests)
@@ -230,29 +242,46 @@ def test_an_older_journal_serves_the_first_server_that_asks_and_no_address_is_st
     assert "hunter2" not in path.read_text() + str(second.within(Journal(path)).settings)
 
 
-READS_A_FILE = """
+STYLED = """
+import importlib, string
 from pathlib import Path
 from inspect_ai.solver import solver
+
+FILE = Path(__file__).with_name("house_style.py")
+LOADED = {on_loading}
 
 @solver
 def styled():
     async def solve(state, generate):
-        state.user_prompt.text += Path(__file__).with_suffix(".txt").read_text()
+        state.user_prompt.text += {on_solving}
         return await generate(state)
     return solve
 """
 
 
-def test_an_edit_of_a_file_that_the_solver_reads_is_noticed(study, server, write):
-    flags = *SMALLEST, "--solver", write("styled.py", READS_A_FILE)
-    write("styled.txt", " Be brief.")
+@pytest.mark.parametrize(
+    ("on_loading", "on_solving"),
+    [
+        ("None", "FILE.read_text()"),
+        ("string.Template(Path(FILE.name).read_text())", "LOADED.substitute()"),
+        ("importlib.import_module('house_style')", "LOADED.__doc__"),
+    ],
+    ids=["as it solves", "as it loads", "a module"],
+)
+def test_an_edit_of_a_file_that_the_solver_reads_is_noticed(
+    study, server, write, monkeypatch, on_loading, on_solving
+):
+    source = STYLED.format(on_loading=on_loading, on_solving=on_solving)
+    flags = *SMALLEST, "--solver", write("styled.py", source)
+    monkeypatch.syspath_prepend(Path(write("house_style.py", '" Be brief. "')).parent)
     study(*flags)
     logs = list_logs(str(study.out))
     study(*flags)
     assert (list_logs(str(study.out)), len(server.prompts)) == (logs, 2)
-    write("styled.txt", " Be thorough.")
+    write("house_style.py", '" Be thorough. "')
+    sys.modules.pop("house_style", None)  # as in a new process
     study(*flags)
-    assert [prompt.split()[-1] for prompt in server.prompts[2:]] == ["thorough."] * 2
+    assert ["Be thorough." in prompt for prompt in server.prompts[2:]] == [True] * 2
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from whichfacts.analysis import runs as analysis
-from whichfacts.api.selection import seen_by
 from whichfacts.core.conditions import Budget
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
@@ -41,7 +40,7 @@ def plan_search(
         raise InputError(f"{CONTROL} is only a control. Add a --selector, such as paths.")
     budgets = [Budget.of(k=k) for k in ks or (() if tokens else USUAL_KS)]
     budgets += [Budget.of(tokens=size) for size in tokens]
-    fresh = _unseen(problems, [*rivals, options.get("extract") or ""])
+    fresh = _unseen(setup, problems, [*rivals, options.get("extract") or ""])
     alike, replicates = _of_one_kind(_unrepeated(fresh), judged=bool(setup.judge))
     parts = split(alike, len(rivals) * len(set(budgets)))
     rows = selector_table(
@@ -71,9 +70,10 @@ def plan_search(
     return search, fresh
 
 
-def _unseen(problems: Sequence[Problem], selectors: Sequence[str]) -> list[Problem]:
+def _unseen(setup: Setup, problems: Sequence[Problem], selectors: Sequence[str]) -> list[Problem]:
     """A certificate says nothing if a selector was fitted on its problems."""
-    seen = {problem.id for selector in selectors for problem in seen_by(selector, problems)}
+    learned = {id_ for selector in selectors for id_ in setup.learned_from(selector)}
+    seen = learned & {problem.id for problem in problems}
     if seen and len(seen) == len(problems):
         raise InputError(
             "A selector learned from every one of these problems, so they can certify nothing. "

@@ -21,6 +21,7 @@ from whichfacts.study.folder import Folder
 from whichfacts.study.logs import SUPERSEDED, Survey, combine
 from whichfacts.study.progress import status_line
 from whichfacts.study.resuming import Resumption
+from whichfacts.study.running import opened_files
 from whichfacts.study.updating import bring_up_to_date
 from whichfacts.subjects.journal import Journal, Tally, counting, tally
 from whichfacts.subjects.private import registry_unqualified_name
@@ -41,10 +42,15 @@ def extended(setup: Setup, solver: Any, scorers: list[Any], judge: str | None = 
     loaded = load_scorers(scorers)
     if SCORER in loaded and not judge:
         raise InputError(f"The scorer {SCORER} needs a model to rate with. Add --judge MODEL.")
+    own, opened = None, set[str]()
+    if solver:
+        with opened_files() as opened:
+            own = load_solver(solver)
     return dataclasses.replace(
         setup,
         judge=model_spec(judge) if judge else None,
-        solver=load_solver(solver) if solver else None,
+        solver=own,
+        solver_reads=frozenset(opened),
         scorers=loaded,
         flags=(*setup.flags, *flags),
     )

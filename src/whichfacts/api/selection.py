@@ -109,13 +109,6 @@ def check_destination(out: str, *, replace: bool) -> None:
         )
 
 
-def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:
-    """The problems that a selector learned from. What it keeps of them proves nothing."""
-    if not is_learned(selector):
-        return []
-    return read_learned(selector).seen_among(problems)
-
-
 def _folds(problems: Sequence[Problem], taught: Sequence[Problem]) -> Callable[[str], int]:
     """The fold of a question. Its repeats share it, and lessons are dealt evenly."""
     digests = [

@@ -32,7 +32,8 @@ def run(args: Namespace) -> int:
     replicate = whole_number("--replicate", args.replicate)
     options = keywords(args, "condition", "replicate", "json", "data", "limit")
     setup, problems = load_setup(args.data, cast(Options, options), args.limit)
-    trials, left_out = setup.trials(condition, [problem for problem in problems if problem.facts])
+    with_facts = [problem for problem in problems if problem.facts]
+    trials, left_out = setup.trials(condition, with_facts, preview=True)
     if left_out and not trials:
         raise InputError(f"{condition} cannot run on {args.data}: {min(left_out.values())}.")
     contexts = {trial.problem.id: trial.context for trial in trials}

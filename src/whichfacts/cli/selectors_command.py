@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
-from whichfacts.api.selection import seen_by
 from whichfacts.cli.options import print_notes
 from whichfacts.cli.selection_options import add_problem_options, print_table, problems_of
 from whichfacts.core.conditions import Budget
@@ -15,6 +14,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data import DEFAULT_DATA
 from whichfacts.selectors.evidence import selector_table
+from whichfacts.selectors.names import seen_by
 from whichfacts.selectors.ranking import SELECTORS, checked_selector
 from whichfacts.selectors.structural import OF_GRAPHS
 from whichfacts.study.progress import progress_bar

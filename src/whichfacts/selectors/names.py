@@ -1,11 +1,12 @@
 """What a selector's name can carry: a model, as in `dense=mpnet`, or the path of a learned file."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.sources import user_path
 from whichfacts.selectors.learned import read_learned
@@ -16,6 +17,13 @@ WITH_MODEL = ("paths", "dense", "rerank")
 def is_learned(name: str) -> bool:
     """Whether `name` is that of a learned selector's file."""
     return name.lower().endswith(".json")
+
+
+def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:
+    """The problems that a selector learned from. What it keeps of them proves nothing."""
+    if not is_learned(selector):
+        return []
+    return read_learned(selector).seen_among(problems)
 
 
 def model_in(name: str) -> str | None:

@@ -3,7 +3,8 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -30,7 +31,7 @@ from whichfacts.subjects.serving import run_tasks
 
 TASKS_AT_ONCE = 32  # only tasks that run together can take turns at a prefix cache
 _LONGEST_NAME = 100  # it goes into the log's file name
-_NOT_THE_USERS = {"site-packages", "__pycache__"}
+_INSTALLED = "site-packages"
 
 _opened: ContextVar[set[str] | None] = ContextVar("whichfacts opened files", default=None)
 
@@ -61,7 +62,7 @@ def task_maker(
     }
     if setup.judge:
         record["judge_server"] = Decoding.of_spec(setup.judge).server
-    solver_files = _SolverFiles(setup.solver, folder) if setup.solver else None
+    solver_files = _SolverFiles(setup.solver, setup.solver_reads, folder) if setup.solver else None
     paired = Paired(str(folder.journal_path), setup.solver, trusted)
 
     @solver
@@ -69,10 +70,8 @@ def task_maker(
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             if not solver_files:
                 return await paired.solve(state, generate)
-            opened: set[str] = set()
-            _opened.set(opened)
-            state = await paired.solve(state, generate)
-            _opened.set(None)
+            with opened_files() as opened:
+                state = await paired.solve(state, generate)
             state.store.set(SOLVER_FILES, solver_files.digests(opened))
             return state
 
@@ -84,26 +83,29 @@ def task_maker(
 
 
 class _SolverFiles:
-    """A solver's source, and what it reads beside that or below the working folder.
+    """A solver's source, and the modules and files that it uses there or below the working folder.
 
     They shape its requests as its code does, and only watching it run tells which they are.
     """
 
-    def __init__(self, own: Solver, folder: Folder) -> None:
+    def __init__(self, own: Solver, read_on_loading: Iterable[str], folder: Folder) -> None:
         steps = filter(inspect.isfunction, unroll(own))
-        self._sources = {step.__code__.co_filename for step in steps}
-        self._homes = [Path.cwd(), *(Path(source).resolve().parent for source in self._sources)]
+        sources = {step.__code__.co_filename for step in steps}
+        self._homes = [Path.cwd(), *(Path(source).resolve().parent for source in sources)]
         self._journal = folder.journal_path.resolve()
         self._digest = cache(file_digest)
-        _watch_opened_files()
+        self._at_the_start = self._of_the_user([*sources, *read_on_loading, *_module_files()])
 
     def digests(self, opened: set[str]) -> dict[str, str]:
-        """For those of `opened` that are the user's, by their path from the working folder."""
-        paths = sorted({Path(name).resolve() for name in opened | self._sources})
-        return {os.path.relpath(p): self._digest(p) for p in paths if self._is_the_users(p)}
+        """Of those known at the start and the user's among `opened`, by their relative path."""
+        paths = sorted(self._at_the_start | self._of_the_user(opened))
+        return {os.path.relpath(path): self._digest(path) for path in paths}
+
+    def _of_the_user(self, names: Iterable[str]) -> set[Path]:
+        return set(filter(self._is_the_users, (Path(name).resolve() for name in names)))
 
     def _is_the_users(self, path: Path) -> bool:
-        if path == self._journal or _NOT_THE_USERS & {*path.parts} or not path.is_file():
+        if path == self._journal or _INSTALLED in path.parts or not path.is_file():
             return False
         libraries = Path(os.__file__).resolve().parent, Path(__file__).resolve().parents[1]
         if any(map(path.is_relative_to, libraries)):
@@ -112,14 +114,37 @@ class _SolverFiles:
         return any(not path.relative_to(home).parts[0].startswith(".") for home in homes)
 
 
+def _module_files() -> list[str]:
+    """Importing one of these again opens nothing. The running script is nobody's import."""
+    modules = [module for name, module in dict(sys.modules).items() if not name.endswith("main__")]
+    files = (vars(module).get("__file__") for module in filter(inspect.ismodule, modules))
+    return [file for file in files if file and _INSTALLED not in file]
+
+
+@contextmanager
+def opened_files() -> Iterator[set[str]]:
+    """Gives a set that collects the absolute paths of the files that the block reads."""
+    _watch_opened_files()
+    opened: set[str] = set()
+    token = _opened.set(opened)
+    try:
+        yield opened
+    finally:
+        _opened.reset(token)
+
+
 @cache  # a hook cannot be removed, so there is only ever one
 def _watch_opened_files() -> None:
     def note(event: str, args: tuple[Any, ...]) -> None:
         if event != "open" or (opened := _opened.get()) is None:
             return
         path, _, flags = args
-        if isinstance(path, str | os.PathLike) and not flags & (os.O_WRONLY | os.O_RDWR):
-            opened.add(os.fsdecode(path))
+        if not isinstance(path, str | os.PathLike) or flags & (os.O_WRONLY | os.O_RDWR):
+            return
+        file = Path(os.fsdecode(path)).absolute()  # Inspect loads a solver in its own folder
+        if file.parent.name == "__pycache__":  # an import reads that in place of the source
+            file = file.parents[1] / f"{file.name.partition('.')[0]}.py"
+        opened.add(str(file))
 
     sys.addaudithook(note)
 

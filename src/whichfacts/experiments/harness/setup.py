@@ -23,6 +23,7 @@ from whichfacts.experiments.harness.extensions import fingerprint, solver_signat
 from whichfacts.experiments.harness.samples import Trial
 from whichfacts.experiments.harness.steps import apply
 from whichfacts.metrics.lexical import METRICS_VERSION, Rubric
+from whichfacts.selectors.names import seen_by
 from whichfacts.selectors.ranking import select
 from whichfacts.subjects.judge import judge_signature
 from whichfacts.subjects.registry import ModelSpec
@@ -73,6 +74,7 @@ class Setup:
     Attributes:
         flags: Those with which `whichfacts study` has this setup.
         solver: The user's own, in the place of one call of the model.
+        solver_reads: The files that were opened while it was loaded.
         scorers: The user's own, by name, beside ours.
         judge: The language model that says what is correct, and what is the same.
     """
@@ -84,6 +86,7 @@ class Setup:
     encoder: str | None
     flags: tuple[str, ...]
     solver: Solver | None = None
+    solver_reads: frozenset[str] = frozenset()
     scorers: Mapping[str, Scorer] = field(default_factory=dict)
     judge: ModelSpec | None = None
 
@@ -148,15 +151,36 @@ class Setup:
         """Kept because a selector may be slow, and a study checks its logs against them too."""
         return {}
 
+    @cached_property
+    def _learned_from(self) -> dict[str, frozenset[str]]:
+        return {}
+
+    def learned_from(self, selector: str) -> frozenset[str]:
+        """The ids of the problems that `selector` was fitted on."""
+        if selector not in self._learned_from:
+            seen = seen_by(selector, self.corpus.problems)
+            self._learned_from[selector] = frozenset(problem.id for problem in seen)
+        return self._learned_from[selector]
+
     def trials(
-        self, condition: Condition, problems: Iterable[Problem]
+        self, condition: Condition, problems: Iterable[Problem], *, preview: bool = False
     ) -> tuple[list[Trial], dict[str, str]]:
-        """The trials of a condition, and why it has no meaning for the other problems, by id."""
+        """The trials of a condition, and why it has no meaning for the other problems, by id.
+
+        Args:
+            preview: Whether they are only to be looked at. Otherwise they may certify a budget,
+                so its selector's training problems are left out.
+        """
         trials, left_out = [], {}
+        selection, unfair = condition.selection, frozenset[str]()
+        if selection and selection.action == "keep" and not preview:
+            unfair = self.learned_from(selection.selector)
         for problem in problems:
             try:
                 if not problem.facts:
                     raise NotApplicable("the problem has no facts")
+                if problem.id in unfair:
+                    raise NotApplicable("the selector learned from the problem")
                 if (key := (condition, problem.id)) not in self._contexts:
                     self._contexts[key] = apply(condition, problem, self.corpus, self.verbalizer)
                 trials.append(Trial.of(problem, self._contexts[key], self.verbalizer))
