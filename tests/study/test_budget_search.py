@@ -118,9 +118,11 @@ def test_a_tenth_of_the_answers_lost_is_no_certificate_until_the_user_accepts_it
     for stream in printed:
         assert "prunes the answer away for 10 of 100 questions (10%)" in said(stream)
     assert "The closest, 4 facts by order, saves" in said(printed.out)
+    assert "would refute it" in said(printed.out)
     assert "whichfacts.prune" not in printed.out
 
-    sent, accepted = len(server.prompts), str(found["loss_bound"])
+    sent = len(server.prompts)
+    accepted = re.search(r"on this folder with --max-loss ([\d.]+)\.", said(printed.out))[1]
     assert main(["report", str(budget.out), "--max-loss", accepted]) == 0
     (again,) = json.loads((budget.out / "results.json").read_text())["recommendations"]
     assert (again["verdict"], again["loss_bound"]) == ("sufficient", found["loss_bound"])

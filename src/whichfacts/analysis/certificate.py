@@ -168,8 +168,8 @@ class Certification:
 
         A search's later rounds can end before its earlier ones, so there a gap is the end.
         """
-        statuses = (self._in_order(self.runs.scores("status", c)) for c in (condition, FULL))
-        ran = np.isfinite(list(statuses)).all(axis=0)
+        own, full = (self._in_order(self.runs.scores("status", c)) for c in (condition, FULL))
+        ran = np.isfinite(own) & np.isfinite(full)
         if self.is_search:
             return int(np.append(ran, False).argmin())
         return len(ran) if ran.any() else 0

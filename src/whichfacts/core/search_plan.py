@@ -12,6 +12,7 @@ from whichfacts.core.hashing import digest
 
 FORMAT = 2
 DEFAULT_MAX_LOSS = 5.0
+LEAST_MAX_LOSS = 0.1
 
 CONTROL = "random"
 """The selector that others are measured against. It is never recommended."""
@@ -33,9 +34,10 @@ class Limit:
     margin: float | None = None
 
     def __post_init__(self) -> None:
-        if self.max_loss is not None and not 0.1 <= self.max_loss < 100:
+        if self.max_loss is not None and not LEAST_MAX_LOSS <= self.max_loss < 100:
             raise InputError(
-                f"max_loss is in points, from 0.1 to under 100, such as 5; got {self.max_loss}."
+                f"max_loss is in points, from {LEAST_MAX_LOSS} to under 100, such as 5; "
+                f"got {self.max_loss}."
             )
         if self.margin is not None and not 0 < self.margin < 1:
             raise InputError(f"margin must lie between 0 and 1, such as 0.8; got {self.margin}.")

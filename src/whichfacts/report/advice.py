@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from whichfacts.analysis.primary_metric import PrimaryMetric
 from whichfacts.analysis.runs import MAX_FAILED, Options
 from whichfacts.analysis.sequential import LossTest
 from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.core.search_plan import CONTROL, Limit
-from whichfacts.report.wording import count, listed, points, sentence, sized
+from whichfacts.core.search_plan import CONTROL, LEAST_MAX_LOSS, Limit
+from whichfacts.report.wording import count, listed, points, rounded_up, sentence, sized
 
 CAUSES = {
     "no_baseline": "the baseline, with the full graph and with none, was not run",
@@ -40,6 +39,8 @@ CAUSES = {
     "noisy": "{problems} cannot tell the graph's effect from noise",
 }
 """What completes "there is no verdict, because ..."."""
+
+_WORTH_OFFERING = 30  # points
 
 _HEADLINES = {"needs_full_graph": "No tested budget is enough", "graph_unused": "It needs no graph"}
 
@@ -68,8 +69,7 @@ def lede(certification: Certification, decision: Decision) -> str:
     else:
         subject = f"The closest, {sized(condition)},"
     measured = f"gained {points(-test.loss)}" if test.loss < 0 else f"lost {points(test.loss)}"
-    # A bound is rounded up, so that the sentence stays true.
-    bound = f"at most {points(ceil(round(10 * test.bound, 1)) / 10)}" if test.bound > 0 else "none"
+    bound = f"at most {points(rounded_up(test.bound))}" if test.bound > 0 else "none"
     return (
         f"{subject} saves {saving:.0%} of the tokens and {measured} on "
         f"{count(test.n, 'problem')}; with {1 - test.alpha:.0%} confidence it loses {bound}."
@@ -105,6 +105,7 @@ def grounds(certification: Certification) -> Iterator[str]:
         yield from _against_others(certification, decision.certified)
     elif not certification.obstacle:
         yield reason(certification, decision)
+        yield from _offer(certification, decision.condition)
     if decision.condition and decision.condition.selection:
         pruned = certification.answers_pruned(decision.condition)
         yield from by_the_labels(decision.condition, *pruned)
@@ -135,7 +136,7 @@ def problems_needed(limit: Limit, share: float, given: int) -> str:
 def reason(certification: Certification, decision: Decision) -> str:
     """Why the verdict is what it is, and what would change it."""
     asked = promise(certification.search.limit)
-    better = "a larger -k, a selector from `whichfacts learn`, or a larger --max-loss"
+    better = "a larger -k, or a selector from `whichfacts learn`"
     if decision.certified:
         return f"{sized(decision.certified)} is shown to {asked}."
     if decision.cause == "no_gain":
@@ -148,11 +149,16 @@ def reason(certification: Certification, decision: Decision) -> str:
     if decision.cause != "close":
         return sentence(CAUSES[decision.cause])
     if certification.is_search and certification.wanted():
+        if certification.runs.options.max_loss is not None:
+            return f"It is not shown to {asked}. Give `whichfacts budget` that --max-loss to go on."
         return "The search stopped before its end. The same command goes on with it."
-    if (decision.problems_needed or MAX_PROBLEMS) >= MAX_PROBLEMS:
+    if not decision.condition or (decision.problems_needed or MAX_PROBLEMS) >= MAX_PROBLEMS:
         return f"It is not shown to {asked}, and is too close to the limit to tell. Try {better}."
+    test = certification.tried[decision.condition]
     needed = count(decision.problems_needed or 0, "problem")
-    return f"It is not shown to {asked}. About {needed} would decide it; or try {better}."
+    if test.to_decide < test.to_certify:
+        return f"It is not shown to {asked}, and about {needed} would refute it. Try {better}."
+    return f"It is not yet shown to {asked}. At this rate, about {needed} would show it."
 
 
 def stated_budgets(certification: Certification) -> list[ContextBudget]:
@@ -192,6 +198,17 @@ def progress(certification: Certification) -> str:
     return "; ".join(parts)
 
 
+def _offer(certification: Certification, closest: Condition | None) -> Iterator[str]:
+    """A bound holds whatever the limit was, so the user may accept it after seeing it."""
+    if closest and closest.selection:
+        bound = max(rounded_up(certification.tried[closest].bound), LEAST_MAX_LOSS)
+        if bound <= _WORTH_OFFERING:
+            yield (
+                "To accept its bound with no new request, run `whichfacts report` on this folder "
+                f"with --max-loss {bound:g}."
+            )
+
+
 def _against_others(certification: Certification, chosen: Condition) -> Iterator[str]:
     race, control = certification.race, certification.control
     if certification.metric.name == "correct" and race.tests[chosen].loss < 0:
@@ -202,7 +219,8 @@ def _against_others(certification: Certification, chosen: Condition) -> Iterator
     if not race.context_helps:
         yield "The context was not shown to help at all."
     if control and certification.reach(control) >= certification.reach(chosen):
-        yield f"With as many picked at random, it is {certification.score(control):.0%}."
+        name = "accuracy" if certification.metric.name == "correct" else "agreement"
+        yield f"With as many picked at random, {name} is {certification.score(control):.0%}."
     by_chance = certification.decide(c for c in race.tests if CONTROL in c.selectors).certified
     if by_chance and certification.tokens(by_chance) <= certification.tokens(chosen):
         yield f"No selector was shown to beat chance, as {sized(by_chance)} suffices too."

@@ -12,7 +12,7 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.report.exhibits import Band, Cell, Chart, Column, Figure, Panel, Table
 from whichfacts.report.panels import series
-from whichfacts.report.wording import count, listed, points, sized
+from whichfacts.report.wording import count, listed, points, rounded_up, sized
 
 _NAMES = {"correct": "Accuracy", "agrees": "Agreement", DISTANCE: "Distance"}
 _OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full graph's output"}
@@ -51,7 +51,8 @@ def loss_table(certification: Certification, id_: str) -> Table:
     for own in sorted(candidate_results(certification), key=lambda own: own.tokens):
         condition = Condition.parse(own.condition)
         state = own.state if condition.selection and own.loss is not None else None
-        losses = own.loss, own.loss_bound, own.answer_pruned
+        bound = None if own.loss_bound is None else rounded_up(own.loss_bound)
+        losses = own.loss, bound, own.answer_pruned
         rows.append((_named(condition), own.tokens, own.n, own.score, *losses, state))
     whole = certification.tokens(FULL), certification.problems_run(), certification.score(FULL)
     rows.append((_named(FULL), *whole, None, None, None, None))
@@ -62,19 +63,24 @@ def loss_table(certification: Certification, id_: str) -> Table:
         Column(_NAMES[metric], "number" if metric == DISTANCE else "percent", 2),
         Column("Loss", digits=1),
         Column("At most", digits=1),
-        Column("Pruned away", "percent"),
+        Column("Pruned", "percent"),
         Column("State", "text"),
     )
     filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
-    caption = (
-        "Losses are in points, against the full context on the same problems, with a reply that "
-        "cannot be read counted against the smaller one. The candidates' bounds hold together, "
-        f"with {1 - certification.search.alpha:.0%} confidence."
-    )
+    notes = []
+    if not certification.obstacle:
+        notes.append(
+            "Losses are in points, against the full context on the same problems. The candidates' "
+            f"bounds hold together, with {1 - certification.search.alpha:.0%} confidence."
+        )
+    if any(columns[i].name == "Pruned" for i in filled):
+        notes.append("Pruned: how often, by the labels, the answer is pruned away.")
+    if any(row[-1] == "behind" for row in rows):
+        notes.append("Behind: shown to lose over half of the limit.")
     return Table(
         id_,
         f"Tokens against loss: {certification.runs.model}",
-        "" if certification.obstacle else caption,
+        " ".join(notes),
         tuple(columns[i] for i in filled),
         tuple(tuple(row[i] for i in filled) for row in rows),
     )

@@ -62,7 +62,7 @@ def _print_answer(console: Console, answer: Answer) -> None:
     if answer.lede:
         console.print(Padding(_text(answer.lede, "bold"), (0, 0, 0, 2), expand=False))
     if answer.table:
-        table = _table(answer.table.columns, answer.table.rows)
+        table = _table(answer.table.columns, answer.table.rows, answer.table.caption)
         console.print(Padding(table, (1, 0, 1, 2), expand=False))
     for sentence in answer.sentences:
         console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))

@@ -1,7 +1,7 @@
 """How metrics, numbers and lists are written."""
 
 from collections.abc import Iterable, Mapping
-from math import isnan
+from math import ceil, isnan
 from pathlib import PureWindowsPath
 
 from whichfacts.core.conditions import Condition
@@ -48,6 +48,11 @@ def count(n: int, noun: str) -> str:
 def points(value: float) -> str:
     """A loss, as in "4.3 points"."""
     return f"{round(value, 1):zg} point{'' if round(value, 1) == 1 else 's'}"
+
+
+def rounded_up(bound: float) -> float:
+    """A bound to a tenth of a point, such that "at most" stays true."""
+    return ceil(round(10 * bound, 1)) / 10
 
 
 def sized(condition: Condition) -> str:

@@ -13,7 +13,7 @@ from whichfacts.report.composing import DIFFERENCE, HOLM, Columns, Draft, P, Row
 from whichfacts.report.exhibits import Column, Panel
 from whichfacts.report.levels import loss_table
 from whichfacts.report.panels import curves
-from whichfacts.report.wording import count, figure, label, listed
+from whichfacts.report.wording import count, figure, label, listed, rounded_up
 
 SWEEP = Condition.of("keep", "semantic", ANY)
 
@@ -32,7 +32,7 @@ def budget(evidence: Evidence) -> Draft:
     intro = (
         "A budget is the smallest context whose loss is shown to be within the limit. The bounds "
         "allow for every candidate, and for stopping early. Other intervals on this page do not: "
-        "they only describe."
+        "they only describe. A reply that cannot be read counts against the smaller context."
     )
     draft = Draft(evidence, "budget", "Context budget", intro)
     tested = [own for own in evidence.certifications.values() if own.race.tests]
@@ -49,7 +49,8 @@ def budget(evidence: Evidence) -> Draft:
             b.model,
             b.selector if b.unit == "facts" else f"{b.selector}, by tokens",
             b.verdict,
-            *(b.k, b.token_saving, b.loss, b.loss_bound, b.recovery, b.n),
+            *(b.k, b.token_saving, b.loss, b.loss_bound and rounded_up(b.loss_bound)),
+            *(b.recovery, b.n),
             None if b.verdict == "sufficient" else b.reason,
         ]
         for certification in evidence.certifications.values()
@@ -70,8 +71,7 @@ def _what_was_tried(certification: Certification) -> Iterator[str]:
         yield (
             f"{tried} of {count(len(search.candidates), 'candidate')} and "
             f"{certification.reach(FULL):,} of {count(len(search.problems), 'problem')} were "
-            "tried, the likeliest candidate first. One is behind once it is shown to lose over "
-            "half of the limit."
+            "tried, the likeliest candidate first."
         )
     if search.held_out:
         yield f"{count(search.held_out, 'other problem')} served only to order the candidates."
