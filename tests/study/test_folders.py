@@ -130,6 +130,21 @@ def test_the_files_that_people_share_name_no_folder_of_the_users(run, command, t
     assert json.loads((run.out / "results.json").read_text())["origin"]["source"] == "depots.jsonl"
 
 
+def test_a_study_stays_out_of_the_folder_of_a_search(run, capsys):
+    assert run("budget", "--selector", "order", "-k", 1) == 0
+    before = contents(run.out)
+    assert run("study", *SMALLEST) == 2
+    assert "holds a budget search" in capsys.readouterr().err
+    assert contents(run.out) == before
+
+
+def test_a_scorers_column_is_dropped_only_on_request(study, capsys):
+    study(*SMALLEST, "--scorer", "includes")
+    assert "includes" in study(*SMALLEST, "--scorer", "match", code=2)
+    assert "includes is no longer named" in capsys.readouterr().err
+    assert "includes" not in study(*SMALLEST, "--scorer", "match", "--replace")
+
+
 def test_a_selector_is_replaced_only_on_request_and_its_results_notice(run, write, capsys):
     stored = json.loads((STORED / "selector-1.json").read_text())
     selector = write("mine.json", json.dumps(stored))

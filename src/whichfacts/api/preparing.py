@@ -18,7 +18,7 @@ from whichfacts.metrics.criteria import SCORER
 from whichfacts.report.explanation_files import EXPLANATIONS
 from whichfacts.report.writing import RESULT_FILES
 from whichfacts.study.folder import Folder
-from whichfacts.study.logs import SUPERSEDED, Survey, combine
+from whichfacts.study.logs import SUPERSEDED, Survey, combine, latest_search
 from whichfacts.study.progress import status_line
 from whichfacts.study.resuming import Resumption
 from whichfacts.study.running import opened_files
@@ -117,6 +117,16 @@ def as_folder_began(setup: Setup, found: Survey, journal: Journal) -> Setup:
         corpus = dataclasses.replace(setup.corpus, seeded_by_id=True)
         return dataclasses.replace(setup, corpus=corpus)
     return setup
+
+
+def check_no_search(found: Survey, specs: Sequence[ModelSpec], folder: Folder) -> None:
+    """Refuse a study where a search's verdict would be reported in the place of its own."""
+    for spec in specs:
+        if latest_search(run for run in found.runs if run.model == spec.name):
+            raise InputError(
+                f"{folder.location} holds a budget search of {spec.name}. Choose another --out; "
+                f"a copy of {folder.journal_path.name} there saves asking again."
+            )
 
 
 def check_displacement(

@@ -99,6 +99,7 @@ def run_study(
 
     with preparing.entered(folder, specs, setup, max_cost, dry_run=dry_run):
         found, journal = folder.survey(), Journal(folder.journal_path)
+        preparing.check_no_search(found, specs, folder)
         setup = preparing.as_folder_began(setup, found, journal)
         plan = make_plan(setup, chosen, problems, replicates)
         tell(*(f"skipping {condition}: {reason}" for condition, reason in plan.skipped.items()))

@@ -84,6 +84,10 @@ def resume(
         trusted = any(row["status"] == "ok" for run in own for row in run.rows)
         work.append(Work(spec, decoding, jobs, tuple(unsent), trusted))
 
+    for run in (run for run in found.runs if "scorer" in replaced.get(run.path, "")):
+        if unnamed := run.record.get("scorers", {}).keys() - plan.setup.scorers.keys():
+            displaced.setdefault(run.path, f"scorer: {min(unnamed)} is no longer named")
+
     lost = {key: reply.entry for key, reply in logged.items() if key not in journal.entries}
     outdated = tuple(r.path for r in found.runs if r.path not in replaced and _is_outdated(r))
     kept = (run for run in found.runs if run.model in decodings and run.path not in replaced)
