@@ -18,8 +18,8 @@ import numpy as np
 from scipy.stats import bootstrap
 
 from whichfacts import cli
+from whichfacts.api.inputs import model_spec
 from whichfacts.attribution.calls import shown_facts
-from whichfacts.cli.setup_options import model_spec
 from whichfacts.core.conditions import Budget
 from whichfacts.core.encoders import Encoder, distance
 from whichfacts.core.prompts import render
@@ -67,7 +67,7 @@ async def distances(asker, problem, kept, domain, replicates):
 async def compare(args, verified):
     corpus = load_corpus(DataSpec(args.data))
     problems = {problem.id: problem for problem in corpus.problems}
-    with serving(model_spec(args.model, args)) as model:
+    with serving(model_spec(args.model, args.max_tokens)) as model:
         asker = asker_for(model, str(Folder(args.work).journal_path))
         return await asyncio.gather(
             *(
@@ -85,7 +85,6 @@ def main():
     parser.add_argument("--limit", default="20")
     parser.add_argument("--max-tokens", default="48")
     parser.add_argument("--replicates", type=int, default=4)
-    parser.set_defaults(max_connections=None, attempt_timeout=None)
     args = parser.parse_args()
 
     flags = ["--data", args.data, "--model", args.model, "--out", args.work, "--limit", args.limit]
