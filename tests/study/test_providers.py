@@ -136,13 +136,17 @@ def test_a_key_that_the_server_quotes_reaches_no_file(
     assert not any(key in text for text in [*texts, *traced, *capsys.readouterr()])
 
 
+@pytest.mark.parametrize(
+    ("model", "table", "name"),
+    [("vllm/planted", "config", "extra_headers"), ("openai/gpt-4o", "args", "default_headers")],
+)
 def test_a_key_in_an_entrys_headers_is_sent_and_shown_nowhere(
-    study, server, write, monkeypatch, capsys, tmp_path
+    study, server, write, monkeypatch, capsys, tmp_path, model, table, name
 ):
     key = "pass-" + "planted" * 3
     entry = (
-        f'[models.mine]\nmodel = "vllm/planted"\nbase_url = "{server.url}/v1"\n'
-        f'config = {{ extra_headers = {{ X-Gate = "Bearer {key}" }} }}'
+        f'[models.mine]\nmodel = "{model}"\nbase_url = "{server.url}/v1"\n'
+        f'{table} = {{ {name} = {{ X-Gate = "Bearer {key}" }} }}'
     )
     monkeypatch.setenv("WHICHFACTS_MODELS", write("models.toml", entry))
     server.answer = lambda p: echo(p) if p.startswith("Facts") else failure(400, f"not {key}")

@@ -46,8 +46,9 @@ def _run_config(spec: ModelSpec) -> dict[str, object]:
     address = {"base_url": spec.base_url} if spec.base_url else {}
     # Headers may hold keys. Our tasks find them in the registry.
     config = {name: value for name, value in spec.config.items() if name != "extra_headers"}
+    args = {name: value for name, value in spec.model_args.items() if name != "default_headers"}
     return {
-        "model": {"model": spec.model, "args": spec.model_args, **address},
+        "model": {"model": spec.model, "args": args, **address},
         "generate_config": config,
         "metadata": {MODEL_NAME: spec.name},
     }

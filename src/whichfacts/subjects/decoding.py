@@ -20,6 +20,7 @@ from whichfacts.subjects.private import (
     openai_reasons,
 )
 from whichfacts.subjects.registry import ModelSpec, resolve
+from whichfacts.subjects.secrets import given_arguments
 
 DEFAULT_MAX_TOKENS = 256
 
@@ -81,7 +82,7 @@ class Decoding:
     def of_model(cls, model: Model) -> Self:
         """The decoding of a model in a running eval, with the eval's own settings."""
         config = model.config.merge(active_generate_config())
-        return cls._build(str(model), model.explicit_base_url, model.model_args, config)
+        return cls._build(str(model), model.explicit_base_url, given_arguments(model), config)
 
     @classmethod
     def _build(

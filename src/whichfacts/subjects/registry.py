@@ -128,9 +128,9 @@ def resolve(name: str) -> ModelSpec:
 
 
 def headers_for(model: str, base_url: str | None) -> Mapping[str, str]:
-    """The `extra_headers` of the entry for this model at this address, if there is just one."""
+    """The headers of the entry for this model at this address, if there is just one."""
     found = [
-        spec.config.get("extra_headers", {})
+        {**spec.args.get("default_headers", {}), **spec.config.get("extra_headers", {})}
         for spec in load_registry().values()
         if (spec.model, spec.base_url) == (model, base_url)
     ]

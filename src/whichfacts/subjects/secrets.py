@@ -19,6 +19,7 @@ REFUSALS = ("model_length", "content_filter")
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_SECRET = 8  # a placeholder such as "x" or "EMPTY" would match ordinary words
+_GIVEN = "whichfacts_model_args"
 
 _hidden: set[str] = set()
 
@@ -72,6 +73,18 @@ def send_privately(model: Model, headers: Mapping[str, str]) -> None:
         return await generate(input, tools, tool_choice, config.model_copy(update=own))
 
     vars(model.api)["generate"] = with_headers
+
+
+def mask_header_arguments(model: Model) -> None:
+    """Take a client's `default_headers` out of what Inspect logs. The client has them already."""
+    given = vars(model)[_GIVEN] = model.model_args
+    masked = without_secrets({name: given[name] for name in given if name.endswith("headers")})
+    model.model_args = given | masked
+
+
+def given_arguments(model: Model) -> Mapping[str, Any]:
+    """A model's arguments as they were before `mask_header_arguments`."""
+    return dict(vars(model).get(_GIVEN, model.model_args))
 
 
 def redact(text: str) -> str:

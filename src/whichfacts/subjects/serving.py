@@ -26,7 +26,12 @@ from whichfacts.subjects.launching import Launch, secure, sglang_key, watched
 from whichfacts.subjects.needs import blockers
 from whichfacts.subjects.private import PrerequisiteError, run_coroutine, running_in_notebook
 from whichfacts.subjects.registry import ModelSpec
-from whichfacts.subjects.secrets import redact, send_privately, without_secrets
+from whichfacts.subjects.secrets import (
+    mask_header_arguments,
+    redact,
+    send_privately,
+    without_secrets,
+)
 
 CONNECTIONS = 64  # more than a small server's slots, so that none waits while we read a reply
 RETRIES = 6  # about three minutes of Inspect's back-off
@@ -161,6 +166,7 @@ def _open(spec: ModelSpec) -> Model:
             f"Model {spec.name!r} cannot be used: {cause} `whichfacts models` lists the names."
         ) from None
     secure(model, decoding.args)
+    mask_header_arguments(model)
     send_privately(model, headers or {})
     return model
 
