@@ -87,7 +87,7 @@ def test_attempts_that_time_out_count_against_the_limit(priced, study, server, m
 
 
 class Batches(ModelServer):
-    """Anthropic's batches. While `interrupts` is set, a look at one is a Ctrl-C."""
+    """Anthropic's batches. While `interrupts` is set, a look at one ends the run."""
 
     def __init__(self):
         super().__init__()
@@ -102,7 +102,7 @@ class Batches(ModelServer):
         ended = not (content or self.interrupts)
         if self.interrupts and not content:
             self.interrupts = False
-            os.kill(os.getpid(), signal.SIGINT)
+            os.kill(os.getpid(), signal.SIGTERM)
         counts = dict.fromkeys(("succeeded", "canceled", "expired", "errored"), 0)
         return Raw(
             {
@@ -139,7 +139,7 @@ class GeminiBatches(Batches):
         state = "RUNNING" if self.interrupts else "SUCCEEDED"
         if self.interrupts:
             self.interrupts = False
-            os.kill(os.getpid(), signal.SIGINT)
+            os.kill(os.getpid(), signal.SIGTERM)
         job = {"state": f"BATCH_STATE_{state}", "output": {"responsesFile": f"files/{number}"}}
         return Raw({"name": f"batches/{number}", "metadata": job})
 
@@ -153,7 +153,7 @@ class GeminiBatches(Batches):
     [("anthropic/claude-haiku-4-5", Batches), ("google/gemini-3.8-flash", GeminiBatches)],
 )
 def test_a_batch_that_is_pending_at_exit_is_collected_and_not_paid_again(
-    study, write, monkeypatch, model, stand_in
+    study, write, monkeypatch, capsys, model, stand_in
 ):
     entry = (
         f'[models.b]\nmodel = "{model}"\n'
@@ -171,3 +171,7 @@ def test_a_batch_that_is_pending_at_exit_is_collected_and_not_paid_again(
     finally:
         provider.stop()
     assert sum(map(len, provider.batches)) == 4
+    printed, told = capsys.readouterr()
+    assert "Created batch" in told
+    assert "Created batch" not in printed
+    assert "Current batches" not in printed + told

@@ -17,6 +17,7 @@ from inspect_ai.model._generate_config import active_generate_config
 from inspect_ai.model._providers._claude import named_claude_capabilities
 from inspect_ai.model._providers._vllm_lora import VLLMServer
 from inspect_ai.model._providers._vllm_lora import _vllm_servers as vllm_servers
+from inspect_ai.model._providers.util import batch_log
 from inspect_ai.model._providers.util.batch import Batch, Batcher
 from inspect_ai.scorer._scorer import ScorerSpec
 from inspect_ai.solver._chain import unroll
@@ -36,6 +37,7 @@ __all__ = [
     "ScorerSpec",
     "VLLMServer",
     "active_generate_config",
+    "batch_log",
     "init_dotenv",
     "is_callable_coroutine",
     "is_credential_name",

@@ -24,7 +24,12 @@ from whichfacts.subjects import spending
 from whichfacts.subjects.decoding import NO_TEMPERATURE, Decoding
 from whichfacts.subjects.launching import Launch, secure, sglang_key, watched
 from whichfacts.subjects.needs import blockers
-from whichfacts.subjects.private import PrerequisiteError, run_coroutine, running_in_notebook
+from whichfacts.subjects.private import (
+    PrerequisiteError,
+    batch_log,
+    run_coroutine,
+    running_in_notebook,
+)
 from whichfacts.subjects.registry import ModelSpec
 from whichfacts.subjects.secrets import (
     mask_header_arguments,
@@ -193,9 +198,13 @@ def _inspect_silenced() -> Iterator[None]:
     console, logger = rich.get_console(), logging.getLogger("inspect_ai.model")
     previous, console.quiet = console.quiet, True
     logger.addHandler(_WARNINGS)
+    batch_log.set_batch_status_callback(lambda status: None)  # a line every 15 seconds, for hours
+    batch_log.set_batch_log_callback(lambda event: tell(redact(event)))
     try:
         yield
     finally:
+        batch_log.set_batch_status_callback(None)
+        batch_log.set_batch_log_callback(None)
         logger.removeHandler(_WARNINGS)
         rich.get_console().quiet = previous
 
