@@ -47,7 +47,7 @@ def test_it_gives_the_accuracies_the_saving_the_line_and_the_chart(open_page, re
     page = open_page(report)
     assert page.inner_text(".verdict .headline") == "4 facts, chosen by order"
     assert page.inner_text(".certificate") == (
-        "Keeping 4 facts by order saves 93% of the tokens and gained 31.2 points on 48 problems; "
+        "Keeping 4 facts by order saves 94% of the tokens and gained 31.2 points on 48 problems; "
         "with 95% confidence it loses none."
     )
     accuracy = pd.read_csv(report.with_name("trials.csv")).groupby("condition").correct.mean()

@@ -88,6 +88,9 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     again = json.loads((tmp_path / "copy" / "results.json").read_text())
     assert (again["recommendations"], again["budgets"]) == ([found], [])
 
+    assert main(["report", str(tmp_path / "copy"), "--max-loss", "10"]) == 0
+    assert "Give `whichfacts budget` that --max-loss to go on" in said(capsys.readouterr().out)
+
     # A search that the stored trials decide adds no log, and is still the one that is reported.
     assert budget(data, *FOUR, "--max-loss", 30)["n"] == found["n"]
     assert whichfacts.read_trials(budget.out).searches["vllm/planted"].limit.max_loss == 30
@@ -129,11 +132,12 @@ def test_a_tenth_of_the_answers_lost_is_no_certificate_until_the_user_accepts_it
     assert len(server.prompts) == sent
 
 
-def test_three_questions_under_sixty_ids_are_three_problems(budget, write):
+def test_three_questions_under_sixty_ids_are_three_problems(budget, write, capsys):
     rows = [json.loads(line) for line in Path(depots(write, 3)).read_text().splitlines()] * 20
     traffic = "\n".join(json.dumps(row | {"id": f"t{i}"}) for i, row in enumerate(rows))
     found = budget(write("traffic.jsonl", traffic), *FOUR)
     assert (found["verdict"], found["n"]) == ("inconclusive", 3)
+    assert "about 16 problems would show it" in said(capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(
