@@ -180,9 +180,9 @@ def main() -> int:
         "True loss | Answers changed | Power: study, n = 200 | Search, n = 200 | Median requests "
         "| n = 2,000 | Median requests": power(second_rng, studies // 3),
         "Replies | False `sufficient`: all reversed | 5.1% reversed | 5.1% failed "
-        "| None reversed: found": reversals_and_failures(studies // 5),
+        "| None reversed: kinds of wording certified": reversals_and_failures(studies // 5),
         "Questions | Ids each | False `sufficient`": repeated_questions(second_rng, studies),
-        "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, studies // 2),
+        "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, 2 * studies),
         "Scores | False positives, n = 12 | n = 24 | n = 100 | Coverage of a mean "
         "| Of a difference": tests_and_intervals(rng, 16 * studies),
         "True loss | False `sufficient`: study, n = 100 | 400 | 4 candidates "

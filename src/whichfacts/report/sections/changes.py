@@ -29,7 +29,8 @@ def changes(evidence: Evidence) -> Iterator[Draft]:
     draft = Draft(evidence, "changes", "What pruning broke and fixed", intro)
     for certification in evidence.certifications.values():
         pruned = certification.decision.condition
-        if pruned and pruned.selection and evidence.trials.problems:
+        comparable = evidence.trials.problems and certification.runs.usable(FULL)
+        if pruned and pruned.selection and comparable:
             worse, better = _changed(certification, pruned)
             draft.say(certification.runs, _tally(certification, pruned, len(worse), len(better)))
             draft.cases += (_case(certification, pruned, row, fixed=False) for row in worse)

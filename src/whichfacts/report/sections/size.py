@@ -37,7 +37,8 @@ def budget(evidence: Evidence) -> Draft:
     draft = Draft(evidence, "budget", "Context budget", intro)
     tested = [own for own in evidence.certifications.values() if own.race.tests]
     for number, certification in enumerate(tested, 1):
-        draft.say(certification.runs, *_what_was_tried(certification))
+        if certification.runs.usable(FULL):
+            draft.say(certification.runs, *_what_was_tried(certification))
         draft.tables.append(loss_table(certification, f"candidates-{number}"))
     columns: Columns = [
         *("Model", "Selector", "Verdict", "Size", Column("Tokens saved", "percent", 0)),
