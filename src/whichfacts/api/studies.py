@@ -104,17 +104,20 @@ def run_study(
         plan = make_plan(setup, chosen, problems, replicates)
         tell(*(f"skipping {condition}: {reason}" for condition, reason in plan.skipped.items()))
         _check_runnable(pairs, plan)
-        if kept := sum(job.condition.matches(_KEPT) for job in plan.jobs):
-            say = print if dry_run else tell
-            say(problems_needed(loss_limit, 1 / kept, len(distinct(problems))))
+        kept = sum(job.condition.matches(_KEPT) for job in plan.jobs)
+        needs = [problems_needed(loss_limit, 1 / kept, len(distinct(problems)))] if kept else []
         resumption = resume(plan, specs, found, journal, retry_failed=retry_failed)
         preparing.check_displacement(resumption, folder, replace=replace, dry_run=dry_run)
         if dry_run:
+            for line in needs:
+                print(line)
             for work in resumption.work:
                 work.spec.warn()
                 print(forecast(work, setup))
             return None
         del found  # the logs are read again afterwards, and two copies would double the memory
+        preparing.check_ready([work.spec for work in resumption.work if work.jobs], plan.setup)
+        tell(*needs)
         spent = _run(resumption, plan, folder, journal)
         trials = preparing.trials_in(folder, spent)
         result = write_report(
@@ -146,7 +149,6 @@ def _check_runnable(pairs: Sequence[Sequence[Condition]], plan: Plan) -> None:
 def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -> Spent | None:
     """Put the folder in order and do the work, or as much as the money allows."""
     pending = [work for work in resumption.work if work.jobs]
-    preparing.check_ready([work.spec for work in pending], plan.setup)
     preparing.put_in_order(resumption, plan.setup, folder, journal)
     for work in resumption.work:
         tell(forecast(work, plan.setup) if work.jobs else f"{work.spec.name}: nothing left to run")
