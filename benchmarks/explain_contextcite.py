@@ -17,11 +17,11 @@ import torch
 from scipy.stats import bootstrap, spearmanr
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from whichfacts.attribution import screening
-from whichfacts.attribution.local import answer_log_probs
+from whichfacts.attribution import likelihood
+from whichfacts.attribution.log_probs import answer_log_probs
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import render
-from whichfacts.data import DataSpec, load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
 
 with mock.patch("nltk.download"):  # sentence-splitter data, which one source a fact does not need
     from context_cite import ContextCiter
@@ -79,8 +79,8 @@ def measure(graph, max_tokens, ours_first):
     record = {"answer": citer._response_ids, "log_probs": {}}
 
     def ours():
-        masks = screening.design(graph.num_sources)
-        return screening.fit(masks, log_probs(graph, record, masks)).effects
+        masks = likelihood.design(graph.num_sources)
+        return likelihood.fit(masks, log_probs(graph, record, masks)).effects
 
     def theirs():
         return citer.get_attributions(verbose=False)

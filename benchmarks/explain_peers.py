@@ -23,8 +23,8 @@ from small_graphs import Memory, small_graphs
 from tracllmkit import PerturbationBasedAttribution
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from whichfacts.attribution import screening
-from whichfacts.attribution.local import answer_log_probs
+from whichfacts.attribution import likelihood
+from whichfacts.attribution.log_probs import answer_log_probs
 from whichfacts.core.hashing import digest
 
 with mock.patch("nltk.download"):  # sentence-splitter data, which the solver does not need
@@ -55,8 +55,8 @@ class Game:
 
 
 def ours(game, calls):
-    masks = screening.design(game.size)
-    return screening.fit(masks, game(masks)).effects
+    masks = likelihood.design(game.size)
+    return likelihood.fit(masks, game(masks)).effects
 
 
 def contextcite(game, calls):

@@ -18,16 +18,16 @@ import numpy as np
 from scipy.stats import bootstrap
 
 from whichfacts import cli
-from whichfacts.api.inputs import model_spec
 from whichfacts.attribution.calls import shown_facts
 from whichfacts.core.conditions import Budget
 from whichfacts.core.encoders import Encoder, distance
 from whichfacts.core.prompts import render
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.selectors.ranking import select
-from whichfacts.study.folder import Folder
-from whichfacts.subjects.asking import asker_for
-from whichfacts.subjects.serving import serving
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.models.client import client_for
+from whichfacts.models.serving import serving
+from whichfacts.runs.folder import Folder
+from whichfacts.runs.runner import model_spec
+from whichfacts.selectors.select import select
 
 UNSEEN = 1000  # the first fresh replicate
 
@@ -68,7 +68,7 @@ async def compare(args, verified):
     corpus = load_corpus(DataSpec(args.data))
     problems = {problem.id: problem for problem in corpus.problems}
     with serving(model_spec(args.model, args.max_tokens)) as model:
-        asker = asker_for(model, str(Folder(args.work).journal_path))
+        asker = client_for(model, str(Folder(args.work).journal_path))
         return await asyncio.gather(
             *(
                 distances(asker, problems[line["id"]], line["kept"], corpus.domain, args.replicates)

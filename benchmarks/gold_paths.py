@@ -12,9 +12,9 @@ from pathlib import Path
 from statistics import mean
 
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.data.graphs.neighbourhoods import Extractor
-from whichfacts.data.graphs.reading import read_graph
-from whichfacts.data.spec import DEFAULT_HOPS, DEFAULT_MAX_FACTS
+from whichfacts.data.graphs.extraction import Extractor
+from whichfacts.data.graphs.read import read_graph
+from whichfacts.data.load import DEFAULT_HOPS, DEFAULT_MAX_FACTS
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from statistics import median
 import networkx as nx
 import numpy as np
 
-from whichfacts.data import DataSpec, load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
 
 
 def write_files(folder: Path, edges: int, questions: int) -> int:

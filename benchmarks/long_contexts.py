@@ -12,7 +12,7 @@ import tracemalloc
 from pathlib import Path
 
 import whichfacts
-from whichfacts.data import DataSpec, load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
 
 QUESTION = "Where was the author of Salt Roads born?"
 PLANTED = ["Salt Roads is a novel by Ines Varga.", "Ines Varga was born in Sopron."]

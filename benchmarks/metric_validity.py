@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import correlation, fmean
 
 from whichfacts.core.facts import Fact
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.metrics.lexical import ktc, trr
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.metrics.catalogue import ktc, trr
 
 Metric = Callable[[str, Sequence[Fact]], float]
 

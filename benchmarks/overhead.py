@@ -29,7 +29,7 @@ def run_tasks(encoder: str, folder: Path) -> None:
         tasks = [Task([Sample(p) for p in own], name=f"bare{i}") for i, own in enumerate(prompts)]
     else:
         from whichfacts.core.conditions import Condition
-        from whichfacts.experiments.harness import condition_task
+        from whichfacts.experiments.task import condition_task
 
         options = {"encoder": encoder, "cache": False}
         tasks = [
@@ -50,8 +50,8 @@ def run(subject: str, folder: Path) -> Cost:
 
 def write_inputs(folder: Path, problems: int) -> None:
     from whichfacts.core.conditions import Condition
-    from whichfacts.data import DataSpec, load_corpus
-    from whichfacts.experiments.harness.steps import apply
+    from whichfacts.data.load import DataSpec, load_corpus
+    from whichfacts.experiments.steps import apply
 
     corpus = load_corpus(DataSpec(str(write_problems(folder / "rows.csv", problems))))
     prompts = [

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.core.trials import KEY, Trials
-from whichfacts.metrics.lexical import LEXICAL_METRICS, SEMANTIC_METRICS
+from whichfacts.metrics.catalogue import LEXICAL_METRICS, SEMANTIC_METRICS
 
 Shape = Callable[[np.random.Generator, float, int], np.ndarray]
 """Draws each problem's place on the line, with a given mean."""

@@ -13,8 +13,8 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
 from whichfacts.core.trials import KEY, Trials
-from whichfacts.study.rounds import ROUNDS_AT_ONCE, round_size
-from whichfacts.study.shortlist import shares
+from whichfacts.runs.rounds import ROUNDS_AT_ONCE, round_size
+from whichfacts.runs.search import shares
 
 ALPHA = 0.05
 

@@ -19,9 +19,8 @@ from urllib.request import urlopen
 from loopback import measure
 from openai import OpenAI
 
-from whichfacts.experiments.harness.setup import Setup
-from whichfacts.study.plan import distinct_requests, make_plan
-from whichfacts.study.presets import choose
+from whichfacts.experiments.task import Setup
+from whichfacts.runs.plan import choose, distinct_requests, make_plan
 
 
 def counters(url: str) -> tuple[float, float]:

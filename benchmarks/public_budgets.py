@@ -14,11 +14,11 @@ from itertools import count
 from pathlib import Path
 
 import whichfacts
-from whichfacts.api.selection import load_problems
 from whichfacts.cli import main as command
 from whichfacts.core.conditions import Budget
-from whichfacts.data import DataSpec
-from whichfacts.selectors.evidence import selector_table
+from whichfacts.data.load import DataSpec
+from whichfacts.runs.learn import load_problems
+from whichfacts.selectors.recall import selector_table
 
 LEARN, FRESH = 100, 60
 PROMPT = Path(__file__).parents[1] / "examples" / "short-answer.txt"
@@ -42,7 +42,7 @@ def at_equal_tokens(selector: str, chosen: str, k: int) -> str:
 
 
 def measure(model: str) -> None:
-    shared = {"model": model, "prompt": str(PROMPT), "max_tokens": 32, "encoder": "none"}
+    shared = {"model": model, "prompt": str(PROMPT), "max_tokens": 64, "encoder": "none"}
     command(["learn", "--data", "learn.jsonl", "--out", "learned.json", "--replace"])
     selectors = ["learned.json", "paths", "bm25"]
     search = whichfacts.find_budget(data="search.jsonl", selector=selectors, out="search", **shared)

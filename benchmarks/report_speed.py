@@ -17,8 +17,8 @@ from inspect_ai.log import EvalSample, read_eval_log, write_eval_log
 from inspect_ai.model import ModelOutput
 from loopback import measure, study, workspace
 
-from whichfacts.experiments.harness.embedding import pack, unpack
-from whichfacts.experiments.harness.samples import RECORD
+from whichfacts.experiments.samples import RECORD
+from whichfacts.experiments.scorers import pack, unpack
 
 SEED_PROBLEMS = 4
 READ_WHOLE = """

@@ -18,10 +18,9 @@ from selection_sets import TRAIN, described, misspelt, name_of, read, two_constr
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain_files import load_domain
 from whichfacts.core.facts import Problem
-from whichfacts.selectors.candidates import Selector
-from whichfacts.selectors.evidence import Row, kept_by
-from whichfacts.selectors.learning import fit
-from whichfacts.selectors.lessons import lesson_of
+from whichfacts.selectors.baselines import Selector
+from whichfacts.selectors.recall import SelectorRecall, kept_by
+from whichfacts.selectors.training import fit, route_example
 
 FACTS, TOKENS = Budget(8), Budget(96, in_tokens=True)
 DERIVED = {"unlinked": unlinked, "described": described, "misspelt": misspelt}
@@ -32,14 +31,14 @@ Selectors = dict[str, str | Selector]
 def learned_from(problems: list[Problem]) -> Selectors:
     labelled = {"learned": problems, "from answers": [replace(p, gold=()) for p in problems]}
     return {
-        name: fit([lesson for problem in own if (lesson := lesson_of(problem, None))])
+        name: fit([lesson for problem in own if (lesson := route_example(problem, None))])
         for name, own in labelled.items()
     }
 
 
-def measure(problems: list[Problem], selector: str | Selector, budget: Budget) -> Row:
+def measure(problems: list[Problem], selector: str | Selector, budget: Budget) -> SelectorRecall:
     domain = load_domain("general")
-    return Row.of("", budget, [kept_by(p, selector, budget, domain) for p in problems])
+    return SelectorRecall.of("", budget, [kept_by(p, selector, budget, domain) for p in problems])
 
 
 def table(

@@ -8,8 +8,14 @@ import numpy as np
 
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.hashing import digest
-from whichfacts.selectors.candidates import Candidates, Selector, by_score
-from whichfacts.selectors.retrieval import dense_scores, rerank_scores, spelled_out
+from whichfacts.selectors.baselines import (
+    Candidates,
+    Selector,
+    by_score,
+    dense_scores,
+    rerank_scores,
+    spelled_out,
+)
 
 EDGE_COST = 0.5
 PRIZED = ((3, 5), (3, 3), (5, 5), (2, 2), (1, 1), (8, 8))

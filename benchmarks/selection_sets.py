@@ -11,8 +11,8 @@ from itertools import combinations
 from pathlib import Path
 
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.selectors.retrieval import spelled_out
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.selectors.baselines import spelled_out
 
 CANDIDATES = 64
 TRAIN = 100

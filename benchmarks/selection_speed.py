@@ -18,12 +18,12 @@ import networkx as nx
 from selection_sets import CANDIDATES, TRAIN, name_of, read
 
 import whichfacts
-from whichfacts.api.selection import learn
 from whichfacts.core.conditions import Budget
-from whichfacts.core.corpus import Corpus
+from whichfacts.core.domain import Corpus
 from whichfacts.core.domain_files import load_domain
 from whichfacts.core.facts import Problem
 from whichfacts.core.graph import undirected
+from whichfacts.runs.learn import learn
 
 TIMED, SLOW = 20, 5
 

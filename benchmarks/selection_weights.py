@@ -18,11 +18,10 @@ from whichfacts.core.conditions import Budget
 from whichfacts.core.domain_files import load_domain
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Problem
-from whichfacts.selectors.evidence import kept_by
-from whichfacts.selectors.learning import surprise
-from whichfacts.selectors.lessons import Lesson, lesson_of
+from whichfacts.selectors.features import ROUTE_WEIGHTS, RouteFeatures
 from whichfacts.selectors.paths import along_routes
-from whichfacts.selectors.signs import WEIGHTS, Reading
+from whichfacts.selectors.recall import kept_by
+from whichfacts.selectors.training import RouteExample, route_example, surprise
 
 PER_GRAPH = 200
 PENALTY = 2.0
@@ -30,27 +29,29 @@ BOUNDS = {"backward": (-1.0, 0.0)}
 """Public sets nearly always mark the forward edge as gold. Which way an edge runs is arbitrary."""
 
 
-def lessons_of(sets: list[list[Problem]]) -> list[Lesson]:
+def lessons_of(sets: list[list[Problem]]) -> list[RouteExample]:
     problems = [problem for own in sets for problem in own[: PER_GRAPH // len(sets)]]
     both = two_constraints(sets[0], PER_GRAPH // 8)
     varied = [*problems, *both, *map(unlinked, problems[::4]), *map(described, problems[1::8])]
-    return [lesson for problem in varied if (lesson := lesson_of(problem, Encoder()))]
+    return [lesson for problem in varied if (lesson := route_example(problem, Encoder()))]
 
 
-def fitted(lessons: list[Lesson]) -> np.ndarray:
+def fitted(lessons: list[RouteExample]) -> np.ndarray:
     signs = np.vstack([lesson.signs for lesson in lessons])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         value, slope = surprise(signs @ weights, lessons)
         return value + PENALTY * weights @ weights / 2, slope @ signs + PENALTY * weights
 
-    bounds = [BOUNDS.get(name, (None, None)) for name in WEIGHTS]
-    return minimize(loss, np.zeros(len(WEIGHTS)), jac=True, bounds=bounds).x.round(1)
+    bounds = [BOUNDS.get(name, (None, None)) for name in ROUTE_WEIGHTS]
+    return minimize(loss, np.zeros(len(ROUTE_WEIGHTS)), jac=True, bounds=bounds).x.round(1)
 
 
 def share_kept(problems: list[Problem], weights: np.ndarray) -> float:
     def selector(candidates):
-        reading = Reading(candidates.question, candidates.facts, candidates.entities, Encoder())
+        reading = RouteFeatures(
+            candidates.question, candidates.facts, candidates.entities, Encoder()
+        )
         return along_routes(candidates, reading, lambda routes: reading.signs(routes) @ weights)
 
     domain = load_domain("general")
@@ -63,7 +64,7 @@ def main() -> None:
     graphs = [{name_of(p): read(p)[:TRAIN] for p in paths} for paths in parser.parse_args().graph]
     lessons = [lessons_of(list(sets.values())) for sets in graphs]
     weights = fitted([lesson for own in lessons for lesson in own])
-    print(dict(zip(WEIGHTS, weights.tolist(), strict=True)))
+    print(dict(zip(ROUTE_WEIGHTS, weights.tolist(), strict=True)))
     for held, sets in enumerate(graphs):
         without = fitted([lesson for n, own in enumerate(lessons) if n != held for lesson in own])
         for name, problems in sets.items():

@@ -12,9 +12,7 @@ from reversals import reversal
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.trials import KEY, Trials
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.judgements import agreement
-from whichfacts.metrics.lexical import Rubric
-from whichfacts.metrics.metric import Case
+from whichfacts.metrics.catalogue import Case, Rubric, agreement
 
 PRUNED = "keep:semantic:2"
 FACTS = {"none": 0, "full": 8, PRUNED: 2}

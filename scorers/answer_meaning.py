@@ -2,7 +2,7 @@
 
 from inspect_ai.scorer import Scorer, mean, scorer
 
-from whichfacts.experiments.harness import judged
+from whichfacts.experiments import scorers
 
 
 @scorer(metrics={"*": [mean()]})
@@ -13,4 +13,4 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
         entailment: Offline, ask a small entailment model about brief replies that words leave open.
         judge: Whether a model in the `grader` role, if there is one, decides instead.
     """
-    return judged.answer_meaning(entailment, judge)
+    return scorers.answer_meaning(entailment, judge)

@@ -2,10 +2,10 @@
 
 from inspect_ai.scorer import Scorer, mean, scorer
 
-from whichfacts.experiments.harness import judged
+from whichfacts.experiments import scorers
 
 
 @scorer(metrics={"*": [mean()]})
 def model_rated() -> Scorer:
     """The paper's five rating criteria, by the model in the `grader` role, blind to conditions."""
-    return judged.model_rated()
+    return scorers.model_rated()

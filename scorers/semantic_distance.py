@@ -2,7 +2,7 @@
 
 from inspect_ai.scorer import Scorer, mean, scorer
 
-from whichfacts.experiments.harness import scorers
+from whichfacts.experiments import scorers
 
 
 @scorer(metrics={"*": [mean()]})

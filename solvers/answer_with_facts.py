@@ -2,7 +2,7 @@
 
 from inspect_ai.solver import Solver, solver
 
-from whichfacts.experiments.harness import solvers
+from whichfacts.experiments import solvers
 
 
 @solver

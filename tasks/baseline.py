@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import baseline as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import controls as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -13,13 +14,13 @@ def baseline(
     *,
     condition: Literal["none", "full"] = "full",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """The two base conditions: no graph, and the full graph.
 
     Args:
         condition: `none` or `full`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.baseline(condition=condition, data=data, **options)

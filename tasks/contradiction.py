@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import contradiction as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import noise as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -14,7 +15,7 @@ def contradiction(
     relevance: Literal["high", "low", "random"] = "high",
     k: int = 1,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Give some facts another problem's object, and score how often it is adopted (5.3).
 
@@ -22,6 +23,6 @@ def contradiction(
         relevance: Which facts are falsified: `high`, `low` or `random`, by the paper's ranker.
         k: How many; a study runs 1, 2 and 4.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.contradiction(relevance=relevance, k=k, data=data, **options)

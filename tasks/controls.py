@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments import controls as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -14,7 +15,7 @@ def controls(
     condition: Literal["random", "shuffled", "targeted", "random_matched"] = "random",
     base: str = "full",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """The controls that the real graph is compared with (B.3).
 
@@ -24,6 +25,6 @@ def controls(
             of other problems' facts).
         base: The real condition that the control is matched to, such as `sparse`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.controls(condition=condition, base=base, data=data, **options)

@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import density as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import structure as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -13,7 +14,7 @@ def density(
     *,
     condition: Literal["sparse", "medium", "dense"] = "sparse",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """How much of the graph is given (Table 8).
 
@@ -21,6 +22,6 @@ def density(
         condition: `sparse` (the most relevant quarter), `medium` (half), or `dense` (every fact, as
             an expanded sentence).
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.density(condition=condition, data=data, **options)

@@ -4,11 +4,11 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.api import explain_task
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.core.explanation import SignalName
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.experiments.harness.setup import Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments.task import TaskOptions
+from whichfacts.runs import explain_task
 
 
 @task
@@ -18,7 +18,7 @@ def explain(
     signal: SignalName | None = None,
     target: str | None = None,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """A verdict for every fact, and the smallest graph found that keeps the answer.
 
@@ -27,6 +27,6 @@ def explain(
         signal: `text` or `likelihood`; by default `likelihood` where the model has it.
         target: The answer to explain in place of the model's own: a text, `gold` or `recorded`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `graph`, `cache` and the rest of `Options`.
+        options: What every task takes: `prompt`, `graph`, `cache` and the rest of `TaskOptions`.
     """
     return explain_task.explain(budget=budget, signal=signal, target=target, data=data, **options)

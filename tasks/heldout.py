@@ -4,8 +4,9 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import heldout as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import knockout as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -14,7 +15,7 @@ def heldout(
     role: str = "outcome",
     k: int | None = None,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Withhold a role, and the keywords that hang from it (Table 2).
 
@@ -22,6 +23,6 @@ def heldout(
         role: The role to withhold.
         k: Keep only the top `k` of the rest; the paper's is 8.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.heldout(role=role, k=k, data=data, **options)

@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments import knockout as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -15,7 +16,7 @@ def knockout(
     pick: int = 1,
     role: str | None = None,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Remove one fact by its position in the graph, or every fact of a role (Appendix F).
 
@@ -24,6 +25,6 @@ def knockout(
         pick: Which fact of that ranking; a study runs 1, 2 and 3.
         role: Remove this role's facts instead, such as `mechanism`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.knockout(condition=condition, pick=pick, role=role, data=data, **options)

@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import necessity as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import controls as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -15,7 +16,7 @@ def necessity(
         "entity_only", "relation_skeleton", "targeted", "none", "full"
     ] = "entity_only",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Which kind of information is needed: entities, relations or both (B.4).
 
@@ -23,6 +24,6 @@ def necessity(
         condition: `entity_only` (objects without labels), `relation_skeleton` (labels with
             placeholders), or `targeted`, `none` or `full` to set beside them.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.necessity(condition=condition, data=data, **options)

@@ -4,19 +4,23 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import ontology as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import structure as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
 def ontology(
-    *, condition: Literal["t1", "t3"] = "t1", data: str = DEFAULT_DATA, **options: Unpack[Options]
+    *,
+    condition: Literal["t1", "t3"] = "t1",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """How finely the relations are labelled; the objects are those of the full graph.
 
     Args:
         condition: `t1` (coarse labels) or `t3` (labels that name the multi-hop role).
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.ontology(condition=condition, data=data, **options)

@@ -4,17 +4,20 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments import renamed as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
-def renamed(*, base: str = "full", data: str = DEFAULT_DATA, **options: Unpack[Options]) -> Task:
+def renamed(
+    *, base: str = "full", data: str = DEFAULT_DATA, **options: Unpack[TaskOptions]
+) -> Task:
     """Give every entity an invented name, to tell reading the graph from remembering it.
 
     Args:
         base: The condition to show under the new names, such as `none` or `keep:novelty:4`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.renamed(base=base, data=data, **options)

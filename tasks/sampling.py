@@ -4,8 +4,9 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import sampling as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import controls as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -14,7 +15,7 @@ def sampling(
     condition: str = "full",
     temperature: float = 0.7,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says.
 
@@ -22,6 +23,6 @@ def sampling(
         condition: `none`, `full`, `random`, `top4`, `top8`, or any condition's name.
         temperature: The sampling temperature.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.sampling(condition=condition, temperature=temperature, data=data, **options)

@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments import structure as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -15,7 +16,7 @@ def structure(
     ontology: Literal["t1", "t3"] = "t3",
     topology: Literal["2hop", "full_path"] = "full_path",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """One combination of density, ontology and topology (Table 4).
 
@@ -24,7 +25,7 @@ def structure(
         ontology: `t1` or `t3`.
         topology: `2hop` or `full_path`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.structure(
         density=density, ontology=ontology, topology=topology, data=data, **options

@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments import topk as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -16,7 +17,7 @@ def topk(
     mode: Literal["keep", "remove"] = "keep",
     tokens: int | None = None,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Keep (sufficiency) or remove (comprehensiveness) the facts that a selector ranks first.
 
@@ -27,6 +28,6 @@ def topk(
         mode: `keep` or `remove`.
         tokens: The budget in context tokens, instead of `k`.
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.topk(k=k, selector=selector, mode=mode, tokens=tokens, data=data, **options)

@@ -4,8 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.experiments import topology as experiment
-from whichfacts.experiments.harness import DEFAULT_DATA, Options
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments import structure as experiment
+from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -13,13 +14,13 @@ def topology(
     *,
     condition: Literal["2hop", "full_path"] = "2hop",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Which region of the graph is given.
 
     Args:
         condition: `2hop` (around the problem node) or `full_path` (from problem to outcome).
         data: A hub dataset id, a path, or `demo`.
-        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `Options`.
+        options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
     return experiment.topology(condition=condition, data=data, **options)

@@ -5,9 +5,9 @@ from servers import ModelServer
 
 from whichfacts.cli import main
 from whichfacts.core.prompts import VERBALIZERS
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.experiments.harness.steps import STEPS
-from whichfacts.selectors.ranking import SELECTORS
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.experiments.steps import STEPS
+from whichfacts.selectors.select import SELECTORS
 
 
 @pytest.fixture(autouse=True)

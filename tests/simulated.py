@@ -12,20 +12,24 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.domain import ROOT, Domain, Relation, Role
+from whichfacts.core.domain import ROOT, Corpus, Domain, Relation, Role
 from whichfacts.core.errors import NotApplicable
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest, rng_for
 from whichfacts.core.prompts import context_tokens, line
 from whichfacts.core.trials import COLUMNS, DETAILS, KEY, Trials
-from whichfacts.data.fields import facts_from_fields
+from whichfacts.data.problems import facts_from_fields
 from whichfacts.experiments import EXPERIMENTS
-from whichfacts.experiments.harness.steps import apply
+from whichfacts.experiments.steps import apply
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.judgements import agreement
-from whichfacts.metrics.lexical import LEXICAL_METRICS, SEMANTIC_METRICS, Rubric, lexical_scores
-from whichfacts.metrics.metric import Case
+from whichfacts.metrics.catalogue import (
+    LEXICAL_METRICS,
+    SEMANTIC_METRICS,
+    Case,
+    Rubric,
+    agreement,
+    lexical_scores,
+)
 
 SIZES = (1, 2, 4, 8)
 ROLES = ("system", "component", "failure", "intervention", "mechanism", "property", "outcome")

@@ -14,7 +14,7 @@ from inspect_ai._cli.main import inspect
 from servers import facts_in
 
 from whichfacts.cli import COMMANDS, main
-from whichfacts.data import DataSpec, load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")

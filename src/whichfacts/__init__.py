@@ -7,40 +7,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from whichfacts.analysis.posthoc import compare_conditions as compare_conditions
-    from whichfacts.analysis.posthoc import compare_models as compare_models
-    from whichfacts.analysis.posthoc import mean_scores as mean_scores
-    from whichfacts.api.budgets import find_budget as find_budget
-    from whichfacts.api.reports import write_report as write_report
-    from whichfacts.api.studies import run_study as run_study
-    from whichfacts.attribution.pipeline import explain as explain
+    from whichfacts.analysis.contrasts import compare_conditions as compare_conditions
+    from whichfacts.analysis.contrasts import compare_models as compare_models
+    from whichfacts.analysis.contrasts import mean_scores as mean_scores
+    from whichfacts.attribution.procedure import explain as explain
     from whichfacts.core.errors import InputError as InputError
     from whichfacts.core.explanation import Explanation as Explanation
     from whichfacts.core.facts import Fact as Fact
     from whichfacts.core.prompts import register_verbalizer as register_verbalizer
     from whichfacts.experiments import register_condition as register_condition
-    from whichfacts.selectors.candidates import Candidates as Candidates
-    from whichfacts.selectors.pruning import prune as prune
-    from whichfacts.selectors.ranking import register_selector as register_selector
-    from whichfacts.study.logs import read_trials as read_trials
+    from whichfacts.runs.read_logs import read_trials as read_trials
+    from whichfacts.runs.report import write_report as write_report
+    from whichfacts.runs.search import find_budget as find_budget
+    from whichfacts.runs.study import run_study as run_study
+    from whichfacts.selectors.baselines import Candidates as Candidates
+    from whichfacts.selectors.select import prune as prune
+    from whichfacts.selectors.select import register_selector as register_selector
 
 _HOMES = {
-    "Candidates": "selectors.candidates",
+    "Candidates": "selectors.baselines",
     "Explanation": "core.explanation",
     "Fact": "core.facts",
     "InputError": "core.errors",
-    "compare_conditions": "analysis.posthoc",
-    "compare_models": "analysis.posthoc",
-    "mean_scores": "analysis.posthoc",
-    "explain": "attribution.pipeline",
-    "find_budget": "api.budgets",
-    "prune": "selectors.pruning",
-    "read_trials": "study.logs",
+    "compare_conditions": "analysis.contrasts",
+    "compare_models": "analysis.contrasts",
+    "mean_scores": "analysis.contrasts",
+    "explain": "attribution.procedure",
+    "find_budget": "runs.search",
+    "prune": "selectors.select",
+    "read_trials": "runs.read_logs",
     "register_condition": "experiments",
-    "register_selector": "selectors.ranking",
+    "register_selector": "selectors.select",
     "register_verbalizer": "core.prompts",
-    "run_study": "api.studies",
-    "write_report": "api.reports",
+    "run_study": "runs.study",
+    "write_report": "runs.report",
 }
 __all__ = list(_HOMES)
 

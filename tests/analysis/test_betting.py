@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whichfacts.analysis.betting import (
+from whichfacts.analysis.sequential import (
     below,
     is_positive,
     log_wealth,

@@ -8,8 +8,8 @@ from whichfacts.analysis.sequential import LossTest, Race, negligible
 from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
-from whichfacts.selectors.evidence import Row
-from whichfacts.study.shortlist import ranked, split
+from whichfacts.runs.search import ranked, split
+from whichfacts.selectors.recall import SelectorRecall
 
 ZEROS, ONES = np.zeros(90), np.ones(90)
 FIVE_POINTS = Limit()
@@ -82,7 +82,10 @@ def test_a_certificate_is_a_bound_within_the_limit():
 
 def test_the_smallest_likely_candidate_comes_first_and_the_shares_add_up():
     keeps = {("a", 1): 0.5, ("b", 1): 0.7, ("a", 2): 0.98, ("b", 2): 0.99, ("a", 4): 1.0}
-    rows = [Row(name, k, "facts", None, None, kept, 9 * k, 20) for (name, k), kept in keeps.items()]
+    rows = [
+        SelectorRecall(name, k, "facts", None, None, kept, 9 * k, 20)
+        for (name, k), kept in keeps.items()
+    ]
     found = ranked(rows, held_out=True)
     assert [str(c.condition)[5:] for c in found] == ["b:2", "a:2", "a:4", "b:1", "a:1"]
     assert sum(c.share for c in found) == pytest.approx(1)

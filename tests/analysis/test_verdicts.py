@@ -9,17 +9,17 @@ from worded import PRUNED, worded_trials
 
 from whichfacts import write_report
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.runs import Options
+from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.report.advice import stated_budgets
-from whichfacts.report.answers import summarise
 from whichfacts.report.audit import audit
+from whichfacts.report.summary import summarise
+from whichfacts.report.verdict import stated_budgets
 
 NOUNS = "walnut", "violin", "cobalt", "saffron", "lantern"
 SWEEP = "none", "full", PRUNED
 UNKNOWN = "I do not know."
-LAX = Options(max_loss=20)  # which 20 problems can show
+LAX = ReportOptions(max_loss=20)  # which 20 problems can show
 
 
 def depots(n, question="What is kept in depot {}?", answers=()):
@@ -133,7 +133,7 @@ def test_distance_alone_certifies_nothing_and_the_message_says_what_would():
 
 def test_a_failed_reply_scores_nothing():
     trials = worded_trials(0, n=5, gold=True, fails=True)
-    metric = Evidence(trials, Options()).certifications["worded"].metric
+    metric = Evidence(trials, ReportOptions()).certifications["worded"].metric
     assert metric.name == "correct"
     means = {str(c): metric.scores(c).mean() for c in metric.runs.conditions}
     assert means == {"none": 0, "full": 1, PRUNED: 0}
@@ -191,7 +191,7 @@ def test_rare_refusals_are_not_taken_for_the_worst_that_can_happen():
         refuses = (trials.table.condition == PRUNED) & (rng.random(len(trials.table)) < 0.06)
         table = trials.table.copy()
         table.loc[refuses, ["correct", "output"]] = 0, UNKNOWN
-        found = budget(Evidence(replace(trials, table=table), Options()))
+        found = budget(Evidence(replace(trials, table=table), ReportOptions()))
         assert found.verdict == "inconclusive" and found.loss_bound > 6
 
 

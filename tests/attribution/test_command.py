@@ -8,10 +8,10 @@ from inspect_ai import eval
 from inspect_ai.model import Logprob
 from servers import Raw, facts_in, failure
 
-from whichfacts.api import explain_task
 from whichfacts.attribution.log_probs import answer_part
 from whichfacts.cli import main
-from whichfacts.data import DataSpec, load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.runs import explain_task
 
 BOSS = "Ada Okafor"
 NEEDED, REDUNDANT, IGNORED = "needed", "redundant", "ignored"
@@ -116,7 +116,7 @@ def test_an_explanation_that_was_stopped_resumes(explain, server, tmp_path, monk
     needed, calls = len(server.requests), count()
     explain.out = tmp_path / "stopped"
     server.answer = lambda prompt: reply(prompt) if next(calls) < 20 else failure(401)
-    monkeypatch.setattr("whichfacts.subjects.asking.FAILURES_TO_HALT", 2)
+    monkeypatch.setattr("whichfacts.models.client.FAILURES_TO_HALT", 2)
     explain("--signal", "text", code=1)
     assert "the same command resumes" in capsys.readouterr().err
     server.answer = reply

@@ -8,7 +8,7 @@ import pytest
 from inspect_ai.model import Logprob
 from planted_facts import plant
 
-from whichfacts.attribution import screening
+from whichfacts.attribution import likelihood
 from whichfacts.attribution.calls import CallFailed
 from whichfacts.attribution.log_probs import answer_part
 from whichfacts.attribution.procedure import explain_problem
@@ -65,17 +65,17 @@ def test_text_takes_over_when_scoring_always_fails():
 
 @pytest.mark.parametrize("size", [1, 2, 5, 12, 20, 37])
 def test_the_design_confounds_no_two_facts(size):
-    signs = 2 * screening.design(size) - 1
+    signs = 2 * likelihood.design(size) - 1
     assert (signs.T @ signs == len(signs) * np.eye(size)).all()
 
 
 def test_the_screen_recovers_planted_effects():
-    shown = screening.design(16)
+    shown = likelihood.design(16)
     logits = np.stack([-4 + 3 * shown[:, 2], -6 + 1 * shown[:, 9], np.full(len(shown), 2)], 1)
     planted = -np.logaddexp(0, -logits)
     expected = np.zeros(16)
     expected[[2, 9]] = np.ptp(planted[:, :2], axis=0)
-    assert screening.fit(shown, planted).effects == pytest.approx(expected, abs=0.1)
+    assert likelihood.fit(shown, planted).effects == pytest.approx(expected, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_shared_prefixes_and_padding_change_no_log_probability(batch_size):
     import torch
     from transformers import LlamaConfig, LlamaForCausalLM
 
-    from whichfacts.attribution.local import answer_log_probs
+    from whichfacts.attribution.log_probs import answer_log_probs
 
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}

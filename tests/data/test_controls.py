@@ -3,12 +3,12 @@
 import pytest
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.corpus import Corpus
+from whichfacts.core.domain import Corpus
 from whichfacts.core.domain_files import load_domain
 from whichfacts.core.errors import NotApplicable
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.experiments.harness import steps
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.experiments import steps
 
 CURIE = Problem(
     "curie",

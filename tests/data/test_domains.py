@@ -8,7 +8,7 @@ import pytest
 from whichfacts.cli import main
 from whichfacts.core.domain_files import BUILT_IN, load_domain
 from whichfacts.core.errors import InputError
-from whichfacts.data import DataSpec, load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
 
 BATTERY = BUILT_IN["battery"].read_text(encoding="utf-8")
 GOALS = (

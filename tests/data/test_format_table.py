@@ -7,14 +7,14 @@ import pytest
 
 from whichfacts.data import formats
 from whichfacts.data.formats import Format
-from whichfacts.data.table import Table
+from whichfacts.data.table import InputTable
 
 EDGE = ("Ada", "knows", "Bo")
 
 
 def words_as_table(source, wanted):
     rows = enumerate(map(str.split, source.text.splitlines()), 1)
-    return Table(str(source.path), ["subject", "relation", "object"], rows)
+    return InputTable(str(source.path), ["subject", "relation", "object"], rows)
 
 
 def words_as_edges(sources, found):

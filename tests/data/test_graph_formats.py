@@ -7,8 +7,8 @@ import networkx as nx
 import pytest
 
 from whichfacts.core.errors import InputError
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.data.graphs.reading import read_graph
+from whichfacts.data.graphs.read import read_graph
+from whichfacts.data.load import DataSpec, load_corpus
 
 PLAIN = {"Ada | knows | Bo", "Bo | lives in | Zürich", "Bo | likes | Ada"}
 EDGES = [fact.split(" | ") for fact in sorted(PLAIN)]

@@ -13,8 +13,8 @@ from urllib.parse import urlparse
 import pytest
 
 from whichfacts.core.errors import InputError
-from whichfacts.data import DEFAULT_DATA, DataSpec, hub, load_corpus
-from whichfacts.data.loading import DEMO
+from whichfacts.data import hub
+from whichfacts.data.load import DEFAULT_DATA, DEMO, DataSpec, load_corpus
 
 COMMIT = "c0ffee" + "0" * 34
 FILES = {"README.md": b"A stand-in.\n", "train.csv": DEMO.read_bytes()}

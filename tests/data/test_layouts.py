@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from whichfacts.core.errors import InputError
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.data.graphs.reading import read_graph
+from whichfacts.data.graphs.read import read_graph
+from whichfacts.data.load import DataSpec, load_corpus
 
 EDGES = [["Ada", "tutors", "Bo"], ["Bo", "lives in", "Oslo"]]
 NAMES = ["Ada", "Bo", "Oslo"]

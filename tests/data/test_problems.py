@@ -11,8 +11,7 @@ import pytest
 
 from whichfacts.core.domain import ROOT
 from whichfacts.core.errors import InputError
-from whichfacts.data import DataSpec, load_corpus, read_outputs
-from whichfacts.data.loading import DEMO
+from whichfacts.data.load import DEMO, DataSpec, load_corpus, read_outputs
 
 TRIPLES = [["aspirin", "inhibits", "COX-1"], ["COX-1", "makes", "thromboxane"]]
 

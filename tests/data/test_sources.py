@@ -12,8 +12,8 @@ from inspect_ai._util.path import chdir_python
 
 from whichfacts.cli import main
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import Source, read_text, user_path
-from whichfacts.data import DataSpec, load_corpus, read_outputs
+from whichfacts.core.files import Source, read_text, user_path
+from whichfacts.data.load import DataSpec, load_corpus, read_outputs
 
 LEGACY = [
     ("cp1252", "Por que a capacidade não é recuperada após a formação?"),

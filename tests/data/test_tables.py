@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whichfacts.core import sources
+from whichfacts.core import files
 from whichfacts.core.errors import InputError
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.data.tables import read_table
+from whichfacts.data.formats import read_table
+from whichfacts.data.load import DataSpec, load_corpus
 
 HEADER = ["id", "problem_statement", "component", "intervention", "keywords_compact"]
 ROWS = [
@@ -176,7 +176,7 @@ def test_split_chooses_a_sheet(load):
 def test_size_limits_hold_after_unpacking(write, tmp_path, monkeypatch):
     write("large.csv.gz", gzip.compress(b"x" * 3_000_000))
     with pytest.raises(InputError, match="limit of 2 MiB"):
-        assert sources.Source(tmp_path / "large.csv.gz", limit=2 * 1024**2).data
+        assert files.Source(tmp_path / "large.csv.gz", limit=2 * 1024**2).data
     monkeypatch.setattr("whichfacts.data.formats.workbooks.MAX_MARKUP_BYTES", 2 * 1024**2)
     with zipfile.ZipFile(tmp_path / "large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", b"x" * 3_000_000)

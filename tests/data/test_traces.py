@@ -8,12 +8,11 @@ import pytest
 
 from whichfacts.cli import main
 from whichfacts.core.conditions import Condition
-from whichfacts.core.context import Context
 from whichfacts.core.errors import InputError, NotApplicable
-from whichfacts.core.prompts import messages
-from whichfacts.data.pruned import problem_line
+from whichfacts.core.prompts import Context, messages
+from whichfacts.data.problems import problem_line
 from whichfacts.experiments import EXPERIMENTS
-from whichfacts.experiments.harness.steps import apply
+from whichfacts.experiments.steps import apply
 
 ASKED = "Whom does Ada tutor?"
 CHUNK = 'She said "yes" {twice} | thrice,\n\n12, 14 and é.'

@@ -21,8 +21,8 @@ from inspect_ai.tool import tool
 from servers import echo, facts_in
 
 import whichfacts
-from whichfacts.experiments.harness.extensions import fingerprint
-from whichfacts.experiments.harness.solvers import answer_with_facts
+from whichfacts.experiments.extensions import fingerprint
+from whichfacts.experiments.solvers import answer_with_facts
 from whichfacts.experiments.topk import topk
 
 SOLVER = """

@@ -5,18 +5,17 @@ from dataclasses import replace
 import pytest
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.domain import ROOT
+from whichfacts.core.domain import ROOT, Corpus
 from whichfacts.core.domain_files import load_domain
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import render
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.data.fields import facts_from_fields
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.data.problems import facts_from_fields
 from whichfacts.experiments import EXPERIMENTS
-from whichfacts.experiments.harness.steps import apply
-from whichfacts.selectors.ranking import SELECTORS
-from whichfacts.study.presets import choose
+from whichfacts.experiments.steps import apply
+from whichfacts.runs.plan import choose
+from whichfacts.selectors.select import SELECTORS
 
 BATTERY = load_domain("battery")
 PAPER = choose(BATTERY, "paper")

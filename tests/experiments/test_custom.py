@@ -11,7 +11,7 @@ from servers import facts_in
 
 import whichfacts
 from whichfacts.core.conditions import Condition
-from whichfacts.experiments.harness.steps import apply
+from whichfacts.experiments.steps import apply
 
 WORDS = ["ash", "beech", "cedar", "damson", "elm"]
 ROW = {"question": "Is it elm?", "triples": [["shelf", "holds", word] for word in WORDS]}

@@ -12,16 +12,31 @@ from inspect_ai.model import ModelOutput, ModelUsage
 from servers import echo, facts_in, failure
 
 from whichfacts import experiments
-from whichfacts.api import explain_task
 from whichfacts.core.errors import InputError
-from whichfacts.experiments.harness import judged, scorers, solvers
-from whichfacts.study.logs import read_trials
+from whichfacts.experiments import (
+    controls,
+    knockout,
+    noise,
+    renamed,
+    scorers,
+    solvers,
+    structure,
+    topk,
+)
+from whichfacts.runs import explain_task
+from whichfacts.runs.read_logs import read_trials
 
 ROOT = Path(__file__).parents[2]
+FAMILIES = controls, knockout, noise, renamed, structure, topk
 tasks = SimpleNamespace(
-    **{name: getattr(getattr(experiments, name), name) for name in experiments.EXPERIMENTS}
+    **{
+        name: getattr(family, name)
+        for family in FAMILIES
+        for name in experiments.EXPERIMENTS
+        if hasattr(family, name)
+    }
 )
-ELSEWHERE = {"explain": explain_task, "answer_meaning": judged, "model_rated": judged}
+ELSEWHERE = {"explain": explain_task, "answer_meaning": scorers, "model_rated": scorers}
 FILES = [
     (path, ELSEWHERE.get(path.stem, module))
     for folder, module in (("tasks", tasks), ("scorers", scorers), ("solvers", solvers))

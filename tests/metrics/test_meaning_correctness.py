@@ -9,8 +9,8 @@ from reversals import CASES, reversal
 
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.metrics import METRICS
+from whichfacts.metrics.catalogue import Case
 from whichfacts.metrics.meaning import answer_match, answer_set_f1, grade
-from whichfacts.metrics.metric import Case
 from whichfacts.metrics.referee import rivals
 
 # A question and its gold answer, then replies that are right, then replies that are wrong.

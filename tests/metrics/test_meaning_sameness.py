@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reversals import CASES, reversal
 
 from whichfacts.metrics.meaning import (
-    Pair,
+    ReplyPair,
     answer_match,
     answer_set_f1,
     compare,
@@ -71,7 +71,7 @@ def test_the_graph_tells_names_from_words():
 @pytest.mark.parametrize("seed", range(3 * len(CASES)))
 def test_a_reversal_is_never_the_same_by_words(seed):
     case = reversal(seed)
-    pairs = [Pair(case.question, *pair) for pair in product(case.right, case.wrong)]
+    pairs = [ReplyPair(case.question, *pair) for pair in product(case.right, case.wrong)]
     assert "same" not in compare_all(pairs, entailment=False)
 
 
@@ -112,9 +112,9 @@ def test_any_text_is_the_same_as_itself_and_scores_in_range(question, one, other
 def test_the_model_decides_what_words_cannot_in_english_alone():
     risk = "What does zinc do to the risk?"
     pairs = [
-        Pair(risk, "Zinc increases the risk.", "Zinc raises the risk."),
-        Pair(risk, "Zinc increases the risk.", "Zinc reduces the risk."),
-        Pair("Çinko işe yarar mı?", "Çinko işe yarar.", "Çinko işe yaramaz."),
+        ReplyPair(risk, "Zinc increases the risk.", "Zinc raises the risk."),
+        ReplyPair(risk, "Zinc increases the risk.", "Zinc reduces the risk."),
+        ReplyPair("Çinko işe yarar mı?", "Çinko işe yarar.", "Çinko işe yaramaz."),
     ]
     together = compare_all(pairs)
     assert together[:2] == ["same", "different"]

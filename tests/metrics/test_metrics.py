@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.metrics import lexical as metrics
-from whichfacts.metrics.lexical import LEXICAL_METRICS, Rubric, lexical_scores
+from whichfacts.metrics import catalogue as metrics
+from whichfacts.metrics.catalogue import LEXICAL_METRICS, Rubric, lexical_scores
 
 FACTS = (
     Fact("p", "fails by", "silicon anode particle cracking", "failure"),

@@ -12,8 +12,7 @@ from simulated import simulate
 
 from whichfacts.analysis.ratings import CRITERIA
 from whichfacts.cli import main
-from whichfacts.rating.blank import sheet_csv, sheet_xlsx
-from whichfacts.rating.sheet import draw_sheet
+from whichfacts.rating.sheet import draw_sheet, sheet_csv, sheet_xlsx
 from whichfacts.rating.stored import read_ratings
 
 CONDITIONS = ["none", "keep:semantic:8", "full"]
@@ -33,7 +32,7 @@ def trials():
 
 @pytest.fixture
 def rate(trials, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("whichfacts.study.logs.read_trials", lambda *folders: trials)
+    monkeypatch.setattr("whichfacts.runs.read_logs.read_trials", lambda *folders: trials)
     monkeypatch.chdir(tmp_path)
 
     def rate(action, *words):

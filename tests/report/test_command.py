@@ -13,9 +13,9 @@ from simulated import mostly_silent, simulate
 from whichfacts import write_report
 from whichfacts.analysis.ratings import CRITERIA
 from whichfacts.cli import main
-from whichfacts.experiments.harness.embedding import pack
+from whichfacts.experiments.scorers import pack
 from whichfacts.report.terminal import print_summary
-from whichfacts.study.logs import combine, list_logs, survey
+from whichfacts.runs.read_logs import combine, list_logs, survey
 
 FILES = ("report.html", "results.json", "trials.csv")
 

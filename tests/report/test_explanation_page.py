@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import whichfacts
-from whichfacts.report.explanation_files import explanation_page
+from whichfacts.report.explanations import explanation_page
 
 BOSS = "<img src=x onerror=alert(1)> Okafor"
 TRIPLES = [

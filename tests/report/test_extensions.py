@@ -10,9 +10,8 @@ from simulated import needs_all, simulate
 
 from whichfacts import InputError, write_report
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.runs import Options
-from whichfacts.core.conditions import Condition
-from whichfacts.core.experiment import Experiment, Family, against_full
+from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.core.conditions import Condition, Experiment, Family, against_full
 from whichfacts.report.terminal import print_summary
 
 SCORER = "=<b>text</b> [red]"
@@ -107,6 +106,6 @@ def test_a_new_experiment_gets_a_section_from_its_declaration(tmp_path):
 def test_the_stored_distance_stands_in_where_the_full_graph_was_not_run():
     table = trials().table.query("condition == 'mine' or (condition == 'full' and replicate == 1)")
     stored = table.assign(d_sem=table.d_sem.where(table.replicate == 2))
-    (runs,) = Evidence(replace(trials(), table=stored), Options()).models
+    (runs,) = Evidence(replace(trials(), table=stored), ReportOptions()).models
     expected = table.query("condition == 'mine'").d_sem.mean()
     assert runs.mean("d_sem", Condition.of("mine")) == pytest.approx(expected, abs=1e-5) != 0

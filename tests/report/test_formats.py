@@ -12,15 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulated import simulate
 
-from whichfacts.core.spreadsheets import inert
+from whichfacts.core.files import inert
 from whichfacts.core.stats import Estimate
-from whichfacts.report.exhibits import Band, Chart, Column, Panel, Series, Table
-from whichfacts.report.figures import figure_file
+from whichfacts.report.blocks import Band, Chart, Column, Panel, Series, Table, written
+from whichfacts.report.charts import figure_file, plots
 from whichfacts.report.latex import escaped, table_latex
-from whichfacts.report.numerals import written
 from whichfacts.report.page import embed
-from whichfacts.report.scales import plots
-from whichfacts.report.trials_csv import trials_csv
+from whichfacts.report.result import trials_csv
 
 AWKWARD = r"50% & $x_1^2$ #1 {a} ~ \input{b} <i> |α| Δ ≤ é Li₂O 电池"
 

@@ -11,14 +11,14 @@ from simulated import PAPER, embed, make_problem, needs_all, needs_two, noisy, s
 
 from whichfacts.analysis import variance
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.runs import Options
+from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.variance import decomposition
 from whichfacts.cli import main
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.errors import InputError
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import ModelFacts, Omission
-from whichfacts.report.results import result_of
+from whichfacts.report.result import result_of
 from whichfacts.report.sections import robustness
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -27,7 +27,7 @@ MAIN = list(map(str, variance.MAIN))
 
 
 def analyse(trials):
-    return result_of(Evidence(trials, Options()))
+    return result_of(Evidence(trials, ReportOptions()))
 
 
 def forgetful(problem, facts, rng):
@@ -91,7 +91,7 @@ def test_the_mixed_model_finds_planted_variances(trials):
     problem = table.problem.str[1:].astype(int)
     noise = np.random.default_rng(0).normal(0, 2**0.5, len(table))  # 1 after averaging two
     score = 4.0 * (table.model == "small") + 2.0 * table.condition.isin(MAIN[:6]) + problem + noise
-    planted = Evidence(replace(trials, table=table.assign(trr_ref=score)), Options())
+    planted = Evidence(replace(trials, table=table.assign(trr_ref=score)), ReportOptions())
     fit = decomposition(planted.models, "trr_ref")
     expected = np.array([4, 1, np.var(range(10), ddof=1), 1])
     shares = (fit.model, fit.condition, fit.problem, fit.residual)
@@ -133,11 +133,11 @@ def test_graph_sizes(result):
 
 
 def test_undefined_scores_are_zero_only_on_request(trials):
-    plain, paper = (Evidence(trials, Options(paper_zeros=z)).models[1] for z in (False, True))
+    plain, paper = (Evidence(trials, ReportOptions(paper_zeros=z)).models[1] for z in (False, True))
     assert np.isnan(plain.mean("ktc", NONE))
     assert paper.mean("ktc", NONE) == 0
     no_roles = replace(trials, table=trials.table.assign(rfs=np.nan))
-    assert np.isnan(Evidence(no_roles, Options(paper_zeros=True)).models[1].mean("rfs", FULL))
+    assert np.isnan(Evidence(no_roles, ReportOptions(paper_zeros=True)).models[1].mean("rfs", FULL))
 
 
 def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
@@ -145,7 +145,7 @@ def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
         return np.array([embed(text) for text in texts])
 
     monkeypatch.setattr("whichfacts.core.encoders.Encoder.encode", encode)
-    section = robustness.encoder(Evidence(trials, Options(second_encoder="mpnet")))
+    section = robustness.encoder(Evidence(trials, ReportOptions(second_encoder="mpnet")))
     assert all(row[2] == row[3] for row in section.tables[0].rows)
     assert "correlation of 1.000, over 40 pairs" in section.findings[0]
     assert not section.missing
@@ -213,4 +213,4 @@ def test_graphs_without_facts_or_roles_are_analysed():
 @pytest.mark.parametrize("bad", [{"margin": 80}, {"alpha": 0}, {"seed": -1}, {"margin": np.nan}])
 def test_bad_options_are_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
-        Options(**bad)
+        ReportOptions(**bad)

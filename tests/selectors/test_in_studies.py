@@ -12,7 +12,7 @@ from whichfacts import InputError, prune, read_trials
 from whichfacts.cli import main
 from whichfacts.core.conditions import Budget, Condition
 from whichfacts.experiments.topk import topk
-from whichfacts.selectors.names import fingerprints
+from whichfacts.selectors.select import fingerprints
 
 STORED = Path(__file__).parents[1] / "stored" / "selector-1.json"
 

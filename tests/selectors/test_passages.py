@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import whichfacts
 from whichfacts.cli import main
-from whichfacts.core.passages import parse_items
+from whichfacts.core.items import parse_items
 
 ASKED = "In which town was the author of Salt Roads born?"
 FIRST = {"title": "Salt Roads", "text": "Salt Roads is a novel by Ines Varga."}

@@ -12,8 +12,7 @@ from whichfacts import Fact, InputError, prune
 from whichfacts.core.graph import undirected
 from whichfacts.core.linking import Echoes, mentions
 from whichfacts.core.prompts import context_tokens
-from whichfacts.selectors.candidates import Candidates
-from whichfacts.selectors.retrieval import bm25_scores
+from whichfacts.selectors.baselines import Candidates, bm25_scores
 from whichfacts.selectors.routes import Network
 
 FAMILY = [

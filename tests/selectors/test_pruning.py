@@ -9,8 +9,8 @@ import whichfacts
 from whichfacts.cli import main
 from whichfacts.core import plugins
 from whichfacts.core.conditions import Condition
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.experiments.harness.steps import apply
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.experiments.steps import apply
 
 TRIPLES = [
     ("aspirin", "treats", "pain"),

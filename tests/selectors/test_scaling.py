@@ -8,12 +8,11 @@ import pytest
 
 from whichfacts.core import graph
 from whichfacts.core.conditions import Budget, Condition
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.domain import Domain
+from whichfacts.core.domain import Corpus, Domain
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.experiments import distractors
-from whichfacts.experiments.harness.steps import apply
-from whichfacts.selectors.ranking import select
+from whichfacts.experiments import noise
+from whichfacts.experiments.steps import apply
+from whichfacts.selectors.select import select
 
 DOMAIN = Domain("test", "{facts} {question}")
 
@@ -51,5 +50,5 @@ def test_distractors_pass_over_a_shared_subject_once(monkeypatch):
         return len(read)
 
     read = []
-    monkeypatch.setattr(distractors, "words", lambda text: read.append(text) or (text,))
+    monkeypatch.setattr(noise, "words", lambda text: read.append(text) or (text,))
     assert nodes_read(200) <= 4 * nodes_read(50)

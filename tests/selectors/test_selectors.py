@@ -5,7 +5,7 @@ from whichfacts.core.domain import Domain, Role
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import context_tokens
-from whichfacts.selectors.ranking import SELECTORS, select
+from whichfacts.selectors.select import SELECTORS, select
 
 DOMAIN = Domain("test", "{facts} {question}", roles={"mechanism": Role(boost=1.3)})
 

@@ -14,8 +14,8 @@ from inspect_ai.log import read_eval_log, write_eval_log
 
 from whichfacts.cli import main
 from whichfacts.core.explanation import Explanation
-from whichfacts.data import DataSpec, load_corpus
-from whichfacts.metrics.lexical import METRICS_VERSION
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.metrics.catalogue import METRICS_VERSION
 from whichfacts.rating.stored import read_ratings
 
 SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.toml"

@@ -1,14 +1,37 @@
-"""Paired contrasts, and the families within which their p-values are corrected."""
+"""Paired contrasts between conditions, selectors and models, with corrected p-values.
+
+The problem is the unit: replicates are averaged first, and replies that failed are left out.
+The same table and seed give the same figures as the report.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from itertools import combinations, product
-from math import nan
+from math import isnan, nan
+from typing import Literal
 
-from whichfacts.analysis.runs import Runs, condition_named
-from whichfacts.core.conditions import FULL, NONE, Condition
-from whichfacts.core.experiment import Family, Pair
-from whichfacts.core.stats import Floats, benjamini_hochberg, holm, sign_flip_p
+import numpy as np
+import pandas as pd
+
+from whichfacts.analysis.model_runs import (
+    ModelRuns,
+    ReportOptions,
+    SizeUnit,
+    by_model,
+    condition_named,
+    named_pairs,
+)
+from whichfacts.core.conditions import FULL, NONE, Condition, ConditionPair, Family
+from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.stats import (
+    Estimate,
+    Floats,
+    benjamini_hochberg,
+    holm,
+    ratio_interval,
+    sign_flip_p,
+)
+from whichfacts.core.trials import KEY
 from whichfacts.metrics import GOLD, REFERENCE
 
 GAIN = "full - none"
@@ -38,7 +61,7 @@ class Contrast:
 
 
 def study_contrasts(
-    models: Sequence[Runs], families: Sequence[Family], open_scores: Sequence[str]
+    models: Sequence[ModelRuns], families: Sequence[Family], open_scores: Sequence[str]
 ) -> Iterator[Contrast]:
     """Every family of every model, and then the models against each other.
 
@@ -52,7 +75,7 @@ def study_contrasts(
 
 
 def between_conditions(
-    runs: Runs, pairs: Iterable[Pair], metrics: Iterable[str], family: str
+    runs: ModelRuns, pairs: Iterable[ConditionPair], metrics: Iterable[str], family: str
 ) -> Iterator[Contrast]:
     """The uncorrected contrast of each pair that was run, on each metric."""
     for (a, b), metric in product(pairs, metrics):
@@ -61,7 +84,7 @@ def between_conditions(
 
 
 def between_models(
-    models: Sequence[Runs], conditions: Iterable[str], metrics: Iterable[str]
+    models: Sequence[ModelRuns], conditions: Iterable[str], metrics: Iterable[str]
 ) -> Iterator[Contrast]:
     """The uncorrected contrast of each pair of models, on the problems that both answered."""
     for (a, b), condition, metric in product(combinations(models, 2), conditions, metrics):
@@ -83,7 +106,7 @@ def corrected(family: Iterable[Contrast]) -> list[Contrast]:
     return [replace(contrast, p_holm=strict, p_bh=bh) for contrast, strict, bh in rows]
 
 
-def best(runs: Runs, metric: str, among: Iterable[Condition]) -> tuple[Condition | None, bool]:
+def best(runs: ModelRuns, metric: str, among: Iterable[Condition]) -> tuple[Condition | None, bool]:
     """The condition with the highest mean, and whether it is significantly above every other."""
     scored = [condition for condition in among if runs.scored(metric, condition)]
     if len(scored) < 2:
@@ -94,9 +117,199 @@ def best(runs: Runs, metric: str, among: Iterable[Condition]) -> tuple[Condition
 
 
 def _contrast(
-    runs: Runs, metric: str, a: str, b: str, differences: Floats, family: str
+    runs: ModelRuns, metric: str, a: str, b: str, differences: Floats, family: str
 ) -> Contrast:
     delta, p = runs.interval(differences), sign_flip_p(differences, runs.options.seed)
     return Contrast(
         runs.model, metric, a, b, delta.n, delta.value, delta.low, delta.high, p, nan, nan, family
     )
+
+
+Basis = Literal["equal_k", "equal_tokens", "interpolated", "half_k"]
+
+BASELINES = ("semantic", "random")
+METRICS = ("recovery", "ktc_ref")
+
+
+@dataclass(frozen=True)
+class SelectorComparison:
+    """Selector `a` less selector `b`, on `recovery` or `ktc_ref`.
+
+    Attributes:
+        basis: `equal_k`; `equal_tokens`, where both ran under one token budget; `interpolated`,
+            where `b` is read off its curve at the tokens of `a`; or `half_k`, where `b` has
+            twice the facts.
+        size: The budget of `a`, as in its condition: `4` or `64t`.
+    """
+
+    model: str
+    metric: str
+    a: str
+    b: str
+    basis: Basis
+    size: str
+    tokens_a: float
+    tokens_b: float
+    delta: Estimate
+    p: float
+    p_holm: float = nan
+
+
+@dataclass(frozen=True)
+class _Match:
+    """A condition, and the weighted mix of the other selector's conditions that it meets."""
+
+    condition: Condition
+    rivals: dict[Condition, float]
+
+
+def selector_comparisons(runs: ModelRuns) -> Iterator[SelectorComparison]:
+    """All comparisons. Holm's correction is over the sizes of one pair, basis and metric."""
+    selectors = dict.fromkeys([*runs.sweep("keep"), *runs.sweep("keep", "tokens")])
+    for a, b in product(selectors, BASELINES):
+        if b not in selectors or a in (b, "random"):
+            continue
+        for (basis, matches), metric in product(_matches(runs, a, b).items(), METRICS):
+            usable = (match for match in matches if runs.usable(match.condition, *match.rivals))
+            family = [_compare(runs, a, b, basis, metric, match) for match in usable]
+            family = [comparison for comparison in family if not isnan(comparison.delta.value)]
+            adjusted = holm([comparison.p for comparison in family])
+            yield from (replace(c, p_holm=p) for c, p in zip(family, adjusted, strict=True))
+
+
+def _matches(runs: ModelRuns, a: str, b: str) -> dict[Basis, list[_Match]]:
+    def at(unit: SizeUnit, factor: int = 1) -> list[_Match]:
+        own, other = (runs.sweep("keep", unit).get(selector, {}) for selector in (a, b))
+        return [_Match(own[k], {other[factor * k]: 1.0}) for k in own if factor * k in other]
+
+    measured = at("tokens")
+    return {
+        "equal_k": at("facts"),
+        "equal_tokens": measured,
+        "interpolated": [] if measured else list(_interpolated(runs, a, b)),
+        "half_k": at("facts", 2) if b == "semantic" else [],
+    }
+
+
+def _interpolated(runs: ModelRuns, a: str, b: str) -> Iterator[_Match]:
+    """Each size of `a`, against the two points of the curve of `b` that enclose its tokens."""
+    sweeps = runs.sweep("keep"), runs.sweep("keep", "tokens")
+    own, other = ([c for sweep in sweeps for c in sweep.get(s, {}).values()] for s in (a, b))
+    curve = {runs.mean("context_tokens", c): c for c in (*other, NONE, FULL) if runs.has(c)}
+    xs = sorted(curve)
+    for condition in own:
+        tokens = runs.mean("context_tokens", condition)
+        if xs[0] <= tokens < xs[-1]:
+            weights = [float(np.interp(tokens, xs, point)) for point in np.eye(len(xs))]
+            yield _Match(condition, {curve[x]: w for x, w in zip(xs, weights, strict=True) if w})
+
+
+def _compare(
+    runs: ModelRuns, a: str, b: str, basis: Basis, metric: str, match: _Match
+) -> SelectorComparison:
+    column, sign = ("distance", -1) if metric == "recovery" else (metric, 1)
+    rival = sum(weight * runs.scores(column, name) for name, weight in match.rivals.items())
+    lead = sign * (runs.scores(column, match.condition) - rival)
+    if metric == "recovery":
+        delta = ratio_interval(lead, runs.gain("distance", FULL), runs.options.alpha)
+    else:
+        delta = runs.interval(lead)
+    return SelectorComparison(
+        *(runs.model, metric, a, b, basis),
+        size=str(match.condition.argument),
+        tokens_a=runs.mean("context_tokens", match.condition),
+        tokens_b=sum(w * runs.mean("context_tokens", name) for name, w in match.rivals.items()),
+        delta=delta,
+        p=sign_flip_p(lead, runs.options.seed),
+    )
+
+
+def mean_scores(
+    trials: pd.DataFrame,
+    metrics: str | Sequence[str] = REFERENCE,
+    *,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The mean of each metric for each model and condition, with a bootstrap interval."""
+    metrics = _names(metrics)
+    rows = [
+        (runs.model, str(condition), metric, *astuple(runs.estimate(metric, condition)))
+        for runs in _runs(trials, metrics, (), ReportOptions(alpha=alpha, seed=seed))
+        for condition in runs.conditions
+        for metric in metrics
+    ]
+    columns = ["model", "condition", "metric", "mean", "ci_low", "ci_high", "n"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def compare_conditions(
+    trials: pd.DataFrame,
+    pairs: Sequence[tuple[str, str]],
+    metrics: str | Sequence[str] = REFERENCE,
+    *,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The paired difference `a - b` of each pair of conditions, for each model and metric.
+
+    `p` is from a two-sided sign-flip test on the `n` problems that have both scores. All rows of
+    one call are the family over which `p_holm` and `p_bh` are corrected.
+    """
+    pairs = named_pairs(pairs)
+    metrics, conditions = _names(metrics), [name for pair in pairs for name in pair]
+    models = _runs(trials, metrics, conditions, ReportOptions(alpha=alpha, seed=seed))
+    tested = [(condition_named(a), condition_named(b)) for a, b in pairs]
+    found = (c for runs in models for c in between_conditions(runs, tested, metrics, ""))
+    return _frame(found).drop(columns="condition")
+
+
+def compare_models(
+    trials: pd.DataFrame,
+    conditions: str | Sequence[str] = "full",
+    metrics: str | Sequence[str] = REFERENCE,
+    *,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """As `compare_conditions`, for each pair of models `a` and `b` under each of `conditions`."""
+    metrics, conditions = _names(metrics), _names(conditions)
+    models = _runs(trials, metrics, conditions, ReportOptions(alpha=alpha, seed=seed))
+    if len(models) < 2:
+        raise InputError("Comparing models needs the trials of at least two.")
+    return _frame(between_models(models, conditions, metrics)).drop(columns="model")
+
+
+def _runs(
+    trials: pd.DataFrame, metrics: list[str], conditions: Iterable[str], options: ReportOptions
+) -> list[ModelRuns]:
+    """The runs of each model, once the table is known to hold what is asked of it."""
+    for column in (*KEY, *metrics):
+        if column not in trials:
+            raise unknown("column", column, map(str, trials.columns))
+    for column in metrics:
+        if not pd.api.types.is_numeric_dtype(trials[column]):
+            raise InputError(f"Column {column!r} holds text. Use numbers, and NaN for no score.")
+    if trials[KEY].isna().any(axis=None):
+        raise InputError(
+            f"Every row needs {', '.join(KEY)}. If one is named like NA, read the file with "
+            "keep_default_na=False, na_values=['']."
+        )
+    table = trials.astype(dict.fromkeys(("model", "problem", "condition"), str))
+    if (doubled := table.duplicated(KEY)).any():
+        key = table.loc[doubled, KEY].iloc[0].to_dict()
+        raise InputError(f"Two rows are the same trial, {key}. Drop one, or renumber replicates.")
+    models = by_model(table if "status" in table else table.assign(status="ok"), options)
+    for condition in conditions:
+        if not any(runs.has(condition_named(condition)) for runs in models):
+            raise unknown("condition", condition, table["condition"].unique())
+    return models
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _frame(contrasts: Iterable[Contrast]) -> pd.DataFrame:
+    columns = [field.name for field in fields(Contrast) if field.name != "family"]
+    return pd.DataFrame([asdict(contrast) for contrast in corrected(contrasts)], columns=columns)

@@ -5,23 +5,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from whichfacts.analysis.certificate import Certification, certification_of
-from whichfacts.analysis.checks import ServedModel, served_model
-from whichfacts.analysis.contrasts import Contrast, study_contrasts
-from whichfacts.analysis.floor import (
+from whichfacts.analysis.contrasts import (
+    Contrast,
+    SelectorComparison,
+    selector_comparisons,
+    study_contrasts,
+)
+from whichfacts.analysis.diagnostics import ServedModel, served_model
+from whichfacts.analysis.graph_use import (
     GraphUse,
     NoiseFloor,
     Recovery,
+    Uptake,
     decided_use,
     noise_floor,
     recoveries,
+    uptake,
 )
-from whichfacts.analysis.runs import Options, Runs, condition_named, models_of
-from whichfacts.analysis.selector_tests import SelectorComparison, selector_comparisons
-from whichfacts.analysis.uptake import Uptake, uptake
-from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.analysis.model_runs import ModelRuns, ReportOptions, condition_named, models_of
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition, ConditionPair, Experiment, Family
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError, unknown
-from whichfacts.core.experiment import Experiment, Family, Pair
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import PLACED, USAGE
@@ -37,7 +41,7 @@ class Evidence:
     """A study under one set of options."""
 
     trials: Trials
-    options: Options
+    options: ReportOptions
 
     def __post_init__(self) -> None:
         if self.trials.table.empty:
@@ -49,7 +53,7 @@ class Evidence:
                 raise InputError(f"A contrast needs two different conditions; both are {a}.")
 
     @cached_property
-    def models(self) -> list[Runs]:
+    def models(self) -> list[ModelRuns]:
         """The runs of each model."""
         return models_of(self.trials, self.options)
 
@@ -64,7 +68,7 @@ class Evidence:
         return {model: decided_use(own) for model, own in self.certifications.items()}
 
     @property
-    def sound_models(self) -> list[Runs]:
+    def sound_models(self) -> list[ModelRuns]:
         """The models that replied often enough for a finding to be stated."""
         return [runs for runs in self.models if runs.usable(NONE, FULL)]
 
@@ -79,7 +83,7 @@ class Evidence:
         return open_scores(self.trials)
 
     @cached_property
-    def requested(self) -> list[Pair]:
+    def requested(self) -> list[ConditionPair]:
         """The pairs that the user named."""
         return [(self._typed(a), self._typed(b)) for a, b in self.options.contrasts]
 
@@ -132,7 +136,7 @@ class Evidence:
         """By model."""
         return {runs.model: uptake(runs, self.trials) for runs in self.models}
 
-    def contrast(self, runs: Runs, metric: str, a: Condition, b: Condition) -> Contrast | None:
+    def contrast(self, runs: ModelRuns, metric: str, a: Condition, b: Condition) -> Contrast | None:
         """The test of `a - b`, if there is one."""
         wanted = (runs.model, metric, str(a), str(b))
         return next((c for c in self.contrasts if (c.model, c.metric, c.a, c.b) == wanted), None)
@@ -145,11 +149,11 @@ class Evidence:
         """The conditions that any model ran and that match any of `patterns`."""
         return [c for c in self.conditions if any(map(c.matches, patterns))]
 
-    def pairs(self, family: str) -> list[Pair]:
+    def pairs(self, family: str) -> list[ConditionPair]:
         """What the family of this name tests, whether or not both sides were run."""
         return [p for f in self.families if f.name == family for p in f.pairs(self.conditions)]
 
-    def role_losses(self, runs: Runs) -> Iterator[tuple[str, Estimate]]:
+    def role_losses(self, runs: ModelRuns) -> Iterator[tuple[str, Estimate]]:
         """The roles whose removal moves the output beyond the floor, with the recovery lost."""
         for condition in runs.matching(WITHOUT_A_ROLE):
             moved = self.contrast(runs, "distance", condition, FULL)

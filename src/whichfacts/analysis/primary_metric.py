@@ -10,14 +10,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from whichfacts.analysis.distances import mean_of
-from whichfacts.analysis.runs import Runs
+from whichfacts.analysis.model_runs import ModelRuns, mean_of
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.facts import Problem
 from whichfacts.core.stats import Floats
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import meaning
-from whichfacts.metrics.judgements import AGREES, CORRECT, gradable, pair_of
+from whichfacts.metrics.catalogue import AGREES, CORRECT, gradable, pair_of
 
 Mask = NDArray[np.bool_]
 
@@ -34,7 +33,7 @@ NEGLIGIBLE_SCORE = 0.05
 class PrimaryMetric:
     """One model's trials, by the metric that decides. Scores run from 0 to 1."""
 
-    runs: Runs
+    runs: ModelRuns
     trials: Trials
 
     @cached_property

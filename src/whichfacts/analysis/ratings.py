@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from whichfacts.analysis.runs import Options
+from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.core.hashing import digest
 from whichfacts.core.stats import Estimate, holm, mean_interval, sign_flip_p
 from whichfacts.core.trials import KEY, Trials
-from whichfacts.metrics.criteria import CRITERIA as CRITERIA
-from whichfacts.metrics.criteria import MODEL_RATED
+from whichfacts.metrics.catalogue import CRITERIA as CRITERIA
+from whichfacts.metrics.catalogue import MODEL_RATED
 
 PREFERENCE = "Better"
 COMMENT = "Comment"
@@ -110,7 +110,9 @@ def of_these_trials(ratings: Sequence[Rating], trials: Trials) -> list[Rating]:
     ]
 
 
-def mean_ratings(ratings: Sequence[Rating], options: Options) -> dict[tuple[str, ...], Estimate]:
+def mean_ratings(
+    ratings: Sequence[Rating], options: ReportOptions
+) -> dict[tuple[str, ...], Estimate]:
     """By model, criterion and condition. The ratings of a problem are averaged first."""
     means: dict[tuple[str, ...], Estimate] = {}
     groups = _answers(ratings, CRITERIA).groupby(["model", "question", "conditions"])
@@ -121,7 +123,7 @@ def mean_ratings(ratings: Sequence[Rating], options: Options) -> dict[tuple[str,
     return means
 
 
-def preferences(ratings: Sequence[Rating], options: Options) -> Iterator[Preference]:
+def preferences(ratings: Sequence[Rating], options: ReportOptions) -> Iterator[Preference]:
     """For each model and pair of conditions. Holm's correction is over all of them."""
     groups = list(_answers(ratings, [PREFERENCE]).groupby(["model", "conditions"]))
     leads = [group.groupby("problem").value.mean() for _, group in groups]

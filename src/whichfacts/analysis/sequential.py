@@ -1,23 +1,96 @@
-"""The test of one context against the full one, and what a search should ask for next.
+"""The betting test of a context's loss, valid at any stop, and what a search asks for next.
+
+A gambler starts with 1 and stakes a fixed share of their wealth on each value, which is -1 or more.
+If the mean is not positive, the chance that the wealth ever reaches `1 / alpha` is at most `alpha`
+(Ville's inequality; Waudby-Smith and Ramdas 2024). So it is for an average of such gamblers.
+Nothing is staked on a value that is NaN.
 
 Each candidate has its own share of the error rate and sees the problems in one fixed order. So all
 the bounds hold together, whichever candidates are run and whenever they stop.
 """
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
+from math import ceil, inf, log
 from typing import Literal, Self
 
 import numpy as np
 
-from whichfacts.analysis import betting
-from whichfacts.analysis.distances import mean_of
+from whichfacts.analysis.model_runs import mean_of
 from whichfacts.analysis.primary_metric import NEGLIGIBLE_SCORE
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import Limit, Search
 from whichfacts.core.stats import Floats
+
+STAKES = np.array([0.1, 0.3, 0.55, 0.8, 0.99])
+PRIOR = np.array([0.04, 0.08, 0.16, 0.32, 0.4])
+"""Each stake's part in the average. Bold ones decide a clear case soonest; timid ones, a noisy."""
+
+_STEPS = 10_000  # a bound is found to a hundredth of a point
+
+
+def log_wealth(values: Floats) -> Floats:
+    """The logarithm of the average gambler's wealth: at the start, and after each value."""
+    growth = _growth(np.concatenate([[0.0], values])).cumsum(axis=1)
+    return _log_average(growth)
+
+
+def shown_at(values: Floats, alpha: float) -> float:
+    """After how many values the mean was first shown to be positive; infinite if it never was."""
+    (reached,) = np.nonzero(log_wealth(values) >= -log(alpha))
+    return float(reached[0]) if len(reached) else inf
+
+
+def is_positive(values: Floats, alpha: float) -> bool:
+    """Whether the mean was shown to be positive, and later values have not turned it."""
+    return bool(np.nansum(values) > 0) and shown_at(values, alpha) < inf
+
+
+def below(values: Floats, level: float) -> Floats:
+    """What to bet on to show that `values`, which are 1 or less, have a mean under `level`."""
+    return (level - values) / (1 - level)
+
+
+def upper_bound(values: Floats, alpha: float) -> float:
+    """The least level that the mean of `values`, from -1 to 1, is shown to be under.
+
+    The wealth grows with the level, so the test can be inverted by bisection.
+    """
+    steps = range(-_STEPS, _STEPS)
+    refused = bisect_left(steps, True, key=lambda s: is_positive(below(values, s / _STEPS), alpha))
+    return (refused - _STEPS) / _STEPS
+
+
+def more_at_best(values: Floats, best: float, alpha: float) -> int:
+    """How many more values would show it, if each were `best`."""
+    held = _growth(values).sum(axis=1)
+    gains = np.log1p(best * STAKES)
+    most = max(ceil(np.min((-np.log(alpha * PRIOR) - held) / gains)), 0)  # by one gambler alone
+    wealth = _log_average(held[:, None] + np.outer(gains, np.arange(most)))
+    return int(np.sum(wealth < -log(alpha)))
+
+
+def expected_at(values: Floats, alpha: float) -> float:
+    """After about how many values like these it would be shown; infinite if it never would."""
+    if not len(values):
+        return inf
+    rates = _growth(values).mean(axis=1)
+    winning = rates > 1e-9
+    return float(np.min(-np.log(alpha * PRIOR[winning]) / rates[winning], initial=inf))
+
+
+def _growth(values: Floats) -> Floats:
+    """By how much each value (columns) changes the logarithm of each gambler's wealth (rows)."""
+    return np.log1p(np.outer(STAKES, np.where(np.isnan(values), 0, np.maximum(values, -1))))
+
+
+def _log_average(logs: Floats) -> Floats:
+    """From the logarithm of each gambler's wealth (rows) to that of the average gambler's."""
+    richest = logs.max(axis=0)
+    return np.asarray(richest + np.log(PRIOR @ np.exp(logs - richest)))
+
 
 Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
 State = Literal["untried", "open", "behind", "certified", "refuted"]
@@ -82,7 +155,7 @@ class LossTest:
         """The most points that it loses on problems like these, unless chance has misled us."""
         if self.n < MIN_PROBLEMS:
             return 100.0
-        bounds = (betting.upper_bound(own, self.alpha * self.share) for own in self._samples)
+        bounds = (upper_bound(own, self.alpha * self.share) for own in self._samples)
         return round(100 * max(bounds), 2)
 
     @cached_property
@@ -90,7 +163,7 @@ class LossTest:
         """It is `behind` once shown to lose over half of what the limit allows."""
         if not self.reach:
             return "untried"
-        shown = (betting.is_positive(claim, self.alpha * self.share) for claim in self._claims)
+        shown = (is_positive(claim, self.alpha * self.share) for claim in self._claims)
         if self.n >= MIN_PROBLEMS and all(shown):
             return "certified"
         if self.exceeds(self.least_losses):
@@ -103,7 +176,7 @@ class LossTest:
         flawless = _slacks(np.zeros(1), np.ones(1), self.limit)
         slacks = _slacks(self.losses, self.gains, self.limit)
         more = max(
-            betting.more_at_best(slack, best[0], self.alpha * self.share)
+            more_at_best(slack, best[0], self.alpha * self.share)
             for slack, best in zip(slacks, flawless, strict=True)
         )
         return self.reach + max(more, MIN_PROBLEMS - self.n)
@@ -111,13 +184,13 @@ class LossTest:
     @property
     def to_certify(self) -> float:
         """The problems, in all, that would certify it if it went on as it has; or infinity."""
-        return max(betting.expected_at(claim, self.alpha * self.share) for claim in self._claims)
+        return max(expected_at(claim, self.alpha * self.share) for claim in self._claims)
 
     @property
     def to_decide(self) -> float:
         """The same for a certificate or a refutation."""
         excesses = _excesses(self.least_losses, self.gains, self.limit)
-        return min(self.to_certify, *(betting.expected_at(e, self.alpha) for e in excesses))
+        return min(self.to_certify, *(expected_at(e, self.alpha) for e in excesses))
 
     @property
     def hangs_on_unread(self) -> bool:
@@ -131,7 +204,7 @@ class LossTest:
     def exceeds(self, losses: Floats, of_limit: float = 1.0) -> bool:
         """Whether `losses` are shown to be over that part of the limit."""
         excesses = _excesses(losses, self.gains, self.limit, of_limit)
-        return any(betting.is_positive(excess, self.alpha / len(excesses)) for excess in excesses)
+        return any(is_positive(excess, self.alpha / len(excesses)) for excess in excesses)
 
     @cached_property
     def _samples(self) -> list[Floats]:
@@ -169,7 +242,7 @@ class Race:
         """Whether leaving it out is shown to lose something, or next to nothing; else None."""
         if self.none.state == "certified":
             return False
-        return betting.is_positive(self.none.losses, self.search.alpha) or None
+        return is_positive(self.none.losses, self.search.alpha) or None
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -236,7 +309,7 @@ def _slacks(losses: Floats, gains: Floats, limit: Limit) -> list[Floats]:
     """For each part of the limit, how far each loss stays under it."""
     slacks = []
     if limit.max_loss is not None:
-        slacks.append(betting.below(losses, limit.max_loss / 100))
+        slacks.append(below(losses, limit.max_loss / 100))
     if limit.margin is not None:
         slacks.append((1 - limit.margin) * gains - losses)
     return slacks
@@ -246,7 +319,7 @@ def _excesses(losses: Floats, gains: Floats, limit: Limit, of_limit: float = 1.0
     """For each part of the limit, how far each loss goes over it."""
     excesses = []
     if limit.max_loss is not None:
-        excesses.append(betting.below(-losses, -of_limit * limit.max_loss / 100))
+        excesses.append(below(-losses, -of_limit * limit.max_loss / 100))
     if limit.margin is not None:
         excesses.append(losses - of_limit * (1 - limit.margin) * gains)
     return excesses

@@ -8,8 +8,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 
-from whichfacts.analysis.distances import lexical, mean_of, stored, within_and_between
-from whichfacts.analysis.runs import Runs
+from whichfacts.analysis.model_runs import ModelRuns, lexical, mean_of, stored, within_and_between
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, ratio_interval
@@ -30,7 +29,7 @@ class Decomposition:
     n: int
 
 
-def variance_ratio(runs: Runs) -> Estimate:
+def variance_ratio(runs: ModelRuns) -> Estimate:
     """The distance between conditions of one problem over that between problems."""
     if len(conditions := [name for name in MAIN if runs.has(name)]) < 2:
         return Estimate()
@@ -39,7 +38,7 @@ def variance_ratio(runs: Runs) -> Estimate:
     return ratio_interval(within, 2 * between - mean_of(between), runs.options.alpha)
 
 
-def decomposition(models: Sequence[Runs], metric: str) -> Decomposition | None:
+def decomposition(models: Sequence[ModelRuns], metric: str) -> Decomposition | None:
     """Fit `score ~ model + condition + (1 | problem)` by REML, if the scores can bear it."""
     from statsmodels.regression.mixed_linear_model import MixedLM
 
@@ -90,14 +89,16 @@ def _moment_estimate(scores: Floats, design: Floats, problems: Floats) -> float:
     return float(np.sqrt(max(ratio, 1e-6)))
 
 
-def spread(runs: Runs, metric: str, condition: Condition) -> Floats:
+def spread(runs: ModelRuns, metric: str, condition: Condition) -> Floats:
     """For each problem, the standard deviation of a score between repeated samples."""
     samples = pd.DataFrame(runs.by_replicate(metric, condition))
     deviations: Floats = samples.std(axis=1).to_numpy()
     return deviations
 
 
-def signal_and_noise(runs: Runs, metric: str, zero: bool = False) -> tuple[float, float] | None:
+def signal_and_noise(
+    runs: ModelRuns, metric: str, zero: bool = False
+) -> tuple[float, float] | None:
     """The range of the sampled conditions' means, and their mean spread between samples.
 
     Args:
@@ -116,16 +117,16 @@ def signal_and_noise(runs: Runs, metric: str, zero: bool = False) -> tuple[float
     return (float(np.ptp(means)), float(spreads.mean())) if len(means) > 1 else None
 
 
-def embedded_again(runs: Runs, encoder: str, conditions: Sequence[Condition]) -> Runs:
+def embedded_again(runs: ModelRuns, encoder: str, conditions: Sequence[Condition]) -> ModelRuns:
     """The baseline and `conditions`, with every distance measured by another encoder."""
     rows = runs.table[runs.table["condition"].isin(map(str, (NONE, FULL, *conditions)))]
     texts = list(rows["output"][rows["status"] == "ok"].unique())
     vectors = dict(zip(texts, Encoder(encoder).encode(texts), strict=True)) if texts else {}
     embed = stored(vectors) if vectors else lexical
-    return Runs(runs.model, rows.assign(d_sem=nan), runs.problems, runs.options, embed)
+    return ModelRuns(runs.model, rows.assign(d_sem=nan), runs.problems, runs.options, embed)
 
 
-def rank_agreement(both: Sequence[Runs], conditions: Sequence[Condition]) -> Estimate:
+def rank_agreement(both: Sequence[ModelRuns], conditions: Sequence[Condition]) -> Estimate:
     """Spearman's correlation between two encoders' distances, over problems and `conditions`."""
     columns = (np.concatenate([runs.scores("d_sem", c) for c in conditions]) for runs in both)
     pairs = pd.DataFrame(np.transpose(complete(*columns)))

@@ -5,8 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser
+
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.prompts import in_replicate_order
+from whichfacts.core.prompts import in_replicate_order, messages
+
+
+def chat(prompt: str) -> list[ChatMessage]:
+    """A trace's system message, if it has one, and then the user's."""
+    system, user = messages(prompt)
+    opening: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
+    return [*opening, ChatMessageUser(content=user)]
+
 
 Subset = frozenset[int]
 """Facts, by their place in the problem's graph."""

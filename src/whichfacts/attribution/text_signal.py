@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from math import comb, sqrt
 from statistics import fmean
 
-from whichfacts.attribution.aims import Aim
 from whichfacts.attribution.calls import Calls, Subset
-from whichfacts.attribution.overlap import only_omits
+from whichfacts.attribution.search import only_omits
+from whichfacts.attribution.target import TargetAnswer
 from whichfacts.core.explanation import Effect
 from whichfacts.core.facts import Problem
 from whichfacts.metrics.meaning import Sameness
@@ -26,7 +26,7 @@ class TextSignal:
         refuted: Subsets that failed verification.
     """
 
-    def __init__(self, problem: Problem, calls: Calls, aim: Aim) -> None:
+    def __init__(self, problem: Problem, calls: Calls, aim: TargetAnswer) -> None:
         self.problem = problem
         self.calls = calls
         self.aim = aim

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from whichfacts.core.errors import InputError
-from whichfacts.core.printing import tell
-from whichfacts.core.sources import too_large_for_memory
+from whichfacts.core.errors import InputError, tell
+from whichfacts.core.files import too_large_for_memory
 
 COMMANDS = {
     "Choose what to ship": {

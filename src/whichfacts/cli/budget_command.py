@@ -2,14 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.api.budgets import find_budget
-from whichfacts.api.hypotheses import USUAL_KS, USUAL_SELECTORS
-from whichfacts.api.inputs import model_spec
 from whichfacts.cli.options import add_limit_options
 from whichfacts.cli.setup_options import add_run_options, keywords
-from whichfacts.core.errors import InputError
-from whichfacts.core.printing import printable
+from whichfacts.core.errors import InputError, printable
 from whichfacts.report.terminal import print_summary
+from whichfacts.runs.runner import model_spec
+from whichfacts.runs.search import USUAL_KS, USUAL_SELECTORS, find_budget
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from whichfacts.cli.options import add_data_options, data_spec, print_notes
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import write_atomic
-from whichfacts.data.drafts import draft_domain
+from whichfacts.data.draft_domain import draft_domain
 
 
 def add_arguments(parser: ArgumentParser) -> None:

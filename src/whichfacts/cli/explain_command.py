@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.api.explanations import run_explanations
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.cli.setup_options import (
     add_max_cost,
@@ -10,10 +9,10 @@ from whichfacts.cli.setup_options import (
     add_setup_options,
     keywords,
 )
+from whichfacts.core.errors import printable
 from whichfacts.core.explanation import SIGNALS
-from whichfacts.core.printing import printable
-from whichfacts.report.explained import account, headline
-from whichfacts.report.explanation_files import EXPLANATIONS, PRUNED
+from whichfacts.report.explanations import EXPLANATIONS, PRUNED, account, headline
+from whichfacts.runs.explain import run_explanations
 
 
 def add_arguments(parser: ArgumentParser) -> None:

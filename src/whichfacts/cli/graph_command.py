@@ -5,16 +5,14 @@ from argparse import ArgumentParser, Namespace
 from textwrap import shorten
 from typing import cast
 
-from whichfacts.api.inputs import load_setup
 from whichfacts.cli.setup_options import add_setup_options, keywords
 from whichfacts.core.conditions import Condition
-from whichfacts.core.context import Context
-from whichfacts.core.errors import InputError, whole_number
+from whichfacts.core.errors import InputError, printable, tell, whole_number
 from whichfacts.core.facts import Fact
-from whichfacts.core.printing import printable, tell
-from whichfacts.core.prompts import messages
-from whichfacts.experiments.harness import Options
-from whichfacts.experiments.harness.steps import checked
+from whichfacts.core.prompts import Context, messages
+from whichfacts.experiments.steps import checked
+from whichfacts.experiments.task import TaskOptions
+from whichfacts.runs.runner import load_setup
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +29,7 @@ def run(args: Namespace) -> int:
     condition = checked(Condition.parse(args.condition))
     replicate = whole_number("--replicate", args.replicate)
     options = keywords(args, "condition", "replicate", "json", "data", "limit")
-    setup, problems = load_setup(args.data, cast(Options, options), args.limit)
+    setup, problems = load_setup(args.data, cast(TaskOptions, options), args.limit)
     with_facts = [problem for problem in problems if problem.facts]
     trials, left_out = setup.trials(condition, with_facts, preview=True)
     if left_out and not trials:

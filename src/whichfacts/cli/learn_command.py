@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.api.selection import FOLDS, Learning, check_destination, learn
 from whichfacts.cli.selection_options import add_problem_options, print_table, problems_of
 from whichfacts.core.conditions import Budget
-from whichfacts.core.printing import printable
+from whichfacts.core.errors import printable
+from whichfacts.runs.learn import FOLDS, Learning, check_destination, learn
 
 K = 8
 _MEASURES = {"evidence": "evidence kept", "answer_present": "answers present"}

@@ -3,11 +3,10 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.study.logged import MODEL_NAME
-from whichfacts.subjects.needs import needs
-from whichfacts.subjects.private import init_dotenv
-from whichfacts.subjects.registry import ModelSpec, load_registry, resolve
-from whichfacts.subjects.secrets import without_secrets
+from whichfacts.models.inspect_internals import init_dotenv
+from whichfacts.models.registry import ModelSpec, load_registry, needs, resolve
+from whichfacts.models.secrets import without_secrets
+from whichfacts.runs.log_file import MODEL_NAME
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import fields
 
-from whichfacts.core.printing import tell
+from whichfacts.core.errors import tell
 from whichfacts.core.search_plan import DEFAULT_MAX_LOSS
-from whichfacts.data.spec import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
+from whichfacts.data.load import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
 
 _FLAGS = {
     "data": ("SRC", f"a file, a hub dataset id, or demo (default: {DEFAULT_DATA})"),

@@ -7,9 +7,9 @@ from dataclasses import replace
 from whichfacts.cli.options import add_data_options, data_spec, print_notes
 from whichfacts.core.conditions import Budget
 from whichfacts.core.prompts import VERBALIZERS, context_tokens
-from whichfacts.data import load_corpus
-from whichfacts.data.pruned import problem_line
-from whichfacts.selectors.ranking import checked_selector, select
+from whichfacts.data.load import load_corpus
+from whichfacts.data.problems import problem_line
+from whichfacts.selectors.select import checked_selector, select
 
 
 def add_arguments(parser: ArgumentParser) -> None:

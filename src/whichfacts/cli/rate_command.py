@@ -6,7 +6,7 @@ from pathlib import Path
 
 from whichfacts.cli.options import print_notes
 from whichfacts.core.errors import whole_number
-from whichfacts.rating.exchange import export_sheet, import_sheets, twins
+from whichfacts.runs.report import export_sheet, import_sheets, twins
 
 
 def add_arguments(parser: ArgumentParser) -> None:

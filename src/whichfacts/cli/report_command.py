@@ -2,11 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.analysis.runs import Options, named_pairs
-from whichfacts.api.reports import report_logs
+from whichfacts.analysis.model_runs import ReportOptions, named_pairs
 from whichfacts.cli.options import add_limit_options
 from whichfacts.report.terminal import print_summary
-from whichfacts.report.writing import EXPORTS, export
+from whichfacts.runs.report import EXPORTS, export, report_logs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,10 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--alpha",
         type=float,
-        default=Options.alpha,
+        default=ReportOptions.alpha,
         help="the error rate of tests and intervals (default: %(default)s)",
     )
-    add("--seed", type=int, default=Options.seed, help="of the resampling (default: %(default)s)")
+    add(
+        "--seed",
+        type=int,
+        default=ReportOptions.seed,
+        help="of the resampling (default: %(default)s)",
+    )
     add(
         "--paper-zeros",
         action="store_true",
@@ -51,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     pairs = named_pairs(args.contrast)
-    options = Options(
+    options = ReportOptions(
         args.max_loss,
         args.margin,
         args.alpha,

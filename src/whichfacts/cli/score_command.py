@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from math import isnan
 from statistics import fmean
 
-from whichfacts.api.scoring import score_file
 from whichfacts.core.encoders import DEFAULT_ENCODER
-from whichfacts.metrics.lexical import MATCHERS
+from whichfacts.metrics.catalogue import MATCHERS
+from whichfacts.runs.score import score_file
 
 
 def add_arguments(parser: ArgumentParser) -> None:

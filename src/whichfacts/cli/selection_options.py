@@ -3,12 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from whichfacts.api.selection import load_problems
 from whichfacts.cli.options import add_data_options, data_spec, print_notes
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.errors import whole_number
-from whichfacts.core.printing import printable
-from whichfacts.selectors.evidence import Row
+from whichfacts.core.domain import Corpus
+from whichfacts.core.errors import printable, whole_number
+from whichfacts.runs.learn import load_problems
+from whichfacts.selectors.recall import SelectorRecall
 
 _SHARES = {"evidence": "evidence", "all_evidence": "all of it", "answer_present": "answer present"}
 
@@ -27,7 +26,7 @@ def problems_of(args: Namespace) -> Corpus:
     return corpus
 
 
-def print_table(rows: Sequence[Row]) -> None:
+def print_table(rows: Sequence[SelectorRecall]) -> None:
     """Print a block for each size, the best first, without the measures that have no labels."""
     shares = {name: label for name, label in _SHARES.items() if getattr(rows[0], name) is not None}
     width = max(len(row.selector) for row in rows) + 2

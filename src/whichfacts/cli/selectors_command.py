@@ -12,12 +12,11 @@ from whichfacts.core.conditions import Budget
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import VERBALIZERS
-from whichfacts.data import DEFAULT_DATA
-from whichfacts.selectors.evidence import selector_table
-from whichfacts.selectors.names import seen_by
-from whichfacts.selectors.ranking import SELECTORS, checked_selector
-from whichfacts.selectors.structural import OF_GRAPHS
-from whichfacts.study.progress import progress_bar
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.runs.progress import progress_bar
+from whichfacts.selectors.baselines import OF_GRAPHS
+from whichfacts.selectors.recall import selector_table
+from whichfacts.selectors.select import SELECTORS, checked_selector, seen_by
 
 KS = (2, 4, 8, 16)
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from whichfacts.cli.options import add_data_options
-from whichfacts.subjects.decoding import DEFAULT_MAX_TOKENS
-from whichfacts.subjects.serving import CONNECTIONS
+from whichfacts.models.requests import DEFAULT_MAX_TOKENS
+from whichfacts.models.serving import CONNECTIONS
 
 _REQUEST_FLAGS = {
     "--max-tokens": f"the limit on a reply (default: the registry's, or {DEFAULT_MAX_TOKENS})",

@@ -2,13 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from whichfacts.api.studies import run_study
 from whichfacts.cli.options import add_limit_options
 from whichfacts.cli.setup_options import add_run_options, keywords
-from whichfacts.core.printing import printable
+from whichfacts.core.errors import printable
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.report.terminal import print_summary
-from whichfacts.study.presets import PRESETS
+from whichfacts.runs.plan import PRESETS
+from whichfacts.runs.study import run_study
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,13 +1,15 @@
-"""A condition as a value: a chain of steps that changes what a model is shown.
+"""Conditions and experiments as values: what a model is shown, and what is compared.
 
 Its name is only its printed form. That joins the steps with `+` and a step's arguments with `:`,
 as in `heldout:outcome+keep:semantic:8`. What each step does is in `experiments`.
 """
 
 import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError, whole_number
 
 ANY = "*"
@@ -137,3 +139,34 @@ def _argument(text: str) -> int | Budget | str:
 
 
 NONE, FULL, SAMPLED = Condition.of("none"), Condition.of("full"), Condition.of("sampled")
+
+
+ConditionPair = tuple[Condition, Condition]
+"""The difference `a - b`. A condition with `ANY` in it pools all that match."""
+
+ConditionPairs = Callable[[Sequence[Condition]], Iterable[ConditionPair]]
+"""From the conditions that were run to the pairs to test. It never sees a score."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Paired tests whose p-values are corrected together: each pair on each of `metrics`."""
+
+    name: str
+    pairs: ConditionPairs
+    metrics: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What `--experiment NAME` runs. `question` heads its part of the report."""
+
+    name: str
+    question: str
+    conditions: Callable[[Domain], Iterable[Condition]]
+    families: tuple[Family, ...] = ()
+
+
+def against_full(*patterns: Condition) -> ConditionPairs:
+    """Each condition that matches one of `patterns`, less the full graph."""
+    return lambda ran: [(c, FULL) for c in ran if any(map(c.matches, patterns))]

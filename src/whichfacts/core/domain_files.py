@@ -13,9 +13,9 @@ from whichfacts.core.cells import name_key, text
 from whichfacts.core.domain import ROOT, Domain, Relation, Role
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.files import Source, unfenced, user_path
+from whichfacts.core.items import with_roles
 from whichfacts.core.prompts import check_template
-from whichfacts.core.sources import Source, unfenced, user_path
-from whichfacts.core.triples import with_roles
 
 FORMAT = 1
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}

@@ -1,5 +1,7 @@
-"""The two ways in which a request can be turned down."""
+"""The two ways in which a request can be turned down, and telling the user."""
 
+import re
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -33,3 +35,17 @@ def whole_number(what: str, value: object, minimum: int = 1) -> int:
     if not digits.isdecimal() or int(digits) < minimum:
         raise InputError(f"{what} must be one whole number, {minimum} or more; got {value!r}.")
     return int(digits)
+
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that data cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def tell(*messages: str) -> None:
+    """Say how a run is going, on standard error."""
+    for message in messages:
+        print(printable(message), file=sys.stderr)

@@ -11,11 +11,11 @@ FORMAT = 2
 """Version 2 adds `target` and the verdict `blocking`. A record without them is written as 1."""
 
 Outcome = Literal["verified", "failed", "inconclusive"]
-Verdict = Literal["needed", "redundant", "known", "ignored", "blocking", "undecided"]
+FactVerdict = Literal["needed", "redundant", "known", "ignored", "blocking", "undecided"]
 SignalName = Literal["text", "likelihood"]
 
 SIGNALS: tuple[SignalName, ...] = get_args(SignalName)
-VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+VERDICTS: tuple[FactVerdict, ...] = get_args(FactVerdict)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Finding:
     """
 
     fact: Fact
-    verdict: Verdict = "undecided"
+    verdict: FactVerdict = "undecided"
     effect: float | None = None
     effect_low: float | None = None
     effect_high: float | None = None

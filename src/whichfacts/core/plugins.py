@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from whichfacts.core.errors import InputError, unknown
-from whichfacts.core.sources import user_path
+from whichfacts.core.files import user_path
 
 ENTRY_POINTS = "whichfacts.plugins"
 VARIABLE = "WHICHFACTS_PLUGINS"

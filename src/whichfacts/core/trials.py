@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from whichfacts.core.conditions import Condition
-from whichfacts.core.experiment import Experiment
+from whichfacts.core.conditions import Condition, Experiment
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Search
 
@@ -131,3 +130,13 @@ class Trials:
     def matcher(self) -> str:
         """The rule by which the study counted a fact as recalled."""
         return str(self.signature.get("matcher") or "terms")
+
+
+CONDITIONS_VERSION = 1
+"""Raise it when a change to a step, selector or verbalizer changes any prompt."""
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Each setting that differs, as `name: this vs that`."""
+    pairs = ((name, one.get(name), other.get(name)) for name in {**one, **other})
+    return [f"{name}: {this!r} vs {that!r}" for name, this, that in pairs if this != that]

@@ -13,10 +13,9 @@ from typing import Any
 from whichfacts.core.cells import name_key, structure, text
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.core.passages import parse_item, parse_items
-from whichfacts.core.triples import listed_triples, parse_triple
-from whichfacts.data.rows import Numbered
-from whichfacts.data.table import Table
+from whichfacts.core.items import listed_triples, parse_item, parse_items, parse_triple
+from whichfacts.data.problems import Numbered
+from whichfacts.data.table import InputTable
 
 GOLD = ("gold", "gold_triples", "gold_facts")
 _INDICES = re.compile(r"[0-9]+(?:[,;\s]+[0-9]+)*")
@@ -27,7 +26,7 @@ Written = Callable[[Sequence[Any]], Sequence[Fact]]
 """A row's own facts, as its indices count them: triples, then passages, repeats included."""
 
 
-def read_gold(table: Table, written: Written) -> tuple[Table, Golds]:
+def read_gold(table: InputTable, written: Written) -> tuple[InputTable, Golds]:
     """`table`, still unread and perhaps with a note, and its evidence.
 
     In the `explanations.jsonl` of `explain`, the evidence is what a verified explanation kept.

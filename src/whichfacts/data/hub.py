@@ -9,14 +9,16 @@ from threading import Thread
 from typing import Any
 
 from whichfacts.core.errors import InputError, unknown
-from whichfacts.core.sources import read_text
-from whichfacts.data.table import Table
+from whichfacts.core.files import read_text
+from whichfacts.data.table import InputTable
 
 REACH_SECONDS = 6.0
 _INSTEAD = "Instead, you can use data=demo or a local file (data=rows.csv; --data in commands)."
 
 
-def read_hub(name: str, split: str | None, revision: str | None) -> tuple[Table, dict[str, str]]:
+def read_hub(
+    name: str, split: str | None, revision: str | None
+) -> tuple[InputTable, dict[str, str]]:
     """One split of a hub dataset, and its origin with the commit that was read."""
     from huggingface_hub import constants
 
@@ -31,7 +33,7 @@ def read_hub(name: str, split: str | None, revision: str | None) -> tuple[Table,
 
 def read_folder(
     folder: Path, split: str | None, encoding: str | None
-) -> tuple[Table, dict[str, str]]:
+) -> tuple[InputTable, dict[str, str]]:
     """One split of a cloned dataset repository, or of what `save_to_disk` wrote."""
     card = folder / "README.md"
     settings = read_text(card).partition("\n---")[0] if card.is_file() else ""
@@ -77,7 +79,7 @@ def _commit(name: str, revision: str | None, endpoint: str) -> str:
         ) from None
 
 
-def _table(source: str, split: str | None, load: Callable[[Any], Any]) -> tuple[Table, str]:
+def _table(source: str, split: str | None, load: Callable[[Any], Any]) -> tuple[InputTable, str]:
     import datasets
 
     try:
@@ -94,7 +96,7 @@ def _table(source: str, split: str | None, load: Callable[[Any], Any]) -> tuple[
     )
     note = f"Read the split {chosen} of {source}. Choose from {', '.join(splits)} with `split`."
     notes = (note,) if len(splits) > 1 and not split else ()
-    return Table.from_records(source, enumerate(splits[chosen], 1), "row", notes), str(chosen)
+    return InputTable.from_records(source, enumerate(splits[chosen], 1), "row", notes), str(chosen)
 
 
 def _cause(error: Exception) -> str:

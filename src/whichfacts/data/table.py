@@ -1,13 +1,57 @@
 """Rows under named columns: what every tabular format is read into."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from statistics import median_high
 from typing import Any, Self, TypeVar
 
 from whichfacts.core.cells import name_key
 from whichfacts.core.errors import InputError
-from whichfacts.data.bad_rows import BadRow, BadRows
+
+_NAMED = 10
+
+
+class BadRow(InputError):
+    """A fault of one row, without which the rest of its file can be read."""
+
+
+@dataclass
+class BadRows:
+    """The bad rows of a run. The first stops it, unless they are to be skipped.
+
+    Attributes:
+        skip: None for a command that has no such flag.
+        skipped: The fault of each, which counts once although its file be read twice.
+    """
+
+    skip: bool | None = None
+    skipped: dict[str, None] = field(default_factory=dict)
+
+    def meet(self, fault: BadRow) -> None:
+        """Count a row as skipped, or stop."""
+        if not self.skip:
+            hint = " With --skip-bad-rows it is left out." if self.skip is False else ""
+            raise InputError(f"{fault}{hint}") from None
+        self.skipped[str(fault)] = None
+
+    @contextmanager
+    def row(self) -> Iterator[None]:
+        """Meets the `BadRow` that the reading of one row raises."""
+        try:
+            yield
+        except BadRow as fault:
+            self.meet(fault)
+
+    @property
+    def notes(self) -> list[str]:
+        """How many were skipped, and the first of them."""
+        faults = list(self.skipped)
+        which = f"The first {_NAMED} follow." if len(faults) > _NAMED else ""
+        named = [f"Skipped {fault}" for fault in faults[:_NAMED]]
+        return [f"Bad rows skipped: {len(faults):,}. {which}".strip(), *named] if faults else []
+
 
 T = TypeVar("T")
 Row = tuple[int, Sequence[Any]]
@@ -15,7 +59,7 @@ Row = tuple[int, Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ReadOptions:
     """What a reader is to look for in a file.
 
     Attributes:
@@ -31,7 +75,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """A table whose rows can be gone through once, so that a large file is never held as rows.
 
     Attributes:
@@ -126,3 +170,58 @@ class Table:
 def cell(values: Sequence[Any], position: int | None) -> Any:
     """The value in a column that the table may not have."""
     return None if position is None else values[position]
+
+
+HEAD_ROWS = 50
+"""How many rows are searched for the header."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """Where a table starts.
+
+    Attributes:
+        index: The position among the rows that were searched.
+        known: How many of its cells are expected column names.
+        above: The numbers of the rows with content that come before it.
+    """
+
+    index: int
+    known: int
+    above: tuple[int, ...]
+
+    def notes(self, source: str, unit: str) -> tuple[str, ...]:
+        """Says what was skipped, so that no row is ever dropped in silence."""
+        numbers = ", ".join(map(str, self.above))
+        return (f"{source}: skipped as a title above the table: {unit} {numbers}.",) * bool(numbers)
+
+
+def filled(values: Sequence[object]) -> int:
+    """How many cells of a row have content."""
+    return sum(value is not None and bool(str(value).strip()) for value in values)
+
+
+def find_header(head: Sequence[Row], expected: Collection[str]) -> Header:
+    """The row with most `expected` names or, if none has any, the first of the table's width.
+
+    Only what cannot be data is passed over: narrower rows, rows set off by an empty one, and a
+    single row of group names.
+    """
+    keys = {name_key(name) for name in expected}
+    widths = [filled(values) for _, values in head]
+    known = [len(keys & {name_key(value) for value in values}) for _, values in head]
+
+    def could_be_header(i: int) -> bool:
+        telling = {key for key in map(name_key, head[i][1]) if len(key) > 2} & keys
+        as_wide = sum(width >= widths[i] for width in widths[:i])
+        return not as_wide or not widths[i - 1] or (as_wide == 1 and len(telling) > 1)
+
+    named = [i for i in range(len(head)) if known[i] and could_be_header(i)]
+    usual = median_high([width for width in widths if width] or [0])
+    # The index column that pandas writes has no name.
+    wide = (i for i, width in enumerate(widths) if width + (not filled(head[i][1][:1])) >= usual)
+    first_wide = next((i for i in wide if widths[i]), 0)
+    index = max(named, key=lambda i: (known[i], widths[i]), default=first_wide)
+    if known[index] == 1 and widths[index] < usual - 1:  # a title that happens to be "Questions"
+        index = first_wide
+    return Header(index, known[index], tuple(head[i][0] for i in range(index) if widths[i]))

@@ -1,16 +1,32 @@
-"""A module for each experiment: its conditions and their steps, its tests and its task."""
+"""A module for each family of experiments: conditions, their steps, tests and tasks."""
 
-from importlib import import_module
-
-from whichfacts.core.experiment import Experiment
+from whichfacts.core.conditions import Experiment
+from whichfacts.experiments.controls import BASELINE, CONTROLS, NECESSITY, SAMPLING
 from whichfacts.experiments.custom import register_condition
+from whichfacts.experiments.knockout import HELDOUT, KNOCKOUT
+from whichfacts.experiments.noise import CONTRADICTION, DISTRACTORS
+from whichfacts.experiments.renamed import RENAMED
+from whichfacts.experiments.structure import DENSITY, ONTOLOGY, STRUCTURE, TOPOLOGY
+from whichfacts.experiments.topk import TOPK
 
 __all__ = ["EXPERIMENTS", "register_condition"]
 
-_MODULES = (
-    *("baseline", "density", "ontology", "topology", "structure", "controls", "necessity"),
-    *("topk", "knockout", "contradiction", "heldout", "sampling", "renamed", "distractors"),
-)
 EXPERIMENTS: dict[str, Experiment] = {
-    name: import_module(f"{__name__}.{name}").EXPERIMENT for name in _MODULES
+    experiment.name: experiment
+    for experiment in (
+        BASELINE,
+        DENSITY,
+        ONTOLOGY,
+        TOPOLOGY,
+        STRUCTURE,
+        CONTROLS,
+        NECESSITY,
+        TOPK,
+        KNOCKOUT,
+        CONTRADICTION,
+        HELDOUT,
+        SAMPLING,
+        RENAMED,
+        DISTRACTORS,
+    )
 }

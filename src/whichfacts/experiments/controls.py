@@ -1,5 +1,6 @@
-"""The controls: another problem's facts, permuted labels, and the most relevant facts alone."""
+"""The baseline and its controls: other facts, parts of facts, and repeated sampling."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,34 +8,67 @@ from typing import Literal, Unpack, get_args
 
 from inspect_ai import Task, task
 
-from whichfacts.core.conditions import FULL, NONE, Budget, Condition
-from whichfacts.core.context import Context
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.domain import ROOT
+from whichfacts.core.conditions import (
+    FULL,
+    NONE,
+    SAMPLED,
+    Budget,
+    Condition,
+    ConditionPair,
+    Experiment,
+    Family,
+    against_full,
+)
+from whichfacts.core.domain import ROOT, Corpus
 from whichfacts.core.errors import InputError, NotApplicable, one_of
-from whichfacts.core.experiment import Experiment, Family, Pair
 from whichfacts.core.facts import Fact
 from whichfacts.core.hashing import rng_for
-from whichfacts.core.prompts import context_tokens
-from whichfacts.experiments.harness import (
-    DEFAULT_DATA,
-    Options,
-    condition_task,
-    explains_bad_input,
-    step,
-)
+from whichfacts.core.prompts import Context, context_tokens
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments.steps import step
+from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
 
+BASELINE = Experiment("baseline", "Does the model use the graph?", lambda domain: [NONE, FULL])
+
+
+@step("none")
+def none(context: Context, corpus: Corpus) -> Context:
+    """No graph."""
+    return context.showing(())
+
+
+@step("full")
+def full(context: Context, corpus: Corpus) -> Context:
+    """The whole graph."""
+    return context
+
+
+@task
+@explains_bad_input
+def baseline(
+    *,
+    condition: Literal["none", "full"] = "full",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """The two base conditions: no graph, and the full graph."""
+    chosen = Condition.of(one_of("condition", condition, [NONE, FULL]))
+    return condition_task(BASELINE.name, chosen, data, options)
+
+
 Control = Literal["random", "shuffled", "targeted", "random_matched"]
 
-CONTROLS = RANDOM, SHUFFLED, TARGETED, MATCHED = tuple(map(Condition.of, get_args(Control)))
+CONTROL_CONDITIONS = RANDOM, SHUFFLED, TARGETED, MATCHED = tuple(
+    map(Condition.of, get_args(Control))
+)
 TARGETED_FACTS = 8
 
 _CHOICE = 6  # facts to choose from, for each one that is to be matched
 
 
-def _pairs(ran: Sequence[Condition]) -> Iterator[Pair]:
+def _pairs(ran: Sequence[Condition]) -> Iterator[ConditionPair]:
     """The real graph against each control, and a condition against a control matched to it."""
     yield from ((FULL, control) for control in (NONE, RANDOM, SHUFFLED, MATCHED))
     for condition in ran:
@@ -43,10 +77,10 @@ def _pairs(ran: Sequence[Condition]) -> Iterator[Pair]:
             yield base, condition
 
 
-EXPERIMENT = Experiment(
+CONTROLS = Experiment(
     "controls",
     "Does it matter that the facts are relevant, and their labels right?",
-    lambda domain: CONTROLS,
+    lambda domain: CONTROL_CONDITIONS,
     (Family("controls", _pairs, USAGE),),
 )
 
@@ -136,9 +170,93 @@ def controls(
     condition: Control = "random",
     base: str = "full",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """The controls that the real graph is compared with (B.3)."""
-    control = Condition.of(one_of("condition", condition, CONTROLS))
+    control = Condition.of(one_of("condition", condition, CONTROL_CONDITIONS))
     chosen = control if base == "full" else Condition.parse(base) + control
-    return condition_task(EXPERIMENT.name, chosen, data, options)
+    return condition_task(CONTROLS.name, chosen, data, options)
+
+
+VARIANTS = tuple(map(Condition.of, ("entity_only", "relation_skeleton", "targeted")))
+
+NECESSITY = Experiment(
+    "necessity",
+    "Which half of a fact does the work?",
+    lambda domain: VARIANTS,
+    (Family("necessity", against_full(*VARIANTS), USAGE),),
+)
+
+
+@step("entity_only", of_triples=True)
+def entity_only(context: Context, corpus: Corpus) -> Context:
+    """The objects without subjects, labels or roles."""
+    objects = (Fact("", "", fact.object, slot=fact.slot) for fact in context.facts)
+    return replace(context.showing(objects), style="entity")
+
+
+@step("relation_skeleton", of_triples=True)
+def relation_skeleton(context: Context, corpus: Corpus) -> Context:
+    """The labels, with a typed placeholder for every entity."""
+    if not any(fact.relation for fact in context.facts):
+        raise NotApplicable("the edges have descriptions but no relation labels")
+    masks = {name: name for name in (ROOT, *(fact.kind for fact in context.problem.facts)) if name}
+    reserved = len(masks)
+
+    def mask(name: str) -> str:
+        return masks.setdefault(name, f"[entity {len(masks) - reserved + 1}]")
+
+    def masked(fact: Fact) -> Fact:
+        subject = mask(fact.subject)
+        from_field = fact.role and ROOT in context.problem.anchors
+        object_ = f"[{fact.role}]" if from_field else mask(fact.object)
+        return replace(fact, subject=subject, object=object_, description="", edit="masked")
+
+    return context.showing(map(masked, context.facts))
+
+
+@task
+@explains_bad_input
+def necessity(
+    *,
+    condition: Literal[
+        "entity_only", "relation_skeleton", "targeted", "none", "full"
+    ] = "entity_only",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """Which kind of information is needed: entities, relations or both (B.4)."""
+    chosen = Condition.of(one_of("condition", condition, [*VARIANTS, NONE, FULL]))
+    return condition_task(NECESSITY.name, chosen, data, options)
+
+
+_TOP = [Condition.of("keep", "semantic", k) for k in (4, 8)]
+
+SAMPLING = Experiment(
+    "sampling",
+    "Do the differences outlast sampling noise?",
+    lambda domain: [c + SAMPLED for c in (NONE, FULL, Condition.of("random"), *_TOP)],
+)
+
+
+@step("sampled")
+def sampled(context: Context, corpus: Corpus) -> Context:
+    """The same prompt in every replicate, decoded at a temperature."""
+    return replace(context, sampled=True)
+
+
+@task
+@explains_bad_input
+def sampling(
+    *,
+    condition: str = "full",
+    temperature: float = 0.7,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says."""
+    if not isinstance(temperature, int | float) or temperature <= 0:
+        raise InputError(f"temperature must be a number above 0; got {temperature!r}.")
+    top = re.fullmatch(r"top-?(\d+)", str(condition))
+    base = Condition.of("keep", "semantic", top[1]) if top else Condition.parse(str(condition))
+    return condition_task(SAMPLING.name, base + SAMPLED, data, options, temperature)

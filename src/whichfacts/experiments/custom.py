@@ -7,15 +7,14 @@ from itertools import count
 from typing import Any, Literal
 
 from whichfacts.core.conditions import Budget
-from whichfacts.core.context import Context
-from whichfacts.core.corpus import Corpus
+from whichfacts.core.domain import Corpus
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import rng_for
-from whichfacts.core.passages import parse_items
-from whichfacts.core.prompts import VERBALIZERS, read_template
-from whichfacts.experiments.harness.steps import STEPS, step
-from whichfacts.selectors.ranking import ranked
+from whichfacts.core.items import parse_items
+from whichfacts.core.prompts import VERBALIZERS, Context, read_template
+from whichfacts.experiments.steps import STEPS, step
+from whichfacts.selectors.select import ranked
 
 Choice = Callable[[Problem, random.Random], Iterable[Any]]
 

@@ -1,44 +1,46 @@
-"""Knockouts: one fact removed by its position, or every fact of a role."""
+"""Taking facts away: one by its position, all of a role, or those that give the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Literal, Unpack, get_args
 
 from inspect_ai import Task, task
 
 from whichfacts.core import graph
-from whichfacts.core.conditions import ANY, Condition
-from whichfacts.core.context import Context
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.domain import Domain
-from whichfacts.core.errors import NotApplicable, whole_number
-from whichfacts.core.experiment import Experiment, Family, against_full
-from whichfacts.core.hashing import rng_for
-from whichfacts.core.passages import need_triples
-from whichfacts.experiments.harness import (
-    DEFAULT_DATA,
-    Options,
-    condition_task,
-    explains_bad_input,
-    step,
+from whichfacts.core.conditions import (
+    ANY,
+    FULL,
+    Condition,
+    ConditionPair,
+    Experiment,
+    Family,
+    against_full,
 )
+from whichfacts.core.domain import Corpus, Domain
+from whichfacts.core.errors import NotApplicable, whole_number
+from whichfacts.core.hashing import rng_for
+from whichfacts.core.items import need_triples
+from whichfacts.core.prompts import Context
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments.steps import step
+from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.metrics import EDITS
-from whichfacts.selectors.candidates import by_score
+from whichfacts.selectors.baselines import by_score
 
 Position = Literal["bridge", "peripheral", "random"]
 
 _BRIDGES, *_OTHERS = (Condition.of("knockout", position, ANY) for position in get_args(Position))
 
 
-def _conditions(domain: Domain) -> Iterator[Condition]:
+def _knockout_conditions(domain: Domain) -> Iterator[Condition]:
     yield from (Condition.of("knockout", *at) for at in product(get_args(Position), (1, 2, 3)))
     yield from (Condition.of("knockout_role", role) for role in domain.roles)
 
 
-EXPERIMENT = Experiment(
+KNOCKOUT = Experiment(
     "knockout",
     "Which facts are missed when they are removed?",
-    _conditions,
+    _knockout_conditions,
     (
         Family("roles", against_full(Condition.of("knockout_role", ANY)), EDITS),
         Family("positions", lambda ran: product([_BRIDGES], _OTHERS), ("d_sem", "trr", "ktc_ref")),
@@ -79,9 +81,50 @@ def knockout(
     pick: int = 1,
     role: str | None = None,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Remove one fact by its position in the graph, or every fact of a role (Appendix F)."""
     single = Condition.of("knockout", condition, whole_number("pick", pick))
     chosen = Condition.of("knockout_role", role) if role else single
-    return condition_task(EXPERIMENT.name, chosen, data, options)
+    return condition_task(KNOCKOUT.name, chosen, data, options)
+
+
+def _heldout_conditions(domain: Domain) -> list[Condition]:
+    withheld = Condition.of("heldout", domain.outcome_role or "outcome")
+    return [withheld, withheld + Condition.of("keep", "semantic", 8)]
+
+
+def _pairs(ran: Sequence[Condition]) -> list[ConditionPair]:
+    return [(condition, FULL) for condition in ran if condition.steps[0].kind == "heldout"]
+
+
+HELDOUT = Experiment(
+    "heldout",
+    "What is left without the outcome facts?",
+    _heldout_conditions,
+    (Family("heldout", _pairs, ("rfs", "rfs_ref", "mech_int")),),
+)
+
+
+@step("heldout")
+def withheld(context: Context, corpus: Corpus, role: str) -> Context:
+    """All but the facts of one role and the keywords that hang from them."""
+    gone = {fact.kind for fact in context.facts if fact.role == role and fact.kind}
+    rest = by_role(context, corpus, role).facts
+    return context.showing(fact for fact in rest if fact.kind or fact.subject not in gone)
+
+
+@task
+@explains_bad_input
+def heldout(
+    *,
+    role: str = "outcome",
+    k: int | None = None,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """Withhold a role, and the keywords that hang from it (Table 2)."""
+    chosen = Condition.of("heldout", role)
+    if k is not None:
+        chosen += Condition.of("keep", "semantic", whole_number("k", k))
+    return condition_task(HELDOUT.name, chosen, data, options)

@@ -1,27 +1,137 @@
-"""Topology, density and ontology together."""
+"""The style of a graph: its density, ontology and topology, apart and together."""
 
+from dataclasses import replace
 from itertools import product
+from math import ceil
 from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.core.conditions import Condition
-from whichfacts.core.errors import one_of
-from whichfacts.core.experiment import Experiment, Family
-from whichfacts.experiments.density import DENSE, DENSITIES, MEDIUM, SPARSE
-from whichfacts.experiments.harness import (
-    DEFAULT_DATA,
-    Options,
-    condition_task,
-    explains_bad_input,
-)
-from whichfacts.experiments.ontology import ONTOLOGIES, T1, T3
-from whichfacts.experiments.topology import FULL_PATH, TOPOLOGIES, TWO_HOP
+from whichfacts.core import graph
+from whichfacts.core.conditions import Budget, Condition, Experiment, Family
+from whichfacts.core.domain import Corpus
+from whichfacts.core.errors import NotApplicable, one_of
+from whichfacts.core.prompts import Context
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments.steps import step
+from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
+from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
+
+DENSITIES = SPARSE, MEDIUM, DENSE = tuple(map(Condition.of, ("sparse", "medium", "dense")))
+
+DENSITY = Experiment("density", "How much of the graph is needed?", lambda domain: DENSITIES)
+
+
+@step("sparse")
+def sparse(context: Context, corpus: Corpus) -> Context:
+    """The most relevant quarter."""
+    return keep(context, corpus, "semantic", Budget(ceil(len(context.facts) / 4)))
+
+
+@step("medium")
+def medium(context: Context, corpus: Corpus) -> Context:
+    """The most relevant half."""
+    return keep(context, corpus, "semantic", Budget(ceil(len(context.facts) / 2)))
+
+
+@step("dense", of_triples=True)
+def dense(context: Context, corpus: Corpus) -> Context:
+    """Every fact as an expanded sentence."""
+    return replace(context, style="expanded")
+
+
+@task
+@explains_bad_input
+def density(
+    *,
+    condition: Literal["sparse", "medium", "dense"] = "sparse",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """How much of the graph is given (Table 8)."""
+    chosen = Condition.of(one_of("condition", condition, DENSITIES))
+    return condition_task(DENSITY.name, chosen, data, options)
+
+
+ONTOLOGIES = T1, T3 = Condition.of("t1"), Condition.of("t3")
+
+ONTOLOGY = Experiment("ontology", "Do finer labels help?", lambda domain: ONTOLOGIES)
+
+
+@step("t1", of_triples=True)
+def coarse(context: Context, corpus: Corpus) -> Context:
+    """The T1 ontology: a few broad labels."""
+    return _relabelled(context, corpus, "coarse")
+
+
+@step("t3", of_triples=True)
+def rich(context: Context, corpus: Corpus) -> Context:
+    """The T3 ontology: labels that name a fact's part in the multi-hop chain."""
+    return _relabelled(context, corpus, "rich")
+
+
+def _relabelled(context: Context, corpus: Corpus, ontology: str) -> Context:
+    labels = {relation.label: getattr(relation, ontology) for relation in corpus.domain.relations}
+    if not any(labels.get(fact.relation) for fact in context.problem.facts):
+        raise NotApplicable(f"the {corpus.domain.name} domain has no {ontology} relation labels")
+    return context.showing(
+        replace(fact, relation=labels.get(fact.relation) or fact.relation) for fact in context.facts
+    )
+
+
+@task
+@explains_bad_input
+def ontology(
+    *,
+    condition: Literal["t1", "t3"] = "t1",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """How finely the relations are labelled; the objects are those of the full graph."""
+    chosen = Condition.of(one_of("condition", condition, ONTOLOGIES))
+    return condition_task(ONTOLOGY.name, chosen, data, options)
+
+
+TOPOLOGIES = TWO_HOP, FULL_PATH = Condition.of("2hop"), Condition.of("full_path")
+
+TOPOLOGY = Experiment("topology", "Which region of the graph helps?", lambda domain: TOPOLOGIES)
+
+
+@step("2hop", of_triples=True)
+def two_hop(context: Context, corpus: Corpus) -> Context:
+    """The facts within two hops of the problem node, or of the question's entities."""
+    if not (starts := graph.anchors(context.problem)):
+        raise NotApplicable("the question names no node of its graph to count hops from")
+    return context.showing(graph.within_hops(context.facts, starts, 2))
+
+
+@step("full_path", of_triples=True)
+def full_path(context: Context, corpus: Corpus) -> Context:
+    """The path from the problem to its outcome, or between the question's entities."""
+    role = corpus.domain.outcome_role
+    outcomes = [fact.node for fact in context.facts if role and fact.role == role]
+    if not (path := graph.on_paths(context.facts, [*graph.anchors(context.problem), *outcomes])):
+        raise NotApplicable("no path leads to an outcome or joins two entities of the question")
+    return context.showing(path)
+
+
+@task
+@explains_bad_input
+def topology(
+    *,
+    condition: Literal["2hop", "full_path"] = "2hop",
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """Which region of the graph is given."""
+    chosen = Condition.of(one_of("condition", condition, TOPOLOGIES))
+    return condition_task(TOPOLOGY.name, chosen, data, options)
+
 
 _PAIRS = (SPARSE, MEDIUM), (SPARSE, DENSE), (T1, T3), (TWO_HOP, FULL_PATH)
 
-EXPERIMENT = Experiment(
+STRUCTURE = Experiment(
     "structure",
     "Which style of graph is best?",
     lambda domain: [a + b + c for a, b, c in product(TOPOLOGIES, DENSITIES, ONTOLOGIES)],
@@ -37,10 +147,10 @@ def structure(
     ontology: Literal["t1", "t3"] = "t3",
     topology: Literal["2hop", "full_path"] = "full_path",
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """One combination of density, ontology and topology (Table 4)."""
     region = Condition.of(one_of("topology", topology, TOPOLOGIES))
     share = Condition.of(one_of("density", density, DENSITIES))
     labels = Condition.of(one_of("ontology", ontology, ONTOLOGIES))
-    return condition_task(EXPERIMENT.name, region + share + labels, data, options)
+    return condition_task(STRUCTURE.name, region + share + labels, data, options)

@@ -7,20 +7,14 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
-from whichfacts.core.conditions import Budget, Condition
-from whichfacts.core.context import Context
-from whichfacts.core.corpus import Corpus
-from whichfacts.core.domain import Domain
+from whichfacts.core.conditions import Budget, Condition, Experiment
+from whichfacts.core.domain import Corpus, Domain
 from whichfacts.core.errors import one_of
-from whichfacts.core.experiment import Experiment
-from whichfacts.experiments.harness import (
-    DEFAULT_DATA,
-    Options,
-    condition_task,
-    explains_bad_input,
-    step,
-)
-from whichfacts.selectors.ranking import SELECTORS, checked_selector, select
+from whichfacts.core.prompts import Context
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments.steps import step
+from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
+from whichfacts.selectors.select import SELECTORS, checked_selector, select
 
 KS = (1, 2, 4, 8)
 TOKEN_BUDGETS = [Budget(size, in_tokens=True) for size in (32, 64, 128)]
@@ -35,7 +29,7 @@ def _conditions(domain: Domain) -> Iterator[Condition]:
     return (Condition.of(*point) for point in (*by_facts, *by_tokens))
 
 
-EXPERIMENT = Experiment("topk", "How small can the context be?", _conditions)
+TOPK = Experiment("topk", "How small can the context be?", _conditions)
 
 
 @step("keep")
@@ -66,10 +60,10 @@ def topk(
     mode: Literal["keep", "remove"] = "keep",
     tokens: int | None = None,
     data: str = DEFAULT_DATA,
-    **options: Unpack[Options],
+    **options: Unpack[TaskOptions],
 ) -> Task:
     """Keep (sufficiency) or remove (comprehensiveness) the facts that a selector ranks first."""
     action = one_of("mode", mode, ["keep", "remove"])
     budget = Budget.of(4 if k is None and tokens is None else k, tokens)
     chosen = Condition.of(action, checked_selector(selector), budget)
-    return condition_task(EXPERIMENT.name, chosen, data, options)
+    return condition_task(TOPK.name, chosen, data, options)

@@ -1,15 +1,8 @@
-"""What an output is scored on. A new metric is a module with `METRICS`, named in `_MODULES`."""
+"""What an output is scored on."""
 
-from importlib import import_module
+from whichfacts.metrics.catalogue import COSINES, JUDGEMENTS, LEXICAL, Metric
 
-from whichfacts.metrics.metric import Metric
-
-_MODULES = ("lexical", "cosines", "judgements")
-METRICS: dict[str, Metric] = {
-    metric.name: metric
-    for module in _MODULES
-    for metric in import_module(f"{__name__}.{module}").METRICS
-}
+METRICS: dict[str, Metric] = {metric.name: metric for metric in (*LEXICAL, *COSINES, *JUDGEMENTS)}
 
 SHOWN = ("trr", "rfs", "ktc")
 REFERENCE = ("trr_ref", "rfs_ref", "ktc_ref")

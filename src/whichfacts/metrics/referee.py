@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, is_short, words
-from whichfacts.metrics.meaning import Attempt, Pair, Sameness, compare_all, grade_all
+from whichfacts.metrics.meaning import Attempt, ReplyPair, Sameness, compare_all, grade_all
 
 BRIEF = 20
 """The most words of a reply that is an answer, as against a piece of writing."""
@@ -29,7 +29,7 @@ class Judge(Protocol):
     async def same(self, question: str, one: str, other: str) -> Sameness: ...
 
 
-async def _in_a_thread(test: Test, case: Attempt | Pair) -> Sameness:
+async def _in_a_thread(test: Test, case: Attempt | ReplyPair) -> Sameness:
     return (await asyncio.to_thread(test, [case]))[0]
 
 
@@ -74,7 +74,7 @@ class Referee:
         pair = pair_of(self.problem, one, other)
         return compare_all([pair], entailment=self._may_entail(one, other))[0]
 
-    async def _decide(self, test: Test, case: Attempt | Pair, *replies: str) -> Sameness:
+    async def _decide(self, test: Test, case: Attempt | ReplyPair, *replies: str) -> Sameness:
         (by_words,) = test([case], entailment=False)
         if by_words == "unsure" and self._may_entail(*replies):
             return await self.offload(test, case)
@@ -97,9 +97,9 @@ def is_brief(*texts: str) -> bool:
     return all(len(text.split()) <= BRIEF for text in texts)
 
 
-def pair_of(problem: Problem, one: str, other: str) -> Pair:
+def pair_of(problem: Problem, one: str, other: str) -> ReplyPair:
     """Two replies to `problem`, with the names that its graph knows."""
-    return Pair(problem.question, one, other, entities(problem))
+    return ReplyPair(problem.question, one, other, entities(problem))
 
 
 @lru_cache(maxsize=4096)

@@ -10,10 +10,9 @@ from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, b
 from whichfacts.core.cells import text
 from whichfacts.core.errors import InputError
 from whichfacts.core.text import words
+from whichfacts.data.formats import read_table
 from whichfacts.data.table import cell
-from whichfacts.data.tables import read_table
-from whichfacts.rating.blank import HEADER, QUESTIONS
-from whichfacts.rating.sheet import FORMAT, Row
+from whichfacts.rating.sheet import FORMAT, HEADER, QUESTIONS, SheetRow
 from whichfacts.report.wording import listed
 
 MOST_FAULTS_LISTED = 10
@@ -37,7 +36,9 @@ class Filled:
     notes: tuple[str, ...]
 
 
-def read_filled(path: Path, key: Mapping[str, Row], rater: str, tab: str | None = None) -> Filled:
+def read_filled(
+    path: Path, key: Mapping[str, SheetRow], rater: str, tab: str | None = None
+) -> Filled:
     """The ratings in a sheet whose rows `key` knows. Rows and columns may be in any order.
 
     Raises:
@@ -79,7 +80,7 @@ def read_filled(path: Path, key: Mapping[str, Row], rater: str, tab: str | None 
 def _take(
     cells: Mapping[str, str],
     answered: Sequence[str],
-    key: Mapping[str, Row],
+    key: Mapping[str, SheetRow],
     known_texts: Container[tuple[str, ...]],
     answers: Answers,
 ) -> Iterator[str]:
@@ -119,7 +120,7 @@ def _plain(written: str) -> str:
     return "" if plain in _NO_ANSWER else plain
 
 
-def _value(question: str, written: str, row: Row) -> int | str:
+def _value(question: str, written: str, row: SheetRow) -> int | str:
     if question == COMMENT:
         return written
     if question not in _asked(row):
@@ -137,11 +138,11 @@ def _value(question: str, written: str, row: Row) -> int | str:
     return int(score[1])
 
 
-def _asked(row: Row) -> tuple[str, ...]:
+def _asked(row: SheetRow) -> tuple[str, ...]:
     return ((), CRITERIA, (PREFERENCE,))[len(row.conditions)]
 
 
-def _rating(rater: str, row: Row, question: str, value: int | str) -> Rating:
+def _rating(rater: str, row: SheetRow, question: str, value: int | str) -> Rating:
     """The rating, with a pair turned so that every sheet has it the same way round."""
     conditions = tuple(sorted(row.conditions, key=by_context, reverse=True))
     if question == PREFERENCE and conditions != row.conditions:
@@ -151,7 +152,7 @@ def _rating(rater: str, row: Row, question: str, value: int | str) -> Rating:
     )
 
 
-def _unanswered(answers: Answers, key: Mapping[str, Row]) -> int:
+def _unanswered(answers: Answers, key: Mapping[str, SheetRow]) -> int:
     sheets = {item.rpartition("-")[0] for item, _ in answers}
     items = (item for item in key if item.rpartition("-")[0] in sheets)
     return sum((item, question) not in answers for item in items for question in _asked(key[item]))

@@ -12,9 +12,9 @@ from whichfacts.analysis.ratings import Rating
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import write_atomic
 from whichfacts.core.hashing import digest
-from whichfacts.rating.sheet import FORMAT, Row, Sheet
+from whichfacts.rating.sheet import FORMAT, Sheet, SheetRow
 
-Record = TypeVar("Record", Row, Rating)
+Record = TypeVar("Record", SheetRow, Rating)
 
 
 def save_key(log_dir: str, sheet: Sheet) -> str:
@@ -23,9 +23,9 @@ def save_key(log_dir: str, sheet: Sheet) -> str:
     return _write(log_dir, f"key-{sheet.id}", records)
 
 
-def read_keys(log_dir: str) -> dict[str, Row]:
+def read_keys(log_dir: str) -> dict[str, SheetRow]:
     """The rows of every sheet that was exported from `log_dir`, by their codes."""
-    return dict(_read(log_dir, "key", Row))
+    return dict(_read(log_dir, "key", SheetRow))
 
 
 def read_ratings(*log_dirs: str) -> list[Rating]:

@@ -1,30 +1,128 @@
 """What a reader should distrust. Each check gives notices under one stable code."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification
-from whichfacts.analysis.checks import absent_trials, commonest, leaks, same_prompts
+from whichfacts.analysis.diagnostics import (
+    LIKE_LENGTH,
+    absent_trials,
+    commonest,
+    leaks,
+    overlap,
+    removed_kinds,
+    replay,
+    same_prompts,
+    unequal_lengths,
+)
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.runs import (
+from whichfacts.analysis.model_runs import (
     MAX_FAILED,
-    Runs,
+    ModelRuns,
     condition_named,
     is_baseline,
     repeated_problems,
 )
 from whichfacts.analysis.sequential import MIN_PROBLEMS
-from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
-from whichfacts.report.doubts import (
-    length_confounded,
-    long_answers_unjudged,
-    older_scores,
-    position_is_role,
-    unsure_replies,
-)
-from whichfacts.report.sections.replays import replay_differs
+from whichfacts.metrics.catalogue import METRICS_VERSION, gradable
 from whichfacts.report.wording import count, label, listed
+
+OFTEN = 0.1
+"""The share of unsure replies, or of controls of another length, that is worth a notice."""
+
+ALIKE = 0.5
+"""Two positions whose removed roles have less than this in common cannot be compared."""
+
+_MATCHED = Condition.of("random_matched")
+
+
+def unsure_replies(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+    """Replies that the primary metric could call neither way."""
+    metric = evidence.certifications[runs.model].metric
+    swept = (c for c in runs.conditions if c.selection and c.selection.action == "keep")
+    shares = {condition: metric.unsure(condition) for condition in (FULL, *swept)}
+    worst = max(shares, key=shares.__getitem__)
+    if shares[worst] >= OFTEN:
+        cause = (
+            "The judge was unsure, failed, or gave no grade that could be read."
+            if evidence.trials.judge
+            else "--judge MODEL can settle them."
+        )
+        yield (
+            f"{shares[worst]:.0%} of the replies under {worst} could be judged neither way on "
+            f"{label(metric.name).lower()}. Such a reply counts against a budget, unless both "
+            f"contexts gave the same one. {cause}"
+        )
+
+
+def long_answers_unjudged(evidence: Evidence) -> Iterator[str]:
+    """Gold answers that only a judge can grade."""
+    problems, judged = evidence.trials.problems.values(), bool(evidence.trials.judge)
+    long = sum(bool(p.answers) and not gradable(p, judged=judged) for p in problems)
+    if long and any(own.race.tests for own in evidence.certifications.values()):
+        yield (
+            f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
+            "says that their replies are right. --judge MODEL grades them."
+        )
+
+
+def older_scores(evidence: Evidence) -> Iterator[str]:
+    """The logs hold an earlier release's `answer_match`."""
+    version = evidence.trials.signature.get("metrics_version", METRICS_VERSION)
+    if version < METRICS_VERSION and any(runs.scored("answer_match") for runs in evidence.models):
+        yield (
+            "Answer match is as an earlier release stored it; the verdicts do not rest on it. "
+            "Running the study again brings it up to date, with no request."
+        )
+
+
+def length_confounded(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+    """A control that is often much longer or shorter than the full graph."""
+    for control in (Condition.of("random"), Condition.of("targeted"), _MATCHED):
+        share, least, most = unequal_lengths(runs, control)
+        if share >= OFTEN:
+            flag = "" if runs.has(_MATCHED) else "--condition "
+            remedy = f" {flag}{_MATCHED} has equal tokens." * (control == Condition.of("random"))
+            yield (
+                f"{control} has {least:.2f} to {most:.2f} times the tokens of the full graph, and "
+                f"differs by over {LIKE_LENGTH - 1:.0%} on {share:.0%} of the problems. Its "
+                f"effect may be one of length.{remedy}"
+            )
+
+
+def position_is_role(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+    """Bridges and the facts that they are compared with are of different roles."""
+
+    def removed(position: str) -> Counter[str]:
+        return removed_kinds(runs, evidence.trials, Condition.of("knockout", position, ANY))
+
+    bridges, others = removed("bridge"), {at: removed(at) for at in ("peripheral", "random")}
+    apart = [at for at, kinds in others.items() if kinds and overlap(bridges, kinds) < ALIKE]
+    if bridges and apart:
+        usual = listed(kind for kind, _ in bridges.most_common(3))
+        yield (
+            f"position cannot be told from role here: the bridges are mostly {usual} facts, and "
+            f"most {listed(apart)} picks are not. A difference between them may be one of role."
+        )
+
+
+FAITHFUL = 0.8
+"""The share of agreeing replies below which a study may not speak for production."""
+
+
+def replay_differs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+    """The replay often says something else than production did."""
+    found = replay(evidence.trials, runs.model)
+    if found.same < FAITHFUL * found.n:
+        yield (
+            f"the replay agrees with the recorded reply on {found.same:,} of {found.n:,} problems "
+            f"({found.unsure:,} more are unsure), so these results may not hold for production. "
+            "Check that the model, its settings and the messages are production's."
+        )
+
 
 SATURATED = 0.9
 ECHO = 0.8
@@ -42,20 +140,20 @@ _ABOUT_OTHER_RESULTS = {
     *("skipped", "inapplicable", "foreign_logs", "duplicate_logs"),
 }
 
-Finding = tuple[str | None, Notice]
+ModelNotice = tuple[str | None, Notice]
 """A notice, and the model that it is about; None where it is about the whole study."""
 
 
-def audit(evidence: Evidence) -> list[Finding]:
+def audit(evidence: Evidence) -> list[ModelNotice]:
     """Every notice, gravest first."""
 
-    def of_models(*checks: Callable[[Evidence, Runs], Iterator[str]]) -> Iterator[Finding]:
+    def of_models(*checks: Callable[[Evidence, ModelRuns], Iterator[str]]) -> Iterator[ModelNotice]:
         for check in checks:
             for runs in evidence.models:
                 for message in check(evidence, runs):
                     yield runs.model, Notice(check.__name__, f"{runs.model}: {message}")
 
-    def of_study(*checks: Callable[[Evidence], Iterator[str]]) -> Iterator[Finding]:
+    def of_study(*checks: Callable[[Evidence], Iterator[str]]) -> Iterator[ModelNotice]:
         return ((None, Notice(c.__name__, message)) for c in checks for message in c(evidence))
 
     trials = evidence.trials
@@ -91,7 +189,7 @@ def bears_on(notice: Notice, certification: Certification) -> bool:
     return notice.code not in _ABOUT_OTHER_RESULTS
 
 
-def served_model_changed(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def served_model_changed(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """One name's replies are those of several models."""
     if (served := evidence.served[runs.model]).changed:
         shares = listed(f"{n:,} from {name}" for name, n in served.replies.items())
@@ -101,7 +199,7 @@ def served_model_changed(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def served_model_differs(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def served_model_differs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """A hosted service answered with another model."""
     served = evidence.served[runs.model]
     if served.differs and served.requested.partition("/")[0] not in _LOCAL:
@@ -111,7 +209,7 @@ def served_model_differs(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def served_model_name(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def served_model_name(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """A local server has another name for its model."""
     served = evidence.served[runs.model]
     if served.differs and served.requested.partition("/")[0] in _LOCAL:
@@ -121,7 +219,7 @@ def served_model_name(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def failed_outputs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """Replies without a score."""
     if runs.ok.all():
         return
@@ -149,7 +247,7 @@ def failed_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
     yield message
 
 
-def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def missing_trials(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """Conditions with fewer problems or replicates than the rest of the study."""
     if runs.model not in evidence.trials.searches and (
         short := absent_trials(runs, evidence.trials)
@@ -160,7 +258,7 @@ def missing_trials(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def no_noise_floor(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """No baseline, or one replicate of it."""
     searched = runs.model in evidence.trials.searches
     if not searched and runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
@@ -171,7 +269,7 @@ def no_noise_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def low_power(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """Too few problems for a verdict. A search says that itself."""
     if runs.model in evidence.trials.searches:
         return
@@ -185,7 +283,7 @@ def low_power(evidence: Evidence, runs: Runs) -> Iterator[str]:
         yield f"it ran {count(n, 'problem')}, and a budget needs at least {MIN_PROBLEMS}."
 
 
-def echo(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def echo(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """An irrelevant graph is copied about as much as the real one."""
     random = Condition.of("random")
     real, irrelevant = runs.mean("novel", FULL), runs.mean("novel", random)
@@ -197,7 +295,7 @@ def echo(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def high_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def high_floor(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """Noise is most of the distance between no graph and the full one."""
     noise = evidence.floors[runs.model]
     if noise.verdict == "graph_used" and noise.floor.value > HIGH_FLOOR * noise.ceiling.value:
@@ -207,7 +305,7 @@ def high_floor(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def truncated_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def truncated_outputs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """Replies that hit the token limit."""
     if cut := int(runs.table["truncated"].sum()):
         yield (
@@ -216,7 +314,7 @@ def truncated_outputs(evidence: Evidence, runs: Runs) -> Iterator[str]:
         )
 
 
-def saturated_metric(evidence: Evidence, runs: Runs) -> Iterator[str]:
+def saturated_metric(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     """A metric that is nearly always 0, or nearly always 1."""
     scores = runs.table.reindex(columns=[*SHOWN, *REFERENCE, *GOLD])[runs.ok].astype(float)
     for end in (0, 1):

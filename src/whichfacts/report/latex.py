@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from textwrap import wrap
 
-from whichfacts.report.exhibits import Cell, Column, Table
-from whichfacts.report.numerals import MINUS, is_prose, written
+from whichfacts.report.blocks import MINUS, Cell, Column, Table, is_prose, written
 
 ROWS_ON_A_PAGE = 24
 LETTERS_ON_A_LINE = 62

@@ -11,15 +11,14 @@ from rich.table import Table
 from rich.text import Text
 
 from whichfacts.analysis.findings import OWN, REQUESTED, open_scores
-from whichfacts.analysis.runs import condition_named, reading_order, repeated_problems
+from whichfacts.analysis.model_runs import condition_named, reading_order, repeated_problems
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
-from whichfacts.metrics.judgements import CORRECT, gradable
-from whichfacts.report.answers import Answer
-from whichfacts.report.composing import DIFFERENCE, HOLM, Row
-from whichfacts.report.exhibits import Column
-from whichfacts.report.numerals import written
-from whichfacts.report.results import Result
+from whichfacts.metrics.catalogue import CORRECT, gradable
+from whichfacts.report.blocks import Column, written
+from whichfacts.report.draft import DIFFERENCE, HOLM, Cells
+from whichfacts.report.result import Result
+from whichfacts.report.summary import Answer
 from whichfacts.report.wording import label, listed
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
@@ -114,7 +113,7 @@ def _means(rows: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
 def _requested(result: Result, model: str) -> Iterator[Table]:
     """A table for each requested pair of conditions."""
     columns = [Column("metric", "text"), Column("n", "count"), DIFFERENCE, HOLM]
-    pairs: dict[str, list[Row]] = {}
+    pairs: dict[str, list[Cells]] = {}
     for c in (c for c in result.contrasts if (c.model, c.family) == (model, REQUESTED)):
         row = label(c.metric), c.n, Estimate(c.delta, c.ci_low, c.ci_high, c.n), c.p_holm
         pairs.setdefault(f"{c.a} - {c.b}", []).append(row)
@@ -122,7 +121,7 @@ def _requested(result: Result, model: str) -> Iterator[Table]:
 
 
 def _table(
-    columns: Sequence[Column], rows: Iterable[Row], caption: str = "", title: str = ""
+    columns: Sequence[Column], rows: Iterable[Cells], caption: str = "", title: str = ""
 ) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD,

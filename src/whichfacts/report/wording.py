@@ -8,7 +8,7 @@ from whichfacts.core.conditions import Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.criteria import MODEL_RATED
+from whichfacts.metrics.catalogue import MODEL_RATED
 
 _DERIVED = {
     "distance": "Distance across replicates",

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from itertools import repeat
+from itertools import pairwise, repeat
 from statistics import fmean
 from typing import Any, NamedTuple, Self
 
@@ -19,16 +19,56 @@ import numpy as np
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
+from whichfacts.core.files import user_path
 from whichfacts.core.hashing import digest
-from whichfacts.core.sources import user_path
-from whichfacts.core.text import written_words
-from whichfacts.selectors import hops
-from whichfacts.selectors.candidates import Candidates
-from whichfacts.selectors.cues import Part, cues, parts, traits
+from whichfacts.core.text import STOP_WORDS, stem, written_words
+from whichfacts.selectors import paths
+from whichfacts.selectors.baselines import Candidates, bm25
+from whichfacts.selectors.features import ROUTE_WEIGHTS, RouteFeatures, wording
 from whichfacts.selectors.paths import along_routes
-from whichfacts.selectors.retrieval import bm25
-from whichfacts.selectors.routes import Route, Scores
-from whichfacts.selectors.signs import WEIGHTS, Reading
+from whichfacts.selectors.routes import Hop, Route, Scores
+
+_MOST_RANKS = 5
+
+Part = tuple[str, int]
+"""Something about a route: a count, or a place in it and the number of the step there."""
+
+
+def cues(reading: RouteFeatures, entity: int) -> list[str]:
+    """The words around an entity: alone, in pairs, and by their turn in reading outward."""
+    name = reading.mentions[entity].places
+    named = name.union(*(m.places for m in reading.mentions if reading.stated))
+    masked = ["@" if i in named else word for i, word in enumerate(reading.stems)]
+    found = ["", *masked, *map(" ".join, pairwise(["^", *masked, "$"]))]
+    outward = reading.outward[entity, 1].tolist()
+    content = [i for i in outward if i not in named and reading.words[i] not in STOP_WORDS]
+    found += [f"{masked[i]} #{rank}" for rank, i in enumerate(content[:_MOST_RANKS], 1)]
+    return [cue for cue in dict.fromkeys(found) if cue not in ("@", "@ @")]
+
+
+def parts(route: Route) -> list[Part]:
+    """A route's length, and its steps by their places. Many routes share each of these."""
+    found = [("hops", route.hops), ("meets", len(route.meetings)), ("last", route.steps[-1])]
+    found += zip("1234", route.steps, strict=False)
+    return found + [(place, step) for step in route.meetings for place in ("1", "last")]
+
+
+def traits(reading: RouteFeatures, part: Part) -> list[str]:
+    """A part in words, which mean the same in every problem."""
+    what, number = part
+    if what in ("hops", "meets"):
+        return [f"{what} {number}"]
+    return _step_traits(reading.network.steps[number], what)
+
+
+@lru_cache(maxsize=16_384)
+def _step_traits(step: Hop, place: str) -> list[str]:
+    """A step's words are traits too, so that a lesson carries over to relations like it."""
+    stems = [stem(word) for word in wording(step)]
+    names = [f"{step.relation} {'>' if step.forward else '<'}"] if step.relation else stems
+    placed = [f"{place}: {name}" for name in names]
+    return placed if place == "last" else placed + [f"has {own}" for own in stems]
+
 
 KIND = "whichfacts selector"
 VERSION = 2
@@ -66,7 +106,7 @@ class Learned:
     """What `whichfacts learn` fitted.
 
     Attributes:
-        signs: A weight for each of `WEIGHTS`.
+        signs: A weight for each of `ROUTE_WEIGHTS`.
         pairs: By trait, and then by cue.
         vocabulary: The words of the relations and descriptions that it met.
         fitted_on: The `question_digest` of each problem that it learned from.
@@ -84,17 +124,19 @@ class Learned:
 
     def __call__(self, candidates: Candidates) -> Iterable[int]:
         """Rank as `paths` does, with the weights that it learned."""
-        of_passages = partial(hops.by_hops, weights=self.passages or hops.WEIGHTS)
-        return hops.by_kind(candidates, self._chains, of_passages)
+        of_passages = partial(paths.by_hops, weights=self.passages or paths.PASSAGE_WEIGHTS)
+        return paths.by_kind(candidates, self._chains, of_passages)
 
     def _chains(self, candidates: Candidates) -> Iterable[int]:
         """The stranger the graph's words, the less what it learned counts."""
         encoder = Encoder(self.encoder) if self.encoder else None
-        reading = Reading(candidates.question, candidates.facts, candidates.entities, encoder)
+        reading = RouteFeatures(candidates.question, candidates.facts, candidates.entities, encoder)
         if not reading.mentions:
             return bm25(candidates)
         trust = fmean([word in self.vocabulary for word in reading.vocabulary])
-        weights = np.array([trust * self.signs[n] + (1 - trust) * w for n, w in WEIGHTS.items()])
+        weights = np.array(
+            [trust * self.signs[n] + (1 - trust) * w for n, w in ROUTE_WEIGHTS.items()]
+        )
         present = [cues(reading, entity) for entity in range(len(reading.mentions))]
 
         @cache
@@ -165,12 +207,12 @@ class Learned:
         if not isinstance(encoder := record["encoder"], str | None):
             raise TypeError("the encoder is not a name")
         return cls(
-            {name: _weight(record["signs"][name]) for name in WEIGHTS},
+            {name: _weight(record["signs"][name]) for name in ROUTE_WEIGHTS},
             {t: {cue: _weight(w) for cue, w in own.items()} for t, own in record["pairs"].items()},
             _texts(record["vocabulary"]),
             _texts(record["fitted_on"]),
             encoder,
-            {n: _weight(record["passages"][n]) for n in hops.WEIGHTS}
+            {n: _weight(record["passages"][n]) for n in paths.PASSAGE_WEIGHTS}
             if "passages" in record
             else None,
             frozenset(

@@ -31,7 +31,7 @@ Chain = tuple[str, tuple[int, ...]]
 """The node that was reached, and the indices of the facts that lead there."""
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     """A way to leave a node. Without a relation, the description says what the edge means."""
 
     relation: str
@@ -86,7 +86,7 @@ class Network:
             self.exits[fact.subject].append((step, index, fact.node))
             # Without a relation, an edge's direction means nothing.
             self.exits[fact.node].append((step + bool(fact.relation), index, fact.subject))
-        self.steps = [Step(*kind, forward) for kind in numbers for forward in (True, False)]
+        self.steps = [Hop(*kind, forward) for kind in numbers for forward in (True, False)]
         taken = {(node, step) for node, exits in self.exits.items() for step, _, _ in exits}
         two_way = {step for node, step in taken if step % 2 and (node, step - 1) in taken}
         self.ambiguous = [step in two_way for step in range(len(self.steps))]

@@ -1,14 +1,17 @@
 """The formats that are read. A new one is a module of this package and a line in `FORMATS`."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
-from whichfacts.core.sources import suffix
+from whichfacts.core.errors import InputError
+from whichfacts.core.files import Source, suffix, unfenced
+from whichfacts.data.table import BadRows, InputTable, ReadOptions
 
-Kind = Literal["table", "graph", "layout"]
+FormatKind = Literal["table", "graph", "layout"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Format:
     """
 
     name: str
-    kind: Kind
+    kind: FormatKind
     suffixes: tuple[str, ...] = ()
     vague: tuple[str, ...] = ()
     starts: tuple[bytes | str, ...] = ()
@@ -68,6 +71,37 @@ FORMATS = [
 ]
 
 
-def formats(kind: Kind) -> list[Format]:
+def formats(kind: FormatKind) -> list[Format]:
     """Those of one kind, in the order in which they are tried."""
     return [format_ for format_ in FORMATS if format_.kind == kind]
+
+
+def read_table(
+    path: Path,
+    expected: Collection[str] = (),
+    *,
+    unnamed: Sequence[Sequence[str]] = (),
+    split: str | None = None,
+    encoding: str | None = None,
+    bad: BadRows | None = None,
+) -> InputTable:
+    """The table in a file, whose format is told by its content or its name. See `ReadOptions`."""
+    source = Source(path, encoding)
+    if not source.data.strip():
+        raise InputError(f"{path} is empty. It needs at least one row.")
+    *others, last = formats("table")
+    format_ = next((f for f in others if f.names(path) or _starts_as(f, source)), last)
+    if split and not format_.sheets:
+        raise InputError(f"{path} has no sheets or splits. Leave out `split`.")
+    wanted = ReadOptions(expected, unnamed, split, bad or BadRows())
+    table: InputTable = format_.module.read(source, wanted)
+    return replace(table, notes=(*source.notes, *table.notes), bad=wanted.bad)
+
+
+def _starts_as(format_: Format, source: Source) -> bool:
+    return any(
+        source.data.startswith(start)
+        if isinstance(start, bytes)
+        else unfenced(source.text[:200]).lstrip().startswith(start)
+        for start in format_.starts
+    )

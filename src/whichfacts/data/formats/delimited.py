@@ -7,10 +7,18 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import MAX_BYTES, Source, unfenced
-from whichfacts.data.bad_rows import BadRow, BadRows
-from whichfacts.data.headers import HEAD_ROWS, Header, filled, find_header
-from whichfacts.data.table import Row, Table, Wanted
+from whichfacts.core.files import MAX_BYTES, Source, unfenced
+from whichfacts.data.table import (
+    HEAD_ROWS,
+    BadRow,
+    BadRows,
+    Header,
+    InputTable,
+    ReadOptions,
+    Row,
+    filled,
+    find_header,
+)
 
 _SEPARATORS = ("\t", ",", ";", "|")
 _DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
@@ -18,7 +26,7 @@ _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 _HEAD_CHARACTERS = 2_000_000
 
 
-def read(file: Source, wanted: Wanted) -> Table:
+def read(file: Source, wanted: ReadOptions) -> InputTable:
     """The table under the separator and the header that explain the first rows best."""
     text, source, unnamed = unfenced(file.text), str(file.path), wanted.unnamed
     csv.field_size_limit(MAX_BYTES - 1)
@@ -42,7 +50,7 @@ def read(file: Source, wanted: Wanted) -> Table:
     rows = islice(_rows(text, separator, source), header.index + (not assumed), None)
     checked = _checked(rows, names, not assumed, separator, source, wanted.bad)
     notes = header.notes(source, "line")
-    return Table(source, assumed or names, checked, "line", notes, named=not assumed)
+    return InputTable(source, assumed or names, checked, "line", notes, named=not assumed)
 
 
 def _head(start: str, separator: str) -> list[Row]:

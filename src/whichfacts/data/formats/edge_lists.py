@@ -7,11 +7,21 @@ from pathlib import Path
 from whichfacts.core.cells import name_key, phrase
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.core.triples import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
-from whichfacts.data.graphs.edges import RELATED, Edge, Findings, clean
-from whichfacts.data.graphs.properties import Node, edge_facts, is_bookkeeping, node_facts
-from whichfacts.data.graphs.synonyms import NAME, OF_EXTRACTION, SOURCES
-from whichfacts.data.table import Row, Table, cell
+from whichfacts.core.items import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
+from whichfacts.data.graphs.edges import (
+    NAME,
+    OF_EXTRACTION,
+    RELATED,
+    SOURCES,
+    Edge,
+    GraphNotes,
+    Node,
+    clean,
+    edge_facts,
+    is_bookkeeping,
+    node_facts,
+)
+from whichfacts.data.table import InputTable, Row, cell
 
 HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_ID", ":END_ID"]
 UNNAMED = ("subject", "relation", "object")
@@ -21,12 +31,12 @@ _TELLING = ("relation", "predicate", "relationship", "rel", "relationtype", "edg
 _OF_AN_END = re.compile(r"(?i)(?:subject|object|head|tail|source|target|src|dst|x|y)[\W_]")
 
 
-def fits(table: Table) -> bool:
+def fits(table: InputTable) -> bool:
     """Whether `table` lists edges or entities."""
     return has_edges(table) or _has_nodes(table)
 
 
-def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
+def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
     """The facts of the entities, and the edges between them."""
     names, edges = _node_rows([table for table in tables if _has_nodes(table)], found)
     yield from edges
@@ -35,19 +45,19 @@ def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
             yield from _edge_rows(table, names, found)
 
 
-def has_edges(table: Table) -> bool:
+def has_edges(table: InputTable) -> bool:
     """Whether `table` has a column for each end of an edge."""
     return table.find(SUBJECT) is not None and table.find(OBJECT) is not None
 
 
-def _has_nodes(table: Table) -> bool:
+def _has_nodes(table: InputTable) -> bool:
     """Whether `table` lists the entities of a graph."""
     by_name = re.search(r"entit|node|vert", Path(table.source).name, re.IGNORECASE)
     by_columns = table.find(["degree"]) is not None and table.find(DESCRIPTION) is not None
     return bool(by_name or by_columns) and table.find(NAME) is not None and not has_edges(table)
 
 
-def _edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Iterator[Edge]:
+def _edge_rows(table: InputTable, names: Mapping[str, str], found: GraphNotes) -> Iterator[Edge]:
     """The edges of an edge list. Ends that are keys of `names` get that name."""
     remedy = "Name the columns subject, relation and object, or source, target and description."
     start, end = table.require("subject", SUBJECT, remedy), table.require("object", OBJECT, remedy)
@@ -81,7 +91,7 @@ def _edge_rows(table: Table, names: Mapping[str, str], found: Findings) -> Itera
             yield edge
 
 
-def _further_columns(table: Table, read: set[int | None], found: Findings) -> dict[int, str]:
+def _further_columns(table: InputTable, read: set[int | None], found: GraphNotes) -> dict[int, str]:
     """The columns that may say more about an edge, as its year does, by their position."""
     others = {
         at: name
@@ -97,7 +107,7 @@ def _further_columns(table: Table, read: set[int | None], found: Findings) -> di
     return {at: name for at, name in others.items() if name not in aside}
 
 
-def relation_column(table: Table) -> int | None:
+def relation_column(table: InputTable) -> int | None:
     """The column named like a relation or, in a table of three, the one between the ends."""
     between = len(table.columns) == 3 and (table.find(SUBJECT), table.find(OBJECT)) == (0, 2)
     if (named := table.find(RELATION)) is None and between and table.find(DESCRIPTION) is None:
@@ -105,7 +115,9 @@ def relation_column(table: Table) -> int | None:
     return named
 
 
-def _node_rows(tables: Sequence[Table], found: Findings) -> tuple[dict[str, str], list[Edge]]:
+def _node_rows(
+    tables: Sequence[InputTable], found: GraphNotes
+) -> tuple[dict[str, str], list[Edge]]:
     """The names and the facts of tables of entities."""
     nodes = []
     for table in tables:
@@ -127,7 +139,7 @@ def may_be_header(head: Sequence[Row]) -> bool:
     return set(first).isdisjoint(value for values in rest for value in values)
 
 
-def _check_order(table: Table, head: Sequence[Row], found: Findings) -> None:
+def _check_order(table: InputTable, head: Sequence[Row], found: GraphNotes) -> None:
     """Refuse or flag a file without a header that may not be subject, relation, object."""
     first, middle, last = ({phrase(values[i]) for _, values in head} for i in range(3))
     if len(first & middle) > len(middle) / 4 and not first & last and len(last) < len(middle) / 2:

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 import networkx as nx
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import Source
-from whichfacts.data.graphs.edges import Edge, Findings, clean
-from whichfacts.data.graphs.properties import Node, property_graph
+from whichfacts.core.files import Source
+from whichfacts.data.graphs.edges import Edge, GraphNotes, Node, clean, property_graph
 
 # Text from a PDF has them, and networkx writes them although XML forbids it.
 _CONTROL = re.compile(
@@ -18,7 +17,7 @@ _CONTROL = re.compile(
 )
 
 
-def read(files: Sequence[Source], found: Findings) -> Iterator[Edge]:
+def read(files: Sequence[Source], found: GraphNotes) -> Iterator[Edge]:
     """The facts of GraphML files."""
     for file in files:
         if "<!ENTITY" in (text := file.text.lstrip()):

@@ -6,17 +6,15 @@ from typing import Any
 
 from whichfacts.core.cells import phrase
 from whichfacts.core.errors import InputError
-from whichfacts.data.graphs.edges import Edge, Findings
-from whichfacts.data.graphs.properties import Link, Node, property_graph
-from whichfacts.data.graphs.synonyms import NAME
-from whichfacts.data.table import Table
+from whichfacts.data.graphs.edges import NAME, Edge, GraphNotes, Link, Node, property_graph
+from whichfacts.data.table import InputTable
 
 _APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}
 # As in `born:int`, `roles:string[]` and `personId:ID(Person)`.
 _TYPED = re.compile(r"^([^:]*)(?::([\w\[\]]+)(?:\((.*)\))?)?")
 
 
-def fits(table: Table) -> bool:
+def fits(table: InputTable) -> bool:
     """Whether `table` has the columns of APOC's export or of `neo4j-admin import`."""
     types = {type_ for _, type_, _ in _columns(table)}
     return "START_ID" in types or (
@@ -24,7 +22,7 @@ def fits(table: Table) -> bool:
     )
 
 
-def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
+def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
     """The facts of Neo4j tables, in which nodes and relationships may share a file."""
     nodes: list[Node] = []
     links: list[Link] = []
@@ -49,7 +47,7 @@ def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
     return property_graph(nodes, links, found, source)
 
 
-def _columns(table: Table) -> list[tuple[str, str, str]]:
+def _columns(table: InputTable) -> list[tuple[str, str, str]]:
     """Each header's property name, type and id space."""
     headers = list(table.columns)
     if all(header.upper() == header for header in headers):

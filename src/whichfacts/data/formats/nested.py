@@ -9,21 +9,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from whichfacts.core.cells import name_key, structure, text
-from whichfacts.core.passages import TEXT
-from whichfacts.core.triples import OBJECT, RELATION, SUBJECT
-from whichfacts.data.bad_rows import BadRow
+from whichfacts.core.items import OBJECT, RELATION, SUBJECT, TEXT
 from whichfacts.data.formats.edge_lists import has_edges
-from whichfacts.data.graphs import synonyms as called
-from whichfacts.data.graphs.edges import Edge, Findings, clean
-from whichfacts.data.graphs.properties import Link, Node, property_graph
-from whichfacts.data.graphs.synonyms import LINKS, NODES, WRAPPERS, key_of, take
-from whichfacts.data.table import Table
+from whichfacts.data.graphs import edges as called
+from whichfacts.data.graphs.edges import (
+    LINKS,
+    NODES,
+    WRAPPERS,
+    Edge,
+    GraphNotes,
+    Link,
+    Node,
+    clean,
+    key_of,
+    property_graph,
+    take,
+)
+from whichfacts.data.table import BadRow, InputTable
 
 _SAMPLE = 100
 _NAMED = 8
 
 
-def fits(table: Table) -> bool:
+def fits(table: InputTable) -> bool:
     """Whether `table` holds a graph in some other way than as a plain row for each edge."""
     keys = set(map(name_key, table.columns))
     if not table.document:
@@ -44,7 +52,7 @@ def _head(document: Sequence[Any]) -> Sequence[Any]:
     return (document[0] if isinstance(document[0], list) else document)[:_SAMPLE]
 
 
-def read(tables: Sequence[Table], found: Findings) -> Iterator[Edge]:
+def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
     """The facts of such files."""
     for table in tables:
         rows = (dict(zip(table.columns, values, strict=False)) for _, values in table.rows)
@@ -179,7 +187,7 @@ class _Graph:
             self.ends.append(Node(id_, record))
         return id_
 
-    def edges(self, found: Findings, source: str) -> Iterator[Edge]:
+    def edges(self, found: GraphNotes, source: str) -> Iterator[Edge]:
         """The facts of all that was gathered."""
         found.chunks |= self.chunks
         stated = {

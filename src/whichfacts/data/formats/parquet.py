@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow.parquet
 
-from whichfacts.core.sources import Source, check_size
-from whichfacts.data.table import Table, Wanted
+from whichfacts.core.files import Source, check_size
+from whichfacts.data.table import InputTable, ReadOptions
 
 _WHAT = "a readable Parquet file"
 
 
-def read(source: Source, wanted: Wanted) -> Table:
+def read(source: Source, wanted: ReadOptions) -> InputTable:
     """The table in a file, a batch at a time."""
 
     def rows() -> Iterator[tuple[Any, ...]]:
@@ -23,4 +23,4 @@ def read(source: Source, wanted: Wanted) -> Table:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(source.data))
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     check_size(source.path, sum(group.total_byte_size for group in groups))
-    return Table(str(source.path), file.schema_arrow.names, enumerate(rows(), 1), "row")
+    return InputTable(str(source.path), file.schema_arrow.names, enumerate(rows(), 1), "row")

@@ -13,9 +13,9 @@ from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
 
 from whichfacts.core.cells import MAX_DEPTH, phrase
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import Source, suffix
-from whichfacts.data.bad_rows import BadRow
-from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, Findings, distinct_names
+from whichfacts.core.files import Source, suffix
+from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, GraphNotes, distinct_names
+from whichfacts.data.table import BadRow
 
 _SYNTAXES = {".nt": "nt", ".rdf": "xml", ".owl": "xml"}
 _LABELS = ("prefLabel", "label", "name", "title")
@@ -46,7 +46,7 @@ _Said = tuple[str, str, bool]
 """A relation, an object, and whether that is a literal. One without a name is empty."""
 
 
-def read(files: Sequence[Source], found: Findings) -> Iterator[Edge]:
+def read(files: Sequence[Source], found: GraphNotes) -> Iterator[Edge]:
     """The facts of RDF files, read together so that one can label the terms of another."""
     logging.getLogger("rdflib.term").setLevel(logging.ERROR)  # an odd date is still good text
     graph = rdflib.Graph()
@@ -66,7 +66,7 @@ def read(files: Sequence[Source], found: Findings) -> Iterator[Edge]:
         raise InputError(f"{source}: blank nodes are nested too deeply. Label them.") from None
 
 
-def _parse_lines(file: Source, graph: rdflib.Graph, found: Findings) -> None:
+def _parse_lines(file: Source, graph: rdflib.Graph, found: GraphNotes) -> None:
     """In N-Triples each line stands alone, so a bad one can be named and left out."""
     parser = W3CNTriplesParser(NTGraphSink(graph))
     for number, line in enumerate(file.text.split("\n"), 1):
@@ -81,7 +81,7 @@ def _parse_lines(file: Source, graph: rdflib.Graph, found: Findings) -> None:
 class _Reader:
     """Names the terms of a graph, and turns its statements into edges."""
 
-    def __init__(self, graph: rdflib.Graph, found: Findings) -> None:
+    def __init__(self, graph: rdflib.Graph, found: GraphNotes) -> None:
         self.graph, self.found = graph, found
         self.naming: set[tuple[Any, Any]] = set()
         labels = self._labels()

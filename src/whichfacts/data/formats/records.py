@@ -9,10 +9,9 @@ from typing import Any
 
 from whichfacts.core.cells import MAX_DEPTH, name_key, too_deep
 from whichfacts.core.errors import InputError
-from whichfacts.core.sources import Source, unfenced
-from whichfacts.data.bad_rows import BadRow, BadRows
-from whichfacts.data.graphs.synonyms import NODES
-from whichfacts.data.table import Row, Table, Wanted
+from whichfacts.core.files import Source, unfenced
+from whichfacts.data.graphs.edges import NODES
+from whichfacts.data.table import BadRow, BadRows, InputTable, ReadOptions, Row
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|//[^\n]*)*")
 _RECORD = re.compile(r'\n*(?:\{"|\[")[^\n]*[}\]][ \t]*(?:\n|\Z)')
@@ -55,7 +54,7 @@ def _value_at(text: str, start: int) -> tuple[Any, int]:
     return value, end
 
 
-def read(file: Source, wanted: Wanted) -> Table:
+def read(file: Source, wanted: ReadOptions) -> InputTable:
     """The table of JSON Lines, of an array, or of the one array that an object wraps."""
     source = str(file.path)
     records: list[Row]
@@ -69,10 +68,10 @@ def read(file: Source, wanted: Wanted) -> Table:
         usual = mode(len(record) for _, record in records)
         if names := next((names for names in wanted.unnamed if len(names) == usual), None):
             fitting = _only(records, lambda record: len(record) == usual, source, unit, wanted.bad)
-            return Table(source, names, iter(fitting), unit)
+            return InputTable(source, names, iter(fitting), unit)
     if any(isinstance(record, dict) for _, record in records):
         records = _only(records, lambda record: isinstance(record, dict), source, unit, wanted.bad)
-    return replace(Table.from_records(source, records, unit), document=document)
+    return replace(InputTable.from_records(source, records, unit), document=document)
 
 
 def _only(

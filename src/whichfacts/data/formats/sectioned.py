@@ -3,14 +3,13 @@
 import csv
 import re
 
-from whichfacts.core.sources import MAX_BYTES, Source
-from whichfacts.data.bad_rows import BadRow
-from whichfacts.data.table import Table, Wanted
+from whichfacts.core.files import MAX_BYTES, Source
+from whichfacts.data.table import BadRow, InputTable, ReadOptions
 
 _HEADING = re.compile(r"# ([A-Z]+)")
 
 
-def read(file: Source, wanted: Wanted) -> Table:
+def read(file: Source, wanted: ReadOptions) -> InputTable:
     """One record, which has the rows of each table under its name."""
     csv.field_size_limit(MAX_BYTES - 1)
     tables: dict[str, list[dict[str, str]]] = {}
@@ -30,4 +29,4 @@ def read(file: Source, wanted: Wanted) -> Table:
     if "relations" in tables:
         tables.pop("relationships", None)  # the same edges again, as the vector store has them
     row = (1, list(tables.values()))
-    return Table(str(file.path), list(tables), iter([row]), "record", document=[tables])
+    return InputTable(str(file.path), list(tables), iter([row]), "record", document=[tables])

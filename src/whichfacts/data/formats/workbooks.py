@@ -14,9 +14,8 @@ from openpyxl.utils import range_boundaries
 
 from whichfacts.core.cells import Unreadable, phrase
 from whichfacts.core.errors import InputError, unknown
-from whichfacts.core.sources import MAX_MARKUP_BYTES, Source, check_size
-from whichfacts.data.headers import HEAD_ROWS, filled, find_header
-from whichfacts.data.table import Row, Table, Wanted
+from whichfacts.core.files import MAX_MARKUP_BYTES, Source, check_size
+from whichfacts.data.table import HEAD_ROWS, InputTable, ReadOptions, Row, filled, find_header
 
 _MERGED = re.compile(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # A formula that no spreadsheet program has calculated yet has no value, or an empty one.
@@ -25,7 +24,7 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read(file: Source, wanted: Wanted) -> Table:
+def read(file: Source, wanted: ReadOptions) -> InputTable:
     """The wanted sheet, or else the one whose header has most expected names."""
     if file.data.startswith(b"\xd0\xcf"):
         raise InputError(f"{file.path} is an old or password-protected workbook. Save it as .xlsx.")
@@ -36,7 +35,7 @@ def read(file: Source, wanted: Wanted) -> Table:
         return _read(file.data, file.path, wanted.expected, wanted.sheet)
 
 
-def _read(data: bytes, path: Path, expected: Collection[str], wanted: str | None) -> Table:
+def _read(data: bytes, path: Path, expected: Collection[str], wanted: str | None) -> InputTable:
     archive = zipfile.ZipFile(io.BytesIO(data))
     check_size(path, sum(entry.file_size for entry in archive.infolist()), MAX_MARKUP_BYTES)
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
@@ -62,7 +61,7 @@ def _read(data: bytes, path: Path, expected: Collection[str], wanted: str | None
         for n, values in body
         if filled(values)
     ]
-    return Table(source, columns, iter(rows), "row", notes)
+    return InputTable(source, columns, iter(rows), "row", notes)
 
 
 def _rows(sheet: Any, markup: str, source: str) -> Iterator[Row]:

@@ -14,7 +14,7 @@ from whichfacts.metrics.meaning.correctness import (
     grade,
     grade_all,
 )
-from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare, compare_all
+from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness, compare, compare_all
 from whichfacts.metrics.meaning.stance import declines
 
 MEANING_VERSION = 2
@@ -23,7 +23,7 @@ MEANING_VERSION = 2
 __all__ = [
     "MEANING_VERSION",
     "Attempt",
-    "Pair",
+    "ReplyPair",
     "Sameness",
     "answer_match",
     "answer_set_f1",

@@ -15,7 +15,7 @@ import regex
 
 from whichfacts.core.text import is_short, normalise
 from whichfacts.metrics.meaning.mentions import (
-    Mention,
+    GoldMention,
     is_a_guess,
     is_turned_down,
     mentions,
@@ -23,7 +23,7 @@ from whichfacts.metrics.meaning.mentions import (
     wavers,
 )
 from whichfacts.metrics.meaning.quantities import MONTHS
-from whichfacts.metrics.meaning.sameness import Pair, Sameness, compare_all
+from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness, compare_all
 from whichfacts.metrics.meaning.stance import (
     NO,
     YES,
@@ -34,14 +34,7 @@ from whichfacts.metrics.meaning.stance import (
     stance,
     yes_or_no,
 )
-from whichfacts.metrics.meaning.tokens import (
-    FACTUAL,
-    Token,
-    keys,
-    lists_in,
-    news,
-    read,
-)
+from whichfacts.metrics.meaning.tokens import FACTUAL, Token, keys, lists_in, news, read
 
 SURELY_RIGHT = 0.8
 SURELY_WRONG = 0.25
@@ -97,7 +90,7 @@ def grade_all(attempts: Sequence[Attempt], *, entailment: bool = True) -> list[S
     grades = [_by_short_answers(attempt) for attempt in attempts]
     # What is still open is compared whole, as one reply is with another.
     pairs = [
-        [Pair(question, reply, a) for a in answers if found != "same" and _is_open(found, a)]
+        [ReplyPair(question, reply, a) for a in answers if found != "same" and _is_open(found, a)]
         for (question, reply, answers, _), found in zip(attempts, grades, strict=True)
     ]
     compared = iter(compare_all([pair for own in pairs for pair in own], entailment=entailment))
@@ -122,7 +115,7 @@ def _by_short_answers(attempt: Attempt) -> Sameness:
     return "unsure" if chance > SURELY_WRONG else "different"
 
 
-def _as_grade(pair: Pair, compared: Sameness) -> Sameness:
+def _as_grade(pair: ReplyPair, compared: Sameness) -> Sameness:
     """A reply may differ from a sentence in its details and be right, so few are `different`."""
     if compared != "different":
         return compared
@@ -135,10 +128,10 @@ def _as_grade(pair: Pair, compared: Sameness) -> Sameness:
 def chance_right(attempt: Attempt) -> float:
     """How likely people are to accept the reply."""
     found = partial_mention(attempt)
-    return _weigh(found) if isinstance(found, Mention) else found
+    return _weigh(found) if isinstance(found, GoldMention) else found
 
 
-def _weigh(found: Mention) -> float:
+def _weigh(found: GoldMention) -> float:
     if any(token.kind == "word" for token, _ in found.replaced):
         return _SYNONYM_OR_OPPOSITE
     score = sum(_weights()[name] * value for name, value in features(found).items())
@@ -148,7 +141,7 @@ def _weigh(found: Mention) -> float:
     return chance if shortened and not found.near else min(chance, _LIKELY)
 
 
-def partial_mention(attempt: Attempt) -> float | Mention:
+def partial_mention(attempt: Attempt) -> float | GoldMention:
     """The chance that the reply is right, where a rule tells; otherwise the mention to weigh."""
     question, _, answers, rivals = attempt
     reply = final_text(question, attempt.reply)
@@ -195,7 +188,7 @@ def _options(question: str, answers: Sequence[str]) -> dict[str, str]:
     return {letter: text for letter, text in _OPTION.findall(question) if letter in letters}
 
 
-def _stated(question: str, reply: str, answers: Sequence[str]) -> list[Mention]:
+def _stated(question: str, reply: str, answers: Sequence[str]) -> list[GoldMention]:
     """The mentions of `answers` that `reply` neither denies nor contradicts."""
     found = [mention for answer in answers for mention in mentions(question, reply, answer)]
     # Repeating the question is no answer, unless it offers a choice or nothing else would be.
@@ -204,7 +197,7 @@ def _stated(question: str, reply: str, answers: Sequence[str]) -> list[Mention]:
     return [m for m in found if m.recall and not (m.denied or m.contradicted or m.reordered)]
 
 
-def _lacks_a_member(mention: Mention) -> bool:
+def _lacks_a_member(mention: GoldMention) -> bool:
     """Whether the question counts what it asks for, and a whole member of the gold list is lost."""
     counts = not keys(mention.question[:_PHRASE]).isdisjoint(["2", "3", "4"])
     return counts and any(
@@ -218,7 +211,7 @@ def _lacks_a_member(mention: Mention) -> bool:
     )
 
 
-def _is_a_namesake(mention: Mention) -> bool:
+def _is_a_namesake(mention: GoldMention) -> bool:
     """Whether a name has the gold one's words, turned round another: Ohio *State* University."""
     first, last = (mention.places[mention.gold[i]] for i in (0, -1))
     if mention.whole or not (first and last and last[0] < first[0]):
@@ -228,11 +221,11 @@ def _is_a_namesake(mention: Mention) -> bool:
     return unbroken and not keys(name) <= keys(mention.gold)
 
 
-def _is_new(mention: Mention) -> bool:
+def _is_new(mention: GoldMention) -> bool:
     return not keys(mention.gold) <= keys(mention.question)
 
 
-def _names_another(mention: Mention) -> bool:
+def _names_another(mention: GoldMention) -> bool:
     """Whether what the reply shares with the gold answer is only the frame of another answer."""
     others = news(mention.reply, keys((*mention.gold, *mention.question)))
     if all(map(_is_dated, mention.gold)):
@@ -271,7 +264,7 @@ def _sides(answers: Sequence[str]) -> set[bool | None]:
     return {*map(yes_or_no, words)} if words <= YES | NO else set()
 
 
-def features(mention: Mention) -> dict[str, float]:
+def features(mention: GoldMention) -> dict[str, float]:
     """What the weights of weights.toml apply to."""
     wanted, missing = mention.wanted, mention.missing
     said = news(mention.reply, keys(mention.question))

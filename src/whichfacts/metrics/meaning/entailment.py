@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import regex
 
-Relation = Literal["entailment", "contradiction", "neutral"]
+Entailment = Literal["entailment", "contradiction", "neutral"]
 
 MODEL = "cross-encoder/nli-deberta-v3-small"
 MOST_WORDS = 120
@@ -23,11 +23,11 @@ _COMMON_RANK = 20_000  # the vocabulary is sorted by how often a piece occurs in
 _COMMON_SHARE = 0.7
 
 logger = logging.getLogger(__name__)
-_known: dict[tuple[str, str], Relation] = {}
+_known: dict[tuple[str, str], Entailment] = {}
 _lock = threading.Lock()  # one forward pass at a time: it takes every core, and the tokenizer
 
 
-def relations(pairs: Sequence[tuple[str, str]]) -> list[Relation]:
+def relations(pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
     """What each premise does to its hypothesis. It is `neutral` unless the model is confident."""
     if not pairs:
         return []
@@ -40,9 +40,9 @@ def relations(pairs: Sequence[tuple[str, str]]) -> list[Relation]:
         return [_known[pair] for pair in pairs]
 
 
-def _predict(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Relation]:
+def _predict(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Entailment]:
     """A pair's own length fixes its padding, so its neighbours in a batch do not matter."""
-    found: dict[tuple[str, str], Relation] = dict.fromkeys(pairs, "neutral")
+    found: dict[tuple[str, str], Entailment] = dict.fromkeys(pairs, "neutral")
     model = _load()
     if model is None:
         return found

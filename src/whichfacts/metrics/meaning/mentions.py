@@ -65,7 +65,7 @@ _TURNS = _CORRECTIONS | word_set(
 
 
 @dataclass(frozen=True)
-class Mention:
+class GoldMention:
     """A gold answer as a reply has it.
 
     Attributes:
@@ -223,7 +223,7 @@ class Mention:
         )
 
 
-def mentions(question: str, reply: str, answer: str) -> Iterator[Mention]:
+def mentions(question: str, reply: str, answer: str) -> Iterator[GoldMention]:
     """`answer` in `reply`: as written, without its brackets, and as each of its "or"s."""
     asked = read(question)
     for written in _forms(answer):
@@ -235,7 +235,7 @@ def mentions(question: str, reply: str, answer: str) -> Iterator[Mention]:
         places = {token: _exactly(token, said, exact) for token in gold}
         near = {t: _nearly(t, gold, said, given) for t in wanted if not places[t]}
         found = frozenset(token for token, at in near.items() if at)
-        yield Mention(asked, said, written, gold, wanted, places | near, found)
+        yield GoldMention(asked, said, written, gold, wanted, places | near, found)
 
 
 @lru_cache(maxsize=16_384)
@@ -320,7 +320,7 @@ def _alike(word: str, other: str) -> bool:
     return SequenceMatcher(None, word, other).ratio() >= _SPELLING_LIKENESS
 
 
-def is_a_guess(best: Mention, stated: Sequence[Mention]) -> bool:
+def is_a_guess(best: GoldMention, stated: Sequence[GoldMention]) -> bool:
     """Whether `best` occurs only in lists of candidates, too many of which are not `stated`."""
     right = {i for mention in stated for places in mention.places.values() for i in places}
     reply, asked = best.reply, keys(best.question)
@@ -353,7 +353,7 @@ def _is_the_point(reply: Tokens, members: list[range], asked: frozenset[str]) ->
     return leads and listed >= _MOST_OF_A_SENTENCE * said
 
 
-def takes_other_option(mention: Mention) -> bool:
+def takes_other_option(mention: GoldMention) -> bool:
     """Whether the question offers "A or B", and the reply leads with the one that is not gold."""
     gold = keys(mention.gold)
     for members in lists_in(mention.question, ()):
@@ -366,17 +366,17 @@ def takes_other_option(mention: Mention) -> bool:
     return False
 
 
-def is_turned_down(mention: Mention) -> bool:
+def is_turned_down(mention: GoldMention) -> bool:
     """Whether the reply rejects the gold answer wherever it names it: "Avoid aspirin"."""
     return not _asks_what_is_bad(mention) and all(_rejects(mention, s) for s in mention.spans)
 
 
-def _asks_what_is_bad(mention: Mention) -> bool:
+def _asks_what_is_bad(mention: GoldMention) -> bool:
     """To "Which drug is unsafe?", the reply "Avoid aspirin" gives aspirin."""
     return any(is_adverse(t) or t.kind == "negation" for t in (*mention.question, *mention.gold))
 
 
-def _rejects(mention: Mention, span: range) -> bool:
+def _rejects(mention: GoldMention, span: range) -> bool:
     reply = mention.reply
     for members in lists_in(reply, keys(mention.question)):
         # "Avoid A and B" rejects both, unlike "Stop A and start B" and "Avoid A, B is safer".
@@ -387,14 +387,14 @@ def _rejects(mention: Mention, span: range) -> bool:
     return is_rejected(reply, span)
 
 
-def wavers(best: Mention, stated: Sequence[Mention], rivals: Sequence[str]) -> bool:
+def wavers(best: GoldMention, stated: Sequence[GoldMention], rivals: Sequence[str]) -> bool:
     """Whether the reply gives the gold answer, but may mean another.
 
     Args:
         stated: The mentions of all the gold answers, of which none is a rival of another.
         rivals: The entities of the graph that could be taken for the answer.
     """
-    reading = _Reading(best, stated, rivals)
+    reading = _Clauses(best, stated, rivals)
     return (
         reading.sets_it_aside()
         or reading.does_not_advise_it()
@@ -422,7 +422,7 @@ class _Clause(NamedTuple):
         return any(token.raw.lower() in words for token in self.tokens)
 
 
-class _Reading:
+class _Clauses:
     """A reply clause by clause. Each test's docstring is a reply that it catches, for "meadow".
 
     Attributes:
@@ -430,7 +430,9 @@ class _Reading:
         affirmed: Those that hold no part of one, and no word against anything.
     """
 
-    def __init__(self, best: Mention, stated: Sequence[Mention], rivals: Sequence[str]) -> None:
+    def __init__(
+        self, best: GoldMention, stated: Sequence[GoldMention], rivals: Sequence[str]
+    ) -> None:
         self.best, self.reply, self.asked = best, best.reply, keys(best.question)
         self.right = frozenset[str]().union(*(keys(mention.gold) for mention in stated))
         self.rivals = _rivals_named(self.reply, rivals) - self.right - self.asked

@@ -44,7 +44,7 @@ Sameness = Literal["same", "different", "unsure"]
 _LONGEST_NAME = 4
 
 
-class Pair(NamedTuple):
+class ReplyPair(NamedTuple):
     """Two replies to a question.
 
     Attributes:
@@ -62,10 +62,10 @@ def compare(
     question: str, one: str, other: str, *, names: Iterable[str] = (), entailment: bool = True
 ) -> Sameness:
     """Whether `one` and `other` say the same. The arguments are those of `compare_all`."""
-    return compare_all([Pair(question, one, other, tuple(names))], entailment=entailment)[0]
+    return compare_all([ReplyPair(question, one, other, tuple(names))], entailment=entailment)[0]
 
 
-def compare_all(pairs: Sequence[Pair], *, entailment: bool = True) -> list[Sameness]:
+def compare_all(pairs: Sequence[ReplyPair], *, entailment: bool = True) -> list[Sameness]:
     """Whether the replies of each pair say the same. Their order does not matter.
 
     Args:
@@ -78,14 +78,14 @@ def compare_all(pairs: Sequence[Pair], *, entailment: bool = True) -> list[Samen
     return [found[pair] or "unsure" for pair in pairs]
 
 
-def _in_order(pair: Pair) -> Pair:
+def _in_order(pair: ReplyPair) -> ReplyPair:
     """Reasoning and citations are left out, unless a reply has nothing else."""
     texts = (final_text(pair.question, text).strip() or text for text in (pair.one, pair.other))
     one, other = sorted(texts)
     return pair._replace(one=one, other=other)
 
 
-def _by_entailment(pairs: list[Pair]) -> dict[Pair, Sameness]:
+def _by_entailment(pairs: list[ReplyPair]) -> dict[ReplyPair, Sameness]:
     """`same` when each reply entails the other, `different` when each contradicts the other."""
     texts = {
         pair: (f"{pair.question} {pair.one}", f"{pair.question} {pair.other}")
@@ -95,7 +95,7 @@ def _by_entailment(pairs: list[Pair]) -> dict[Pair, Sameness]:
     forth = dict(zip(texts, nli.relations([*texts.values()]), strict=True))
     hopeful = [pair for pair, relation in forth.items() if relation != "neutral"]
     back = nli.relations([(texts[pair][1], texts[pair][0]) for pair in hopeful])
-    found: dict[Pair, Sameness] = {}
+    found: dict[ReplyPair, Sameness] = {}
     for pair, relation in zip(hopeful, back, strict=True):
         if relation == forth[pair] == "contradiction":
             found[pair] = "different"
@@ -113,7 +113,7 @@ class _Side(NamedTuple):
 
 
 @lru_cache(maxsize=65_536)
-def _by_words(pair: Pair) -> Sameness | None:
+def _by_words(pair: ReplyPair) -> Sameness | None:
     """None where it takes the entailment model, and `unsure` where that would be fooled."""
     question, one, other, names = pair
     if one.split() == other.split() or all(only_declines(question, r) for r in (one, other)):

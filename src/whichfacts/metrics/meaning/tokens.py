@@ -17,7 +17,7 @@ import regex
 from whichfacts.core.text import UNSPACED, normalise, stem
 from whichfacts.metrics.meaning.quantities import equal_measures, respell
 
-Kind = Literal["name", "number", "symbol", "negation", "word", "link", "aside", "filler"]
+TokenKind = Literal["name", "number", "symbol", "negation", "word", "link", "aside", "filler"]
 Joint = Literal["", ",", "and", "or", "clause", "sentence"]
 
 FACTUAL = ("name", "number", "symbol")
@@ -33,7 +33,7 @@ class Token(NamedTuple):
     """
 
     key: str
-    kind: Kind
+    kind: TokenKind
     raw: str
     joint: Joint
     clause: int
@@ -217,7 +217,7 @@ def _number(raw: str) -> str:
 
 
 @lru_cache(maxsize=65_536)
-def _word(raw: str, opens_sentence: bool, after: str) -> tuple[str, Kind]:
+def _word(raw: str, opens_sentence: bool, after: str) -> tuple[str, TokenKind]:
     """A word's key and kind. `after` is the next word, if no punctuation comes first."""
     plain = normalise(raw)
     if raw in _ROMAN:

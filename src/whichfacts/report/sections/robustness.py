@@ -1,18 +1,26 @@
-"""Whether the results outlast sampling noise and a change of encoder."""
+"""Whether the results outlast sampling noise, another encoder and another model."""
 
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from math import isnan
 
 from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.runs import Runs
-from whichfacts.analysis.variance import embedded_again, rank_agreement, signal_and_noise, spread
+from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.variance import (
+    decomposition,
+    embedded_again,
+    rank_agreement,
+    signal_and_noise,
+    spread,
+)
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
-from whichfacts.core.stats import ROUNDING
-from whichfacts.report.composing import Draft, Row
-from whichfacts.report.exhibits import Column, Missing
-from whichfacts.report.sections.size import SWEEP
-from whichfacts.report.wording import distance_name
+from whichfacts.core.stats import ROUNDING, Estimate, ratio_interval
+from whichfacts.metrics import REFERENCE, SHOWN
+from whichfacts.report.blocks import Band, Column, Missing, Panel
+from whichfacts.report.draft import Cells, Columns, Draft, Sweep, curve, series
+from whichfacts.report.sections.budget import SWEEP
+from whichfacts.report.wording import distance_name, label
 
 
 def sampling(evidence: Evidence) -> Draft:
@@ -57,7 +65,7 @@ def encoder(evidence: Evidence) -> Draft:
             Missing(reason, command, f"whichfacts report ... --second-encoder {other}")
         )
         return draft
-    rows: list[Row] = []
+    rows: list[Cells] = []
     for runs in evidence.models:
         if not (sweep := runs.sweep("keep").get("semantic")):
             continue
@@ -78,7 +86,7 @@ def encoder(evidence: Evidence) -> Draft:
     return draft
 
 
-def _recall(runs: Runs, condition: Condition) -> Row:
+def _recall(runs: ModelRuns, condition: Condition) -> Cells:
     shown, fixed = (
         (runs.estimate(metric, condition), runs.interval(spread(runs, metric, condition)))
         for metric in ("trr", "trr_ref")
@@ -86,7 +94,7 @@ def _recall(runs: Runs, condition: Condition) -> Row:
     return [runs.model, str(Condition(condition.steps[:-1])), fixed[0].n, *shown, *fixed]
 
 
-def _signal_to_noise(runs: Runs) -> Iterator[Row]:
+def _signal_to_noise(runs: ModelRuns) -> Iterator[Cells]:
     views = {
         "TRR, with the paper's zero": signal_and_noise(runs, "trr", zero=True),
         "TRR, without it": signal_and_noise(runs, "trr"),
@@ -96,3 +104,121 @@ def _signal_to_noise(runs: Runs) -> Iterator[Row]:
         if found:
             between, within = found
             yield [runs.model, name, *found, between / within if within > ROUNDING else None]
+
+
+_FACTORS = ("model", "condition", "problem", "residual")
+
+
+def comparison(evidence: Evidence) -> Draft:
+    """What explains the scores, and whether models differ."""
+    intro = "How much of a score depends on the model, the condition and the problem."
+    draft = Draft(evidence, "models", "Models and sources of variance", intro)
+    rows: list[Cells] = []
+    for metric in SHOWN if evidence.options.paper_zeros else REFERENCE:
+        if fit := decomposition(evidence.models, metric):
+            shares = [getattr(fit, factor) for factor in _FACTORS]
+            dominant = "model" if fit.model > fit.condition else "condition"
+            rows.append([label(metric), fit.n, dominant if fit.model >= 0 else None, *shares])
+    caption = (
+        "Shares of variance in a mixed model of the main conditions: fixed effects for model "
+        "and condition, and a random intercept for each problem."
+    )
+    factors = (Column(factor.capitalize(), "percent", 1) for factor in _FACTORS)
+    columns: Columns = ["Metric", "n", "Larger fixed effect", *factors]
+    draft.table("variance", "Variance decomposition", caption, columns, rows, "Table 10")
+    draft.tests("models", "Model against model")
+    if len(evidence.models) < 2:
+        draft.ask_for("Comparing models needs a second.", models=["MODEL"])
+    return draft
+
+
+def scaling(evidence: Evidence) -> Draft:
+    """The top-k curves of the models of one family."""
+    intro = (
+        "Whether a larger model needs fewer facts, with the family held fixed. The facts are the "
+        "paper's ranker's."
+    )
+    draft = Draft(evidence, "scaling", "Scaling within a family", intro)
+    if not (families := _families(evidence)):
+        reason = "It needs two sizes of one family; `whichfacts models` lists the families."
+        draft.ask_for(reason, models=["MODEL"])
+        return draft
+    members = [runs for family in families.values() for runs in family]
+    kept = {k: c for runs in members for k, c in runs.sweep("keep").get("semantic", {}).items()}
+    kept = {k: kept[k] for k in sorted(kept)}
+    caption = "Each model's distance is to its own full-graph output."
+    panels = (panel for entry in families.items() for panel in _scaling_panels(*entry, kept))
+    draft.chart("scaling", "Compression by model size", caption, panels, "Figure 5")
+    conditions = {"No graph": NONE} | {f"Top {k}": c for k, c in kept.items()}
+    _by_member(draft, members, "trr", conditions | {"Full graph": FULL}, "Table 18")
+    _by_member(draft, members, "d_sem", conditions, "Table 19")
+    draft.findings += filter(None, (_trend(*entry, kept) for entry in families.items()))
+    draft.needs("topk", SWEEP)
+    return draft
+
+
+def _families(evidence: Evidence) -> dict[str, list[ModelRuns]]:
+    """The models of each family that has two sizes, smallest first."""
+    found: dict[str, list[tuple[float, ModelRuns]]] = {}
+    for runs in evidence.models:
+        facts = evidence.trials.models.get(runs.model)
+        if facts and facts.family and facts.size:
+            found.setdefault(facts.family, []).append((facts.size, runs))
+    return {
+        name: [runs for _, runs in sorted(members, key=lambda member: member[0])]
+        for name, members in found.items()
+        if len({size for size, _ in members}) > 1
+    }
+
+
+def _scaling_panels(name: str, family: list[ModelRuns], kept: Sweep) -> Iterator[Panel]:
+    distances = tuple(curve(runs, runs.model, "d_sem", kept) for runs in family)
+    floors = tuple(
+        Band(f"noise floor, {runs.model}", floor)
+        for runs in family
+        if (floor := runs.estimate("distance", FULL)).n
+    )
+    yield Panel(name, "line", "Facts kept", label("d_sem"), distances, floors, log_x=True)
+
+    def share(runs: ModelRuns, condition: Condition) -> Estimate:
+        part, whole = (runs.scores("trr_ref", c) for c in (condition, FULL))
+        return ratio_interval(part, whole, runs.options.alpha)
+
+    shares = tuple(series(r.model, ((k, share(r, c)) for k, c in kept.items())) for r in family)
+    yield Panel(name, "line", "Facts kept", "TRR (ref) over the full graph's", shares, log_x=True)
+    named = {c: Condition.of(c) for c in ("none", "full", "random", "shuffled", "targeted")}
+    recall = (
+        series(r.model, ((k, r.estimate("trr", c)) for k, c in named.items())) for r in family
+    )
+    yield Panel(name, "dots", "Condition", "TRR", tuple(recall))
+
+
+def _by_member(
+    draft: Draft,
+    members: list[ModelRuns],
+    metric: str,
+    conditions: dict[str, Condition],
+    paper: str,
+) -> None:
+    rows: Iterator[Cells] = (
+        [name, *(runs.estimate(metric, c) for runs in members)]
+        for name, c in conditions.items()
+        if any(runs.scored(metric, c) for runs in members)
+    )
+    columns = ["Condition", *(runs.model for runs in members)]
+    title, id_ = f"{label(metric)} by model size", f"scaling-{metric.replace('_', '-')}"
+    draft.table(id_, title, "Smallest model of a family first.", columns, rows, paper)
+
+
+def _trend(name: str, family: list[ModelRuns], kept: Sweep) -> str:
+    shared = [c for c in kept.values() if all(r.scored("d_sem", c) and r.usable(c) for r in family)]
+    if not shared:
+        return ""
+    closer = sum(
+        all(small.mean("d_sem", c) > large.mean("d_sem", c) for small, large in pairwise(family))
+        for c in shared
+    )
+    return (
+        f"{name}: the mean distance falls with every step up in size at {closer} of the "
+        f"{len(shared)} values of k. This describes the curves and is not a test."
+    )

@@ -1,1 +1,0 @@
-"""What the commands do, callable from Python: each joins the stages that a user needs."""

@@ -1,0 +1,119 @@
+"""The search as an Inspect solver, which explains one problem a sample, and its scorer."""
+
+from collections.abc import Sequence
+from math import nan
+
+from inspect_ai.log import read_eval_log_samples
+from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from whichfacts.attribution.calls import CallFailed, Subset, chat, shown_facts
+from whichfacts.attribution.likelihood import NoLikelihood, OrderedSubset
+from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
+from whichfacts.attribution.procedure import explain_problem
+from whichfacts.attribution.target import wordings
+from whichfacts.core.explanation import Explanation, SignalName
+from whichfacts.core.facts import Problem
+from whichfacts.core.prompts import render
+from whichfacts.metrics.referee import Referee
+from whichfacts.models.client import Client, client_for
+from whichfacts.models.journal import RECORD
+from whichfacts.models.judge import bound_judge
+from whichfacts.models.requests import Call
+
+_STORED = f"{RECORD}:explanation"
+_CUT_OFF = "the reply was cut off at the token limit, so raise --max-tokens"
+
+
+@solver
+def search_facts(
+    template: str,
+    verbalizer: str,
+    budget: int,
+    signal: SignalName | None,
+    cache: str | bool,
+    target: str | None = None,
+    entailment: bool = True,
+) -> Solver:
+    """Explain the sample's problem, and store the explanation in the sample."""
+    scorers: dict[Client, ModelScorer] = {}
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        problem = Problem.from_json(state.metadata["problem"])
+        asker = client_for(get_model(), cache)
+        model, demanded = str(asker.model), signal == "likelihood"
+        scorable = signal != "text" and model.partition("/")[0] in PROVIDERS
+        if demanded and not scorable:
+            raise no_likelihood(model)
+        if scorable and asker not in scorers:
+            scorers[asker] = ModelScorer(asker)
+
+        def prompt(subset: Subset, replicate: int) -> str:
+            facts = shown_facts(problem, subset, replicate)
+            return render(template, problem, facts, verbalizer)
+
+        async def answer(subset: Subset, replicate: int) -> str:
+            reply = await asker.reply_to(Call(chat(prompt(subset, replicate)), replicate))
+            call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
+            log_call(call | {"answer": reply.text})
+            if not reply.ok:
+                raise CallFailed(reply.reason)
+            if reply.truncated:
+                raise CallFailed(_CUT_OFF)
+            return reply.text
+
+        async def score(
+            requests: Sequence[OrderedSubset], text: str
+        ) -> list[Sequence[float] | CallFailed]:
+            prompts = [prompt(*request) for request in requests]
+            try:
+                return await scorers[asker](prompts, text, demanded=demanded)
+            except NoLikelihood:
+                if demanded:
+                    raise no_likelihood(model) from None
+                raise
+
+        found = await explain_problem(
+            problem,
+            answer,
+            budget,
+            score if scorable else None,
+            verbalizer,
+            target=wordings(problem, target),
+            referee=Referee(problem, bound_judge(cache), entailment, brief_only=False),
+        )
+        state.store.set(_STORED, found.to_json())
+        state.messages = chat(prompt(frozenset(found.candidate), 1))
+        state.output = ModelOutput.from_content(model, found.pruned_answer)
+        state.messages.append(state.output.message)
+        return state
+
+    return solve
+
+
+@scorer(metrics={"*": [mean()]})
+def subgraph() -> Scorer:
+    """Whether the subgraph was verified, its share of the facts and tokens, and the calls made."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        found = Explanation.from_json(state.store.get(_STORED))
+        verified = found.verdict == "verified"
+        value = {
+            "verified": float(verified),
+            "kept": len(found.kept) / len(found.facts) if verified else nan,
+            "token_saving": 1 - found.kept_tokens / found.full_tokens if verified else nan,
+            "calls": found.calls,
+        }
+        return Score(value=value, answer=found.verdict)
+
+    return score
+
+
+def read_explanations(location: str) -> dict[str, Explanation]:
+    """The explanations in a log of the task, by the id of their problem."""
+    samples = read_eval_log_samples(
+        location, all_samples_required=False, exclude_fields={"events", "attachments"}
+    )
+    found = (Explanation.from_json(s.store[_STORED]) for s in samples if _STORED in s.store)
+    return {explanation.id: explanation for explanation in found}

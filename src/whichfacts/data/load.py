@@ -1,0 +1,354 @@
+"""From a `DataSpec` to a `Corpus`."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from whichfacts.core.cells import name_key, text
+from whichfacts.core.conditions import Budget
+from whichfacts.core.domain import Corpus, Domain
+from whichfacts.core.domain_files import BUILT_IN, domain_of, in_domain, load_domain
+from whichfacts.core.errors import InputError, one_of, whole_number
+from whichfacts.core.facts import Problem
+from whichfacts.core.files import suffix, user_path
+from whichfacts.core.items import TRIPLES
+from whichfacts.data import hub
+from whichfacts.data import problems as shapes
+from whichfacts.data.formats import FORMATS, edge_lists, read_table
+from whichfacts.data.gold import read_gold, with_gold
+from whichfacts.data.graphs.edges import NODES, GraphNotes
+from whichfacts.data.graphs.extraction import Extractor, KnowledgeGraph
+from whichfacts.data.graphs.read import (
+    graph_of,
+    is_graph_path,
+    layout_of,
+    read_chunks,
+    read_graph,
+    with_chunks,
+)
+from whichfacts.data.problems import from_long_table, row_reader, with_triples, written_domain
+from whichfacts.data.table import BadRows, InputTable, cell
+from whichfacts.data.traces.messages import Contexts
+
+DEFAULT_DATA = "matter2mech/battery-science-problems"
+DEFAULT_HOPS = 2
+DEFAULT_MAX_FACTS = 32
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The data parameters that every task and command shares.
+
+    Attributes:
+        data: A file, a hub dataset id, or `demo`. With `graph`, it holds the questions.
+        graph: One large graph, from which each question's neighbourhood is extracted.
+        domain: A domain file, or the name of a built-in one. Chosen from the data if not given.
+        hops: How far a neighbourhood reaches from the question's entities.
+        max_facts: How many facts a neighbourhood may have.
+        extract: The selector that chooses a neighbourhood's facts, in place of a blind walk.
+        split: The split of a hub dataset, or the sheet of a workbook.
+        revision: The branch, tag or commit of a hub dataset.
+        encoding: That of every text file among these. By default it is told from each file.
+        chunks: How many of the text chunks that a neighbourhood's facts came from are added to it.
+        skip_bad_rows: Whether a row that cannot be read is left out, with a note.
+    """
+
+    data: str = DEFAULT_DATA
+    graph: str | None = None
+    domain: str | None = None
+    hops: int | None = None
+    max_facts: int | None = None
+    split: str | None = None
+    revision: str | None = None
+    encoding: str | None = None
+    extract: str | None = None
+    chunks: int | None = None
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.
+        for name, value in vars(self).items():
+            if value is None:
+                continue
+            if name == "skip_bad_rows":
+                object.__setattr__(self, name, one_of(name, value, ("true", "false")) == "true")
+            elif name in ("hops", "max_facts", "chunks"):
+                object.__setattr__(self, name, whole_number(name, value))
+            else:
+                parts = value if isinstance(value, list) else [value]
+                object.__setattr__(self, name, ",".join(map(str, parts)))
+        try:
+            "text".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"Unknown encoding {self.encoding!r}. Give a name that Python knows, such as "
+                "utf-8, cp1252, cp1250, gbk or shift_jis."
+            ) from None
+
+
+DEMO = Path(__file__).with_name("demo.csv")
+
+Select = Callable[[Problem, str, Budget, Domain], list[int]]
+_ExtractorOf = Callable[[KnowledgeGraph], Extractor]
+
+
+def load_corpus(spec: DataSpec, select: Select | None = None) -> Corpus:
+    """The problems that `spec` names, in whichever of the three shapes the data has.
+
+    Args:
+        select: What applies a selector by its name. `spec.extract` needs it.
+    """
+    domain = load_domain(spec.domain or "general", spec.encoding)
+    extractor = partial(_extractor, spec, domain, select)
+    found = GraphNotes(sources={} if spec.chunks else None, bad=BadRows(spec.skip_bad_rows))
+    if spec.graph and spec.data != DEFAULT_DATA:
+        corpus = _from_questions(spec, user_path(spec.graph), domain, extractor, found)
+    elif spec.graph or is_graph(spec.data):
+        path = user_path(spec.graph or spec.data)
+        graph = read_graph(path, spec.encoding, found)
+        corpus = _from_graph_alone(spec, extractor(graph), {"source": str(path)}, domain)
+    else:
+        corpus = _from_table(spec, *open_table(spec, domain, found.bad), domain, extractor, found)
+    problems = tuple(in_domain(problem, corpus.domain) for problem in corpus.problems)
+    return replace(corpus, problems=problems, notes=(*found.bad.notes, *corpus.notes))
+
+
+def open_table(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, dict[str, str]]:
+    """The table that `spec.data` names, and its origin."""
+    table, origin = _opened(spec, domain, bad)
+    return replace(table, bad=bad), origin
+
+
+def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, dict[str, str]]:
+    if spec.data != "demo" and not _is_file(spec.data):
+        return hub.read_hub(spec.data, spec.split, spec.revision)
+    if spec.revision:
+        raise InputError(f"{spec.data} is not a hub dataset. Leave out `revision`.")
+    if spec.data == "demo":
+        return read_table(DEMO, split=spec.split), {"source": "demo", "authorship": "model-written"}
+    if (path := user_path(spec.data)).is_dir():
+        return hub.read_folder(path, spec.split, spec.encoding)
+    domains = [domain] if spec.domain else [domain, load_domain("battery")]
+    expected = [
+        *TRIPLES,
+        "passages",
+        *edge_lists.HEADERS,
+        "nodes",
+        *(n for d in domains for n in _columns(d)),
+    ]
+    unnamed: Sequence[Sequence[str]] = [edge_lists.UNNAMED]
+    if spec.graph:
+        questions = domain.question_columns[:1]
+        plain = suffix(path) == ".txt"
+        unnamed = [questions, (*questions, *domain.answer_columns[:1])] if plain else []
+    read = partial(read_table, path, expected, encoding=spec.encoding, bad=bad)
+    table = read(unnamed=unnamed, split=spec.split)
+    if not table.named and not spec.graph:
+        table, head = table.peek(edge_lists.SAMPLE_ROWS)
+        asks = {*map(name_key, domain.question_columns)} & {*map(name_key, head[0][1])}
+        if asks or edge_lists.may_be_header(head):  # three fields of the user's own, and no triples
+            table = read()
+    return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
+
+
+def is_graph(source: str) -> bool:
+    """Whether `source` is a path whose name says that it holds a graph."""
+    return _is_file(source) and is_graph_path(user_path(source))
+
+
+def _is_file(source: str) -> bool:
+    """Whether `source` is a path, be it a mistyped one, and so must not be sent to the hub."""
+    if source == "demo":
+        return False
+    if "://" in source:
+        raise InputError(f"{source} is a URL. Download the file, or give a hub id (owner/name).")
+    path = user_path(source)
+    known = any(format_.names(path) for format_ in FORMATS)
+    return known or path.exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)
+
+
+def _columns(domain: Domain) -> list[str]:
+    fields = [name for relation in domain.relations for name in relation.columns]
+    return [*domain.id_columns, *domain.question_columns, *domain.answer_columns, *fields]
+
+
+def holds_facts(table: InputTable) -> bool:
+    """Whether `table` has triples or edges, and so needs no domain file to be read."""
+    return table.find(TRIPLES) is not None or layout_of(table) is not None
+
+
+def _from_table(
+    spec: DataSpec,
+    table: InputTable,
+    origin: dict[str, str],
+    domain: Domain,
+    extractor: _ExtractorOf,
+    found: GraphNotes,
+) -> Corpus:
+    contexts = Contexts(table, domain)
+    table, golds = read_gold(table, contexts.written)
+    notes, told = list(table.notes), dict[str, None]()
+    # A table of battery fields may well have a column called `system` or `context`.
+    has_texts = contexts.present and len(shapes.field_columns(table, load_domain("battery"))) < 2
+    if shapes.field_columns(table, domain) or not (has_texts or holds_facts(table)):
+        domain = domain if spec.domain else load_domain("battery")
+        notes += shapes.check_fields(table, domain)
+        numbered = shapes.from_fields(table, domain)
+    elif _is_one_graph(table, domain):
+        return _from_graph_alone(spec, extractor(graph_of(table, found)), origin, domain)
+    elif edge_lists.has_edges(table) and (
+        (table.find(TRIPLES) is None and table.find(["passages"]) is None)
+        or edge_lists.relation_column(table) is not None
+    ):
+        numbered = from_long_table(table, domain)
+    else:
+        table, written = written_domain(table)
+        if written in BUILT_IN and not spec.domain:
+            domain = load_domain(written)
+        elif written and not spec.domain:
+            notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
+        contexts = Contexts(table, domain)
+        numbered, told = shapes.with_contexts(table, domain, contexts), contexts.notes
+    if spec.hops or spec.max_facts or spec.extract or spec.chunks:
+        raise InputError(
+            "`chunks`, `extract`, `hops` and `max_facts` limit what is extracted from a `graph`, "
+            f"but {table.source} gives each problem its own facts. Leave them out."
+        )
+    problems, repeats = shapes.identified(table, with_gold(numbered, golds))
+    if not spec.domain and not domain.relations:
+        domain = domain_of(fact for problem in problems for fact in problem.facts)
+    if bare := [problem.id for problem in problems if not problem.facts]:
+        notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {shapes.some(bare)}.")
+    return Corpus(tuple(problems), domain, origin, (*notes, *told, *repeats))
+
+
+def _is_one_graph(table: InputTable, domain: Domain) -> bool:
+    """Rows that each list triples, and no nodes, are problems even without a question."""
+    if table.find([*domain.question_columns, "problem_id"]) is not None:
+        return False
+    of_problems = table.find(TRIPLES) is not None and NODES.isdisjoint(map(name_key, table.columns))
+    return layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
+
+
+def _from_questions(
+    spec: DataSpec, path: Path, domain: Domain, extractor: _ExtractorOf, found: GraphNotes
+) -> Corpus:
+    table, origin = open_table(spec, domain, found.bad)
+    contexts = Contexts(table, domain, extracted=True)
+    table, golds = read_gold(table, contexts.written)
+    numbered = shapes.with_contexts(table, domain, contexts)
+    questions, repeats = shapes.identified(table, with_gold(numbered, golds))
+    graph = read_graph(path, spec.encoding, found)
+    extraction = extractor(graph)
+    problems = tuple(map(extraction.extract, questions))
+    notes = [*table.notes, *contexts.notes, *repeats, *graph.found.notes]
+    missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
+    if len(missed) == len(problems):
+        raise InputError(
+            f"No question of {table.source} matched a node of {path}: {shapes.some(missed, 3)}. "
+            f"Its nodes have names such as {', '.join(map(repr, graph.names[:3]))}. Use those "
+            "names in the questions, or in a column called entities."
+        )
+    if missed:
+        notes.append(
+            f"{len(missed)} of {len(problems)} questions matched nothing in {path.name} and have "
+            f"no facts: {shapes.some(missed)}. Name their nodes in a column called entities."
+        )
+    if extraction.cut:
+        notes.append(
+            f"{extraction.cut} of {len(problems)} neighbourhoods were cut to "
+            f"{extraction.max_facts} facts by a blind walk, which may have lost their evidence. "
+            "With --extract paths, the question steers it."
+        )
+    problems = tuple(
+        replace(
+            problem,
+            facts=(*problem.facts, *question.facts),
+            answers=tuple(found.labels.get(answer, answer) for answer in problem.answers),
+        )
+        for question, problem in zip(questions, _chunked(spec, problems, found), strict=True)
+    )
+    steered = {"extract": spec.extract} if spec.extract else {}
+    return Corpus(problems, domain, origin | {"graph": str(path)} | steered, tuple(notes))
+
+
+def _chunked(spec: DataSpec, problems: Sequence[Problem], found: GraphNotes) -> tuple[Problem, ...]:
+    if not spec.chunks:
+        return tuple(problems)
+    read_chunks(user_path(spec.graph or spec.data), found, spec.encoding)
+    return tuple(with_chunks(problem, found, spec.chunks) for problem in problems)
+
+
+def _from_graph_alone(
+    spec: DataSpec, extractor: Extractor, origin: dict[str, str], domain: Domain
+) -> Corpus:
+    graph = extractor.graph
+    problems = _chunked(spec, extractor.samples(), graph.found)
+    note = (
+        f"{origin['source']} is a graph of {len(graph):,} facts without questions, so these "
+        f"{len(problems)} ask about its best-connected entities. Give your own with "
+        "--graph FILE --data QUESTIONS."
+    )
+    return Corpus(problems, domain, origin | {"questions": "generated"}, (*graph.found.notes, note))
+
+
+def _extractor(
+    spec: DataSpec, domain: Domain, select: Select | None, graph: KnowledgeGraph
+) -> Extractor:
+    hops, budget = spec.hops or DEFAULT_HOPS, Budget(spec.max_facts or DEFAULT_MAX_FACTS)
+    if not (selector := spec.extract):
+        return Extractor(graph, hops, budget.size)
+    if select is None:
+        raise InputError("`extract` has no meaning for this command. Leave it out.")
+
+    def choose(problem: Problem) -> list[int]:
+        return select(in_domain(problem, domain), selector, budget, domain)
+
+    return Extractor(graph, hops, budget.size, choose)
+
+
+def _label(question: Problem) -> str:
+    stated = f", entity {' | '.join(question.anchors)!r}" if question.anchors else ""
+    return f"{question.id} ({question.question[:80]!r}{stated})"
+
+
+TEXT = ("text", "output", "response", "completion", "prediction")
+REFERENCE = ("reference",)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A text and the problem that it answers.
+
+    Attributes:
+        problem: Its id may be shared with other outputs, and its question may be empty.
+        reference: The text to measure semantic distance to; empty if there is none.
+        line: Where it stands in its file.
+    """
+
+    problem: Problem
+    text: str
+    reference: str
+    line: int
+
+
+def read_outputs(
+    path: str | Path, domain: str | None = None, encoding: str | None = None
+) -> tuple[list[Output], Domain]:
+    """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
+    table = read_table(user_path(path), [*TRIPLES, *TEXT], encoding=encoding)
+    named = load_domain(domain or "general", encoding)
+    read = row_reader(table, named, question_needed=False)
+    triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
+    reference = table.find(REFERENCE)
+    outputs = []
+    for number, values in table.rows:
+        problem = with_triples(read(number, values), values[triples], table, number)
+        outputs.append(Output(problem, text(values[said]), text(cell(values, reference)), number))
+    if not outputs:
+        raise table.empty("output")
+    facts = (fact for output in outputs for fact in output.problem.facts)
+    chosen = named if domain else domain_of(facts)
+    return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen

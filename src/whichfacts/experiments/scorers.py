@@ -1,0 +1,306 @@
+"""The scorers. They read only what the sample holds, so a log can be rescored offline."""
+
+import base64
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from math import nan
+from typing import Any, Generic, TypeVar
+
+import anyio
+import numpy as np
+from anyio.lowlevel import RunVar
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.solver import TaskState
+from numpy.typing import NDArray
+
+from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Problem
+from whichfacts.core.prompts import Context, plain
+from whichfacts.experiments.samples import SampleInput, stored_rubric
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.catalogue import (
+    AGREES,
+    AS_SCORE,
+    CORRECT,
+    CRITERIA,
+    MEANINGS,
+    METRICS_VERSION,
+    SCALE,
+    Case,
+    Metric,
+    Rubric,
+    key_of,
+    recalled,
+    texts_of,
+)
+from whichfacts.metrics.meaning import Attempt, ReplyPair, Sameness
+from whichfacts.metrics.referee import Referee, Test, gradable
+from whichfacts.models.client import current
+from whichfacts.models.journal import RECORD
+from whichfacts.models.judge import ModelJudge, bound_judge, framed
+from whichfacts.models.requests import Reply
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Batcher(Generic[K, V]):
+    """Whoever holds the lock computes everything that has been asked for since the last batch."""
+
+    def __init__(self, compute: Callable[[list[K]], Iterable[V]]) -> None:
+        self._compute = compute
+        self._known: dict[K, V] = {}
+        self._wanted: dict[K, None] = {}
+        self._lock = anyio.Lock()
+
+    async def get(self, keys: list[K]) -> list[V]:
+        """The value of each of `keys`."""
+        if missing := [key for key in keys if key not in self._known]:
+            self._wanted.update(dict.fromkeys(missing))
+            async with self._lock:
+                if any(key not in self._known for key in missing):
+                    await self._compute_wanted()
+        return [self._known[key] for key in keys]
+
+    async def _compute_wanted(self) -> None:
+        batch = list(self._wanted)
+        values = await anyio.to_thread.run_sync(self._compute, batch)
+        for key, value in zip(batch, values, strict=True):
+            self._known[key] = value
+            del self._wanted[key]
+
+
+_batchers: RunVar[dict[str, Batcher[Any, Any]]] = RunVar("whichfacts batchers")
+
+
+def batcher_for(name: str, compute: Callable[[list[K]], Iterable[V]]) -> Batcher[K, V]:
+    """The batcher of this name, which every task of the running eval shares."""
+    batchers = _batchers.get(None) or {}
+    _batchers.set(batchers)
+    if name not in batchers:
+        batchers[name] = Batcher(compute)
+    return batchers[name]
+
+
+async def embed(encoder: Encoder, texts: list[str]) -> list[NDArray[np.float32]]:
+    """Vectors at the half precision that logs hold, so that scores and reports agree."""
+
+    def encode(batch: list[str]) -> Iterable[NDArray[np.float16]]:
+        return encoder.encode(batch).astype(np.float16)
+
+    vectors = await batcher_for(f"encoder {encoder.name}", encode).get(texts)
+    return [vector.astype(np.float32) for vector in vectors]
+
+
+def pack(vector: NDArray[np.float32]) -> str:
+    """A vector as base64 of little-endian half floats."""
+    return base64.b64encode(vector.astype("<f2").tobytes()).decode()
+
+
+def unpack(packed: str) -> NDArray[np.float32]:
+    """The unit vector that `pack` wrote."""
+    vector = np.frombuffer(base64.b64decode(packed), dtype="<f2").astype(np.float32)
+    return np.asarray(vector / np.linalg.norm(vector), dtype=np.float32)
+
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>$~|&#]")
+_OF_TEXT = [metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)]
+_OF_VECTORS = [metric for metric in METRICS.values() if metric.needs_encoder]
+
+
+@scorer(metrics={"*": [mean()]})
+def graph_use(matcher: str = "terms") -> Scorer:
+    """TRR, RFS, KTC and the other lexical metrics, against the facts shown and the full graph.
+
+    A metric without meaning, such as TRR when no fact was shown, is unscored. So is every metric
+    of a failed reply.
+
+    Args:
+        matcher: `terms` recalls an object when half of its content terms occur; `exact` needs
+            all its words, in order.
+    """
+    Rubric(matcher)  # refuse an unknown matcher before any sample runs
+
+    async def score(state: TaskState, target: Target) -> Score:
+        context = SampleInput.from_metadata(state.metadata).context
+        rubric = stored_rubric(state.metadata, matcher)
+        signature = {
+            "matcher": matcher,
+            "cues": rubric.cue_hash,
+            "metrics_version": METRICS_VERSION,
+        }
+        reply = Reply.of(state.output)
+        if not reply.ok:
+            return _unscored(_OF_TEXT, reply, signature)
+        case = Case(reply.text, context.facts, context.problem, rubric)
+        return Score(
+            value={metric.name: metric.function(case) for metric in _OF_TEXT},
+            answer=reply.text,
+            explanation=_checklist(reply, context, state.epoch, matcher),
+            metadata={"signature": signature},
+        )
+
+    return score
+
+
+@scorer(metrics={"*": [mean()]})
+def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
+    """Distance to the stored full-graph reply (`d_sem`), and similarity to a long gold answer.
+
+    The output's vector is kept in the score, so a report needs no encoder.
+
+    Args:
+        encoder: `minilm`, `mpnet`, or any Sentence-Transformers id or folder.
+    """
+    model = Encoder(encoder)
+    signature = {"encoder": model.name}
+
+    async def score(state: TaskState, target: Target) -> Score:
+        reply = Reply.of(state.output)
+        if not reply.ok:
+            return _unscored(_OF_VECTORS, reply, signature)
+        trial = SampleInput.from_metadata(state.metadata)
+        stored = state.store.get(RECORD)
+        reference = Reply(**stored["reference"]) if stored else Reply("", error="none was stored")
+        text, full = trial.context.restore_names(reply.text), reference.text if reference.ok else ""
+        case = Case(text, trial.context.facts, trial.problem, Rubric(), full)
+        texts = texts_of(case)
+        vectors = await embed(model, texts)
+        case = replace(case, vectors=dict(zip(texts, vectors, strict=True)))
+        return Score(
+            value={metric.name: metric.function(case) for metric in _OF_VECTORS},
+            explanation=f"**Full-graph reference:** {_as_text(reference.text)}"
+            if reference.ok
+            else f"There is no full-graph reference: {_as_text(reference.reason)}.",
+            metadata={"signature": signature, "embedding": [pack(vectors[0])]},
+        )
+
+    return score
+
+
+def _unscored(metrics: list[Metric], reply: Reply, signature: object) -> Score:
+    return Score(
+        value={metric.name: nan for metric in metrics},
+        reason=reply.status,
+        explanation=f"Unscored: {_as_text(reply.reason)}.",
+        metadata={"signature": signature},
+    )
+
+
+def _checklist(reply: Reply, context: Context, replicate: int, matcher: str) -> str:
+    """The facts given, each marked as recalled or not."""
+    facts = context.ordered(replicate)
+    hits = [recalled(reply.text, fact, matcher) for fact in facts]
+    lines = [
+        f"- {'✓' if hit else '✗'} {_as_text(plain(fact).lstrip(' :'))}"
+        + (f" *({fact.edit})*" if fact.edit else "")
+        for fact, hit in zip(facts, hits, strict=True)
+    ]
+    heading = f"Recalled {sum(hits)} of {len(facts)} facts given." if facts else "No facts given."
+    flag = " The reply was cut off at the token limit." if reply.truncated else ""
+    return "\n".join([f"**{heading}**{flag}", "", *lines])
+
+
+def _as_text(text: str) -> str:
+    """The viewer renders an explanation as Markdown; users' text must come through as it is."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+_RATE = (
+    "Rate an answer to a problem. Judge it by its content, and give no credit for length. "
+    f"Score it {SCALE} on how far:\n"
+    + "".join(f"- {name}: {meaning}.\n" for name, meaning in zip(CRITERIA, MEANINGS, strict=True)),
+    "Reply with five lines and nothing else. Each is a criterion's name, a colon and one digit.",
+)
+
+
+@scorer(metrics={"*": [mean()]})
+def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
+    """`correct` where a gold answer can be graded, and otherwise `agrees`. Unsure is unscored.
+
+    `agrees` needs the full-graph reply of another replicate, which a study's samples hold.
+
+    Args:
+        entailment: Offline, ask a small entailment model about brief replies that words leave open.
+        judge: Whether a model in the `grader` role, if there is one, decides instead.
+    """
+
+    async def score(state: TaskState, target: Target) -> Score:
+        grader = _judge() if judge else None
+        trial, reply = SampleInput.from_metadata(state.metadata), Reply.of(state.output)
+        stored: dict[str, Any] = state.store.get(RECORD) or {}
+        rival = Reply(**stored.get("rival", {"text": ""}))
+        value = dict.fromkeys((CORRECT, AGREES), nan)
+        if reply.ok and gradable(trial.problem, judged=bool(grader)):
+            referee = Referee(trial.context.problem, grader, entailment, offload=_in_a_batch)
+            value[CORRECT] = AS_SCORE[await referee.right(reply.text)]
+        elif reply.ok and rival.ok:
+            text = trial.context.restore_names(reply.text)
+            referee = Referee(trial.problem, grader, entailment, offload=_in_a_batch)
+            value[AGREES] = AS_SCORE[await referee.same(text, rival.text)]
+        return _score(value, reply, grader)
+
+    return score
+
+
+@scorer(metrics={"*": [mean()]})
+def model_rated() -> Scorer:
+    """The paper's five rating criteria, from 1 to 5, by the model in the `grader` role.
+
+    It sees what a blind rater sees: the question, the problem's full graph, and the output.
+    """
+
+    async def score(state: TaskState, target: Target) -> Score:
+        if not (grader := _judge()):
+            raise InputError("model_rated needs a judge: add --model-role grader=MODEL.")
+        trial, reply = SampleInput.from_metadata(state.metadata), Reply.of(state.output)
+        text = trial.context.restore_names(reply.text)
+        said = await grader.ask(rating_prompt(trial.problem, text)) if reply.ok else ""
+        value = {key_of(criterion): _rating(criterion, said) for criterion in CRITERIA}
+        return _score(value, reply, grader, "Model-rated.")
+
+    return score
+
+
+async def _in_a_batch(test: Test, case: Attempt | ReplyPair) -> Sameness:
+    return (await batcher_for(test.__name__, test).get([case]))[0]
+
+
+def rating_prompt(problem: Problem, text: str) -> str:
+    """What the judge is asked to rate. Nothing in it depends on the condition."""
+    evidence = [plain(fact).lstrip(" :") for fact in problem.facts]
+    return framed(*_RATE, {"problem": problem.question, "evidence": evidence, "answer": text})
+
+
+def _judge() -> ModelJudge | None:
+    """Its replies are kept where the solver's are."""
+    solving = current.get()
+    if not solving:
+        return bound_judge()
+    return bound_judge(str(path) if (path := solving.asker.journal.path) else False)
+
+
+def _score(
+    value: dict[str, float], reply: Reply, judge: ModelJudge | None, note: str = ""
+) -> Score:
+    reason = None if reply.ok else reply.status
+    return Score(value=value, reason=reason, explanation=note or None, metadata=_notes(judge))
+
+
+def _notes(judge: ModelJudge | None) -> dict[str, Any]:
+    if not judge:
+        return {"signature": {"judge": None}}
+    return {
+        "signature": {"judge": judge.signature},
+        "replies": {key: reply.entry for key, reply in judge.replies.items() if not reply.error},
+        "error": next((reply.error for reply in judge.replies.values() if reply.error), ""),
+    }
+
+
+def _rating(criterion: str, said: str) -> float:
+    """The digit on the line of `criterion`, unless it has none or two that differ."""
+    line = rf"^[-*\d. ]*{criterion}[* ]*:[* ]*([1-5])(?: ?/ ?5)?[*. ]*$"
+    found = set(re.findall(line, said, re.IGNORECASE | re.MULTILINE))
+    return float(found.pop()) if len(found) == 1 else nan

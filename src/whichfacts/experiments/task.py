@@ -1,0 +1,346 @@
+"""From a condition, and the parameters that every task shares, to an Inspect task."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property, wraps
+from importlib.metadata import version
+from typing import Any, ParamSpec, Self, TypedDict
+
+from inspect_ai import Epochs, Task, task, task_with
+from inspect_ai.dataset import MemoryDataset
+from inspect_ai.scorer import Scorer
+from inspect_ai.solver import Solver
+from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
+from rich.markup import escape
+
+from whichfacts.core import prompts
+from whichfacts.core.conditions import Condition
+from whichfacts.core.domain import Corpus
+from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
+from whichfacts.core.errors import InputError, NotApplicable, unknown
+from whichfacts.core.facts import Problem
+from whichfacts.core.hashing import digest
+from whichfacts.core.plugins import load_plugins
+from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Context
+from whichfacts.core.trials import CONDITIONS_VERSION
+from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.experiments.extensions import fingerprint, solver_signature
+from whichfacts.experiments.samples import LOG_FORMAT, SampleInput
+from whichfacts.experiments.scorers import answer_meaning, graph_use, semantic_distance
+from whichfacts.experiments.solvers import HAS_RIVAL, answer_with_facts, show_facts, tidy_up
+from whichfacts.experiments.steps import apply, checked
+from whichfacts.metrics.catalogue import METRICS_VERSION, Rubric, gradable
+from whichfacts.models.inspect_internals import PrerequisiteError
+from whichfacts.models.journal import RECORD
+from whichfacts.models.judge import judge_signature
+from whichfacts.models.registry import ModelSpec
+from whichfacts.selectors.select import fingerprints, seen_by, select
+
+
+class TaskOptions(TypedDict, total=False):
+    """Parameters of every task, beside `data`.
+
+    Attributes:
+        graph: A graph file from which each question's neighbourhood is extracted.
+        domain: `battery`, `general` or a domain file; by default, whichever fits the data.
+        hops: How far from a question's entities to extract.
+        max_facts: The most facts to extract for a question.
+        extract: The selector that chooses them, such as `paths`; by default a blind walk.
+        chunks: How many of the index's text chunks that those facts came from to add.
+        skip_bad_rows: True to leave out the rows that cannot be read.
+        split: The split of a hub dataset.
+        revision: The revision of a hub dataset.
+        encoding: Of the text files, where it is not found by itself.
+        prompt: A template with `{facts}` and `{question}`, or its file; by default the domain's.
+        verbalizer: How a fact is written; `plain` by default.
+        matcher: `terms` (the default) or `exact`: when an object counts as recalled.
+        encoder: `minilm` (the default), `mpnet`, any Sentence-Transformers model, or `none`.
+        cache: False to ask again for replies that an earlier run obtained.
+    """
+
+    graph: str | None
+    domain: str | None
+    hops: int | None
+    max_facts: int | None
+    extract: str | None
+    chunks: int | None
+    skip_bad_rows: bool
+    split: str | None
+    revision: str | None
+    encoding: str | None
+    prompt: str | None
+    verbalizer: str
+    matcher: str
+    encoder: str | None
+    cache: bool | str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What stays the same across the conditions of a study: the data, prompt and scoring.
+
+    Attributes:
+        flags: Those with which `whichfacts study` has this setup.
+        solver: The user's own, in the place of one call of the model.
+        solver_reads: The files that were opened while it was loaded.
+        scorers: The user's own, by name, beside ours.
+        judge: The language model that says what is correct, and what is the same.
+    """
+
+    corpus: Corpus
+    template: str
+    verbalizer: str
+    matcher: str
+    encoder: str | None
+    flags: tuple[str, ...]
+    solver: Solver | None = None
+    solver_reads: frozenset[str] = frozenset()
+    scorers: Mapping[str, Scorer] = field(default_factory=dict)
+    judge: ModelSpec | None = None
+
+    @classmethod
+    def load(cls, data: str, options: TaskOptions) -> Self:
+        """Check `options` and load the data."""
+        load_plugins()
+        given: dict[str, Any] = {"data": str(data), **options}
+        for name in options:
+            if name not in TaskOptions.__annotations__:
+                raise unknown("parameter", name, ["data", *TaskOptions.__annotations__])
+        style = given.get("verbalizer") or "plain"
+        prompts.VERBALIZERS.known(style)
+        matcher = Rubric(given.get("matcher") or "terms").matcher
+        encoder = given.get("encoder", DEFAULT_ENCODER) or "none"
+        template = prompts.read_template(given["prompt"]) if given.get("prompt") else None
+        source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
+        corpus = load_corpus(DataSpec(**source), select)
+        named = {name: value for name, value in given.items() if value and name != "cache"}
+        flags = (w for name, value in named.items() for w in (f"--{name.replace('_', '-')}", value))
+        return cls(
+            corpus,
+            template or prompts.check_template(corpus.domain.prompt),
+            style,
+            matcher,
+            None if encoder == "none" else Encoder(encoder).name,
+            tuple(str(word) for word in flags if word is not True),
+        )
+
+    @cached_property
+    def signature(self) -> dict[str, Any]:
+        """The settings that two trials must share to be compared."""
+        domain = self.corpus.domain
+        boosts = {name: role.boost for name, role in domain.roles.items()}
+        labels = [(r.label, r.coarse, r.rich) for r in domain.relations]
+        return {
+            "data": self.corpus.content_hash,
+            "domain": digest(boosts, labels, domain.outcome_role),
+            "prompt": digest(self.template),
+            "verbalizer": self.verbalizer,
+            "matcher": self.matcher,
+            "cues": Rubric(self.matcher, domain.cues, domain.coverage_roles).cue_hash,
+            "encoder": self.encoder,
+            "conditions_version": CONDITIONS_VERSION,
+            "metrics_version": METRICS_VERSION,
+            **solver_signature(self.solver),
+            **({"judge": judge_signature(self.judge)} if self.judge else {}),
+        }
+
+    @cached_property
+    def scorer_fingerprints(self) -> dict[str, str]:
+        """By which an edit of one of `scorers` is noticed."""
+        return {name: fingerprint(scorer) for name, scorer in self.scorers.items()}
+
+    @cached_property
+    def problems(self) -> dict[str, Problem]:
+        """The problems, by id."""
+        return {problem.id: problem for problem in self.corpus.problems}
+
+    @cached_property
+    def _contexts(self) -> dict[tuple[Condition, str], Context]:
+        """Kept because a selector may be slow, and a study checks its logs against them too."""
+        return {}
+
+    @cached_property
+    def _learned_from(self) -> dict[str, frozenset[str]]:
+        return {}
+
+    def learned_from(self, selector: str) -> frozenset[str]:
+        """The ids of the problems that `selector` was fitted on."""
+        if selector not in self._learned_from:
+            seen = seen_by(selector, self.corpus.problems)
+            self._learned_from[selector] = frozenset(problem.id for problem in seen)
+        return self._learned_from[selector]
+
+    def trials(
+        self, condition: Condition, problems: Iterable[Problem], *, preview: bool = False
+    ) -> tuple[list[SampleInput], dict[str, str]]:
+        """The trials of a condition, and why it has no meaning for the other problems, by id.
+
+        Args:
+            preview: Whether they are only to be looked at. Otherwise they may certify a budget,
+                so its selector's training problems are left out.
+        """
+        trials, left_out = [], {}
+        selection, unfair = condition.selection, frozenset[str]()
+        if selection and selection.action == "keep" and not preview:
+            unfair = self.learned_from(selection.selector)
+        for problem in problems:
+            try:
+                if not problem.facts:
+                    raise NotApplicable("the problem has no facts")
+                if problem.id in unfair:
+                    raise NotApplicable("the selector learned from the problem")
+                if (key := (condition, problem.id)) not in self._contexts:
+                    self._contexts[key] = apply(condition, problem, self.corpus, self.verbalizer)
+                trials.append(SampleInput.of(problem, self._contexts[key], self.verbalizer))
+            except NotApplicable as reason:
+                left_out[problem.id] = str(reason)
+        return trials, left_out
+
+
+logger = logging.getLogger(__name__)
+P = ParamSpec("P")
+
+SAMPLING_REPLICATES = 3
+"""The fewest repeats of a sampled condition."""
+
+_HEADLINE = ("trr", "rfs", "ktc", "ktc_ref")
+
+
+class TaskInputError(InputError, PrerequisiteError):
+    """Bad input to a task. Inspect prints a `PrerequisiteError` without a traceback."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = escape(message)
+
+
+def explains_bad_input(make_task: Callable[P, Task]) -> Callable[P, Task]:
+    """Have Inspect show a task's `InputError` as one message."""
+
+    @wraps(make_task)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> Task:
+        try:
+            load_plugins()
+            return make_task(*args, **kwargs)
+        except InputError as error:
+            raise TaskInputError(str(error)) from None
+
+    return checked
+
+
+@dataclass(frozen=True)
+class Job:
+    """One condition on some problems: what one log holds.
+
+    Attributes:
+        left_out: Why the condition has no meaning for other problems, by id.
+    """
+
+    experiment: str
+    condition: Condition
+    trials: Sequence[SampleInput]
+    left_out: Mapping[str, str]
+    replicates: int = 1
+
+    @property
+    def epochs(self) -> int:
+        """`replicates`, raised for a sampled condition, whose point is its spread."""
+        sampled = any(trial.context.sampled for trial in self.trials[:1])
+        return max(self.replicates, SAMPLING_REPLICATES if sampled else 1)
+
+
+def condition_task(
+    experiment: str,
+    condition: Condition,
+    data: str,
+    options: TaskOptions,
+    temperature: float = SAMPLING_TEMPERATURE,
+) -> Task:
+    """The task that runs `condition` on all of `data`, as `inspect eval` asks for it."""
+    condition = checked(condition)
+    setup = Setup.load(data, options)
+    trials, left_out = setup.trials(condition, setup.corpus.problems)
+    if not trials:
+        raise InputError(f"{condition} cannot run on {data}: {next(iter(left_out.values()))}.")
+    for note in setup.corpus.notes:
+        logger.warning(note)
+    if left_out:
+        reason = next(iter(left_out.values()))
+        logger.warning(f"{condition} leaves out {len(left_out)} problems: {reason}.")
+    job = Job(experiment, condition, trials, left_out)
+    asking: dict[str, Any] = {"temperature": temperature, "cache": options.get("cache", True)}
+    task = build_task(job, setup, {}, solver=answer_with_facts(**asking), score_on_error=True)
+    return task_with(task, setup=show_facts(**asking), cleanup=tidy_up)
+
+
+def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any) -> Task:
+    """The task of `job`: its dataset, our scorers and the record that identifies its log.
+
+    Args:
+        notes: What a study adds to that record.
+        solving: Arguments of `Task`, with at least its `solver`.
+    """
+    corpus = setup.corpus
+    record = {
+        "format": LOG_FORMAT,
+        "experiment": job.experiment,
+        "condition": str(job.condition),
+        "signature": setup.signature,
+        "selectors": fingerprints(job.condition.selectors),
+        "origin": dict(corpus.origin),
+        "flags": list(setup.flags),
+        "left_out": dict(job.left_out),
+        "whichfacts_version": version("whichfacts"),
+        **notes,
+    }
+    samples = [trial.to_sample(corpus.domain, setup.template) for trial in job.trials]
+    for sample, trial in zip(samples, job.trials, strict=True):
+        if job.epochs > 1 and not gradable(trial.problem, judged=bool(setup.judge)):
+            sample.metadata = {**(sample.metadata or {}), HAS_RIVAL: True}
+    meaning = answer_meaning(entailment=bool(setup.encoder))
+    semantic = [semantic_distance(setup.encoder)] if setup.encoder else []
+    return Task(
+        dataset=MemoryDataset(samples, name=corpus.origin.get("source")),
+        scorer=[graph_use(setup.matcher), *semantic, meaning, *setup.scorers.values()],
+        epochs=Epochs(job.epochs),
+        display_name=str(job.condition),
+        # eval_set ignores the dataset and the scorers when it matches a task to an old log.
+        version=digest(setup.signature, [t.context.prompt(setup.template) for t in job.trials]),
+        metadata={RECORD: record},
+        viewer=_viewer(),
+        **solving,
+    )
+
+
+@task
+def of_a_folder(folder: str = "", built: object = None) -> Task:
+    """Registers a task that a command built, so that `inspect eval-retry` can say what to do.
+
+    A retry calls this with what the log kept of `built`, which is only its name.
+    """
+    if not isinstance(built, Task):
+        raise TaskInputError(
+            f"This log belongs to the whichfacts folder {folder}. Run the command that made it "
+            "again: it obtains the missing replies, and sends nothing else."
+        )
+    return built
+
+
+def _viewer() -> ViewerConfig:
+    columns = [
+        TaskSamplesColumn(id="sampleId"),
+        TaskSamplesColumn(id="epoch"),
+        TaskSamplesColumn(id="input"),
+        TaskSamplesColumn(id="target", visible=False),
+        TaskSamplesColumn(id="answer"),
+        TaskSamplesColumn.score("semantic_distance", "d_sem"),
+        *(TaskSamplesColumn.score("graph_use", metric) for metric in _HEADLINE),
+    ]
+    view = TaskSamplesView(
+        name="Graph use",
+        columns=columns,
+        score_color_scales={"d_sem": "good-low", **dict.fromkeys(_HEADLINE, "good-high")},
+        color_scales_enabled=True,
+    )
+    return ViewerConfig(task_samples_view=view)

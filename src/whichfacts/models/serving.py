@@ -1,0 +1,220 @@
+"""A registry entry as a running model: checked before anything loads, and always released."""
+
+import asyncio
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import rich
+from inspect_ai import Task, TaskSource, eval
+from inspect_ai.log import EvalLog
+from inspect_ai.model import GenerateConfig, Model, get_model
+from rich.text import Text
+
+from whichfacts.core.errors import InputError, tell
+from whichfacts.models import spending
+from whichfacts.models.inspect_internals import (
+    PrerequisiteError,
+    batch_log,
+    run_coroutine,
+    running_in_notebook,
+)
+from whichfacts.models.launching import Launch, secure, sglang_key, watched
+from whichfacts.models.registry import ModelSpec, blockers
+from whichfacts.models.requests import NO_TEMPERATURE, Decoding
+from whichfacts.models.secrets import mask_header_arguments, redact, send_privately, without_secrets
+
+CONNECTIONS = 64  # more than a small server's slots, so that none waits while we read a reply
+RETRIES = 6  # about three minutes of Inspect's back-off
+
+EVAL_OPTIONS: dict[str, Any] = {
+    "log_format": "eval",
+    "log_realtime": False,  # the journal already holds each reply as it arrives
+    "display": "log",  # "none" still lays out a table of every task each second
+    "score_display": False,
+    "log_level": "critical",
+}
+
+
+class Stopped(OSError):
+    """A model's tasks could not finish, or gave nothing to score. What they obtained is kept."""
+
+    def __init__(self, spec: ModelSpec, cause: str, folder: str, more: str = "") -> None:
+        super().__init__(
+            f"Model {spec.name!r} stopped: {redact(cause).rstrip('.')}. Every reply so far is kept "
+            f"in {folder}, and the same command resumes. {more}".strip()
+        )
+
+
+class Spent(Stopped):
+    """The limit of `--max-cost` was reached."""
+
+
+def check_model(spec: ModelSpec) -> None:
+    """Fail now for a model that could not run later. No weights are loaded."""
+    if missing := blockers(spec):
+        raise InputError(f"Model {spec.name!r} needs {missing[0]}.")
+    if spec.provider != "hf" and not spec.starts_sglang:
+        _open(spec)
+    spec.warn()
+    if not Decoding.of_spec(spec).takes_temperature:
+        tell(f"note: {spec.name} {NO_TEMPERATURE}")
+
+
+def run_tasks(
+    tasks: list[Task] | TaskSource, spec: ModelSpec, folder: str, **options: Any
+) -> list[EvalLog]:
+    """Run `tasks` on the model of `spec` with their logs in `folder`, then release the model.
+
+    Raises:
+        Stopped: The server is gone or refuses everything, the disk is full, or the money `Spent`.
+    """
+    if _is_in_foreign_loop():
+        again = partial(run_tasks, tasks, spec, folder, **options)
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(copy_context().run, again).result()
+    launch = Launch()
+    with serving(spec, launch) as model:
+        options |= {"max_samples": model.config.max_connections, **EVAL_OPTIONS}
+        logs = eval(tasks, model, log_dir=folder, **options)
+        died = spec.starts_server and not getattr(model.api, "server_is_running", True)
+    if cause := next((log.error.message for log in logs if log.error), ""):
+        if (allowance := spending.in_force.get()) and allowance.exhausted:
+            raise Spent(spec, allowance.notice, folder)
+        if died:
+            raise Stopped(spec, "the vLLM server that it started died", folder, launch.last_words)
+        raise Stopped(spec, cause, folder)
+    unstarted = isinstance(tasks, list) and len(logs) < len(tasks)
+    if unstarted or any(log.status == "cancelled" for log in logs):
+        raise KeyboardInterrupt
+    return logs
+
+
+def _is_in_foreign_loop() -> bool:
+    """Whether an event loop runs here that Inspect cannot share, as it does a notebook's."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return not running_in_notebook()
+
+
+@contextmanager
+def serving(spec: ModelSpec, launch: Launch | None = None) -> Iterator[Model]:
+    """The Inspect model of `spec`. A server that it starts is stopped on the way out."""
+    with ExitStack() as stack:
+        stack.enter_context(_terminate_as_interrupt())
+        model = _open(spec)
+        stack.callback(_close, model)
+        if spec.starts_server:
+            stack.enter_context((launch or Launch()).running(model))
+        if spec.provider == "hf":
+            from whichfacts.models.batching import tune  # imports torch
+
+            tune(vars(model.api)["model"])
+        stack.enter_context(_inspect_silenced())
+        yield model
+
+
+def _close(model: Model) -> None:
+    # Most providers have only the async form. A connection that outlived the eval's event loop can
+    # no longer be shut down in good order, and goes with its client.
+    with suppress(RuntimeError):
+        run_coroutine(model.api.aclose())
+    with suppress(RuntimeError):
+        model.api.close()  # forgets a server, even if its client could not be closed
+
+
+def _open(spec: ModelSpec) -> Model:
+    without_secrets([spec.base_url, spec.args, spec.config])
+    decoding = Decoding.of_spec(spec)
+    config: dict[str, Any] = {"max_retries": RETRIES, **spec.config}
+    if "seed" not in decoding.withdrawn:
+        config.setdefault("seed", 0)
+    if not spec.batched:
+        config = {"max_connections": CONNECTIONS, **config, "batch": None}
+    if spec.provider == "anthropic":  # a write costs extra, and no prompt is sent twice to read it
+        config.setdefault("cache_prompt", False)
+    headers = config.pop("extra_headers", None)
+    args = spec.model_args
+    if spec.provider == "vllm":
+        args["lazy_init"] = True  # until it is secure
+    if spec.starts_sglang:
+        args["api_key"] = sglang_key()
+    try:
+        with watched() if spec.starts_sglang else nullcontext():
+            model = get_model(
+                spec.model,
+                config=GenerateConfig(**config),
+                base_url=spec.base_url,
+                memoize=False,
+                **args,
+            )
+    except (PrerequisiteError, ValueError, OSError) as error:
+        message = Text.from_markup(str(error.message)).plain if hasattr(error, "message") else error
+        cause = redact(" ".join(str(message).removeprefix("ERROR:").split()))
+        raise InputError(
+            f"Model {spec.name!r} cannot be used: {cause} `whichfacts models` lists the names."
+        ) from None
+    secure(model, decoding.args)
+    mask_header_arguments(model)
+    send_privately(model, headers or {})
+    return model
+
+
+class _Warnings(logging.Handler):
+    """Passes on what a provider warns of, such as a parameter that it leaves out, once each."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING and record.getMessage() not in self._said:
+            self._said.add(record.getMessage())
+            tell(f"warning: {redact(record.getMessage())}")
+
+
+_WARNINGS = _Warnings()
+
+
+@contextmanager
+def _inspect_silenced() -> Iterator[None]:
+    """Inspect prints to Rich's shared console. We report progress and failures ourselves."""
+    console, logger = rich.get_console(), logging.getLogger("inspect_ai.model")
+    previous, console.quiet = console.quiet, True
+    logger.addHandler(_WARNINGS)
+    batch_log.set_batch_status_callback(lambda status: None)  # a line every 15 seconds, for hours
+    batch_log.set_batch_log_callback(lambda event: tell(redact(event)))
+    try:
+        yield
+    finally:
+        batch_log.set_batch_status_callback(None)
+        batch_log.set_batch_log_callback(None)
+        logger.removeHandler(_WARNINGS)
+        rich.get_console().quiet = previous
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """Treat SIGTERM, which a scheduler sends, as Ctrl-C, so that a started server is stopped."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        handler = signal.getsignal(signal.SIGINT)  # a script's background job has it ignored
+        (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

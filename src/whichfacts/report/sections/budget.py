@@ -1,0 +1,289 @@
+"""How small the context can be, and which answers pruning broke or fixed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isnan
+
+import numpy as np
+
+from whichfacts.analysis.certificate import Certification
+from whichfacts.analysis.diagnostics import names_an_answer
+from whichfacts.analysis.findings import Evidence
+from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.primary_metric import DISTANCE
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.prompts import plain
+from whichfacts.metrics.catalogue import recalled
+from whichfacts.report.blocks import CaseStudy, Column, Panel
+from whichfacts.report.draft import (
+    DIFFERENCE,
+    HOLM,
+    Cells,
+    Columns,
+    Draft,
+    P,
+    curves,
+    metric_column,
+)
+from whichfacts.report.verdict import loss_table, measure, promise, stated_budgets
+from whichfacts.report.wording import count, figure, label, listed, rounded_up, sized
+
+SWEEP = Condition.of("keep", "semantic", ANY)
+
+_BASES = {
+    "equal_k": "equal facts",
+    "equal_tokens": "equal tokens",
+    "interpolated": "equal tokens (interpolated)",
+    "half_k": "half the facts",
+}
+_TOPOLOGICAL = ("degree", "betweenness", "pagerank")
+_ACTIONS = {"keep": ("sufficiency", "Facts kept"), "remove": ("comprehensiveness", "Facts removed")}
+
+
+def budget(evidence: Evidence) -> Draft:
+    """Every context that was tried, and a study's verdict on each selector."""
+    intro = (
+        "A budget is the smallest context whose loss is shown to be within the limit. The bounds "
+        "allow for every candidate, and for stopping early. Other intervals on this page do not: "
+        "they only describe. A reply that cannot be read counts against the smaller context."
+    )
+    draft = Draft(evidence, "budget", "Context budget", intro)
+    tested = [own for own in evidence.certifications.values() if own.race.tests]
+    for number, certification in enumerate(tested, 1):
+        if certification.runs.usable(FULL):
+            draft.say(certification.runs, *_what_was_tried(certification))
+        draft.tables.append(loss_table(certification, f"candidates-{number}"))
+    columns: Columns = [
+        *("Model", "Selector", "Verdict", "Size", Column("Tokens saved", "percent", 0)),
+        *(Column("Loss", digits=1), Column("At most", digits=1), metric_column("recovery")),
+        *("n", "Why"),
+    ]
+    rows: Iterator[Cells] = (
+        [
+            b.model,
+            b.selector if b.unit == "facts" else f"{b.selector}, by tokens",
+            b.verdict,
+            *(b.k, b.token_saving, b.loss, b.loss_bound and rounded_up(b.loss_bound)),
+            *(b.recovery, b.n),
+            None if b.verdict == "sufficient" else b.reason,
+        ]
+        for certification in evidence.certifications.values()
+        for b in stated_budgets(certification)
+    )
+    caption = "Where no size is certified, the loss is that of the closest."
+    draft.table("budgets", "Budgets by selector", caption, columns, rows)
+    if not tested:
+        draft.needs("topk", SWEEP)
+    return draft
+
+
+def _what_was_tried(certification: Certification) -> Iterator[str]:
+    search = certification.search
+    yield f"A budget must {promise(search.limit)}, by {measure(certification.metric)}."
+    if certification.is_search:
+        tried = sum(bool(test.reach) for test in certification.race.tests.values())
+        yield (
+            f"{tried} of {count(len(search.candidates), 'candidate')} and "
+            f"{certification.reach(FULL):,} of {count(len(search.problems), 'problem')} were "
+            "tried, the likeliest candidate first."
+        )
+    if search.held_out:
+        yield f"{count(search.held_out, 'other problem')} served only to order the candidates."
+    if search.learned_from:
+        yield f"Left out: {count(search.learned_from, 'problem')} that a selector learned from."
+
+
+def sufficiency(evidence: Evidence) -> Draft:
+    """Keeping the top facts, and removing them."""
+    intro = (
+        "If the top facts carry the effect, keeping them brings the output to the full-graph one, "
+        "and removing them takes it away."
+    )
+    draft = Draft(evidence, "sufficiency", "Sufficiency and comprehensiveness", intro)
+    panels = (
+        replace(curves(evidence, r, "d_sem", x_label, r.sweep(action)), title=f"{r.model}: {name}")
+        for r in evidence.models
+        for action, (name, x_label) in _ACTIONS.items()
+    )
+    caption = (
+        "Within a replicate, as in the paper. Below the floor, a change is less than what "
+        "reordering the facts does."
+    )
+    draft.chart("sufficiency", "Distance to the full-graph output", caption, panels, "Figure 3")
+    caption = "TRR is against the facts shown, so it rises as they get fewer."
+    conditions = [condition for condition in evidence.conditions if condition.selection]
+    metrics = "d_sem", "recovery", "trr", "trr_ref", "ktc_ref"
+    draft.scores("sufficiency", "Top facts kept and removed", caption, conditions, metrics)
+    _by_distance(draft)
+    draft.needs("topk", SWEEP, Condition.of("remove", "semantic", ANY))
+    return draft
+
+
+def _by_distance(draft: Draft) -> None:
+    evidence = draft.evidence
+    studies = (own for own in evidence.certifications.values() if not own.is_search)
+    swept = [own.runs for own in studies if own.race.tests]
+    caption = "Of the wording, which certifies nothing. The intervals are for each point alone."
+    panels = (panel for runs in swept for panel in _recovery_panels(evidence, runs))
+    draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
+    for runs in swept:
+        if runs.usable(NONE, FULL) and isnan(runs.estimate("recovery", FULL).value):
+            draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
+
+
+def selectors(evidence: Evidence) -> Draft:
+    """The paper's tables of selectors, and paired comparisons of them."""
+    intro = (
+        "A selector that picks long facts wins at equal k by spending more, so each also meets "
+        "the paper's ranker (semantic) and chance (random) at equal tokens."
+    )
+    draft = Draft(evidence, "selectors", "Selectors", intro)
+    _by_selector(draft, "trr_ref", "Fixed-reference TRR by selector", "Table 13")
+    _by_selector(draft, "d_sem", "Distance to the full-graph output by selector", "Table 14")
+    rows: Iterator[Cells] = (
+        [
+            *(c.model, f"{c.a} - {c.b}", _BASES[c.basis], label(c.metric), c.size),
+            *(f"{c.tokens_a:.0f} vs {c.tokens_b:.0f}", c.delta.n, c.delta, c.p, c.p_holm),
+        ]
+        for c in evidence.selectors
+    )
+    caption = (
+        "The size is the first selector's. Where no token budget was run, the second is read "
+        "off a straight line between its sizes, which understates a curve that bends. Holm "
+        "corrects over the sizes of one comparison."
+    )
+    columns = "Model", "Selectors", "At", "Metric", "Size", "Tokens", "n", DIFFERENCE, P, HOLM
+    draft.table("selector-comparisons", "Selectors compared", caption, columns, rows)
+    for runs in evidence.sound_models:
+        draft.say(runs, *_selector_findings(evidence, runs))
+    rivals = ("semantic", "random", *_TOPOLOGICAL)
+    draft.needs("topk", *(Condition.of("keep", name, ANY) for name in rivals))
+    return draft
+
+
+def _recovery_panels(evidence: Evidence, runs: ModelRuns) -> Iterator[Panel]:
+    by_facts, by_tokens = runs.sweep("keep"), runs.sweep("keep", "tokens")
+    yield curves(evidence, runs, "recovery", "Facts kept", by_facts)
+    sweeps = by_facts | {f"{name}, by tokens": sweep for name, sweep in by_tokens.items()}
+    at_tokens = {
+        name: {round(runs.mean("context_tokens", c)): c for c in sweep.values()}
+        for name, sweep in sweeps.items()
+    }
+    yield replace(curves(evidence, runs, "recovery", "Context tokens", at_tokens), log_x=False)
+
+
+def _by_selector(draft: Draft, metric: str, title: str, paper: str) -> None:
+    models = draft.evidence.models
+    names = list(dict.fromkeys(name for runs in models for name in runs.sweep("keep")))
+    rows: Iterator[Cells] = (
+        [runs.model, k, *(runs.estimate(metric, Condition.of("keep", name, k)) for name in names)]
+        for runs in models
+        for k in sorted({k for sweep in runs.sweep("keep").values() for k in sweep})
+    )
+    id_ = f"selectors-{metric.replace('_', '-')}"
+    draft.table(id_, title, "With the top k facts kept.", ["Model", "k", *names], rows, paper)
+
+
+def _selector_findings(evidence: Evidence, runs: ModelRuns) -> list[str]:
+    """The differences that hold: in recovery where there is one, and else in coverage."""
+    own = [c for c in evidence.selectors if c.model == runs.model]
+    metric = "recovery" if any(c.metric == "recovery" for c in own) else "ktc_ref"
+    # The topological selectors are baselines, and their many rows are left to the table.
+    tested = [c for c in own if c.metric == metric and c.a not in _TOPOLOGICAL]
+    leads: dict[str, list[str]] = {}
+    for c in filter(evidence.holds, tested):
+        pair = f"{c.a} against {c.b}, at {_BASES[c.basis]}"
+        leads.setdefault(pair, []).append(f"{figure(c.delta, '+.2f')} at {c.size}")
+    name = label(metric)
+    if tested and not leads:
+        selectors = listed(dict.fromkeys(s for c in tested for s in (c.a, c.b)))
+        return [f"{name} does not clearly differ between {selectors}."]
+    return [
+        f"{pair}, they differ. On these problems: {name} {listed(found)}."
+        for pair, found in leads.items()
+    ]
+
+
+_LOSSES = {"correct": "Broken", "agrees": "Changed", DISTANCE: "Moved"}
+_GRADES = {1: "right", 0: "wrong"}
+
+
+def changes(evidence: Evidence) -> Iterator[Draft]:
+    """The section, if any context was pruned."""
+    intro = (
+        "Each problem whose answer changed. The evidence is the data's own; without any, it is the "
+        "facts that name a gold answer, or else those that the full graph's output repeats."
+    )
+    draft = Draft(evidence, "changes", "What pruning broke and fixed", intro)
+    for certification in evidence.certifications.values():
+        pruned = certification.decision.condition
+        comparable = evidence.trials.problems and certification.runs.usable(FULL)
+        if pruned and pruned.selection and comparable:
+            worse, better = _changed(certification, pruned)
+            draft.say(certification.runs, _tally(certification, pruned, len(worse), len(better)))
+            draft.cases += (_case(certification, pruned, row, fixed=False) for row in worse)
+            draft.cases += (_case(certification, pruned, row, fixed=True) for row in better)
+    if draft.cases:
+        yield draft
+
+
+def _changed(certification: Certification, pruned: Condition) -> tuple[list[int], list[int]]:
+    """The rows of the problems that got worse, and of those that got better."""
+    own, full = certification.scores(pruned), certification.scores(FULL)
+    if (metric := certification.metric.name) == DISTANCE:
+        halfway = (certification.score(FULL) + certification.score(NONE)) / 2
+        return np.flatnonzero(own > np.maximum(full, halfway)).tolist(), []
+    fixed = (own > full) & (metric == "correct")
+    return np.flatnonzero(own < full).tolist(), np.flatnonzero(fixed).tolist()
+
+
+def _tally(certification: Certification, pruned: Condition, worse: int, better: int) -> str:
+    problems = count(int(np.isfinite(certification.scores(pruned)).sum()), "problem")
+    what = {
+        "correct": f"broke {worse:,} and fixed {better:,}",
+        "agrees": f"changed the answer to {worse:,}",
+        DISTANCE: f"moved the output of {worse:,} over halfway to that of no context",
+    }[certification.metric.name]
+    return f"Of {problems}, keeping {sized(pruned)} {what}."
+
+
+def _case(certification: Certification, pruned: Condition, row: int, *, fixed: bool) -> CaseStudy:
+    """The replicate that shows the change best."""
+    runs, metric, trials = (
+        certification.runs,
+        certification.metric.name,
+        certification.metric.trials,
+    )
+    problem = trials.problems[runs.problems[row]]
+    grades = {c: runs.by_replicate(metric, c)[row] for c in (FULL, pruned)}
+    lead = (grades[pruned] == 1).astype(int) - (grades[FULL] == 1)
+    ran = np.flatnonzero(np.isfinite(runs.by_replicate("status", pruned)[row]))
+    at = int(ran[lead[ran].argmax() if fixed else lead[ran].argmin()])
+    texts = {c: runs.by_replicate("output", c)[row, at] for c in grades}
+
+    def side(condition: Condition, name: str) -> tuple[str, str]:
+        if texts[condition] is None:
+            return f"{name}: no reply", ""
+        if runs.by_replicate("truncated", condition)[row, at]:
+            return f"{name}: cut off", texts[condition]
+        grade = _GRADES.get(grades[condition][at], "not judged")
+        return f"{name}: {grade}" if metric == "correct" else name, texts[condition]
+
+    shown = set(map(int, (runs.by_replicate("shown", pruned)[row, at] or "").split()))
+    evidence = _evidence(problem, texts[FULL] or "", trials.matcher)
+    return CaseStudy(
+        runs.model,
+        problem.id,
+        "Fixed" if fixed else _LOSSES[metric],
+        (side(FULL, "All of it"), side(pruned, sized(pruned))),
+        tuple(plain(fact) for fact in evidence if fact.slot not in shown),
+    )
+
+
+def _evidence(problem: Problem, output: str, matcher: str) -> list[Fact]:
+    return (
+        list(problem.gold)
+        or [fact for fact in problem.facts if names_an_answer(fact, problem)]
+        or [fact for fact in problem.facts if recalled(output, fact, matcher)]
+    )

@@ -1,0 +1,305 @@
+"""Each experiment's scores by condition and its paired tests, and the styles of graph."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from whichfacts.analysis.contrasts import best
+from whichfacts.analysis.findings import OWN, REQUESTED, Evidence, planned
+from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.variance import variance_ratio
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition, Experiment
+from whichfacts.metrics import GOLD, METRICS, REFERENCE, SHOWN
+from whichfacts.report.blocks import Column, Panel
+from whichfacts.report.draft import Cells, Draft, curve, curves
+from whichfacts.report.wording import figure, label, sentence
+
+_USUAL = ("recovery", *REFERENCE, *GOLD)
+_RANDOM, _SHUFFLED, _RENAMED = map(Condition.of, ("random", "shuffled", "renamed"))
+_ADDED = Condition.of("distractors", ANY)
+_FALSE = {level: Condition.of("contradiction", level, ANY) for level in ("high", "low", "random")}
+_HALVES = {
+    "with entities alone": Condition.of("entity_only"),
+    "with relations alone": Condition.of("relation_skeleton"),
+    "with the targeted facts": Condition.of("targeted"),
+}
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The words of a generic section. Called with the evidence, it gives the section.
+
+    Attributes:
+        tests: The title of each family's table.
+        first: The first rows of the table of scores. Those that its families pair follow.
+        needs: What `--experiment`, under the name `id`, would run if it is missing.
+        extra: Adds the charts and findings that are particular to it.
+        paper: The paper's names for the table of scores, and for those of tests.
+    """
+
+    id: str
+    title: str
+    intro: str
+    tests: Mapping[str, str]
+    table: str = "Scores by condition"
+    caption: str = "Means over problems."
+    metrics: Sequence[str] = _USUAL
+    first: Sequence[Condition] = (NONE, FULL)
+    needs: Sequence[Condition] = ()
+    extra: Callable[[Draft], None] = lambda draft: None
+    paper: tuple[str, str] = ("", "")
+    says_what_differs: bool = True
+
+    def __call__(self, evidence: Evidence) -> Draft:
+        draft = Draft(evidence, self.id, self.title, self.intro)
+        paired = (c for family in self.tests for pair in evidence.pairs(family) for c in pair)
+        rows = list(dict.fromkeys([*self.first, *evidence.matching(*paired)]))
+        metrics = list(dict.fromkeys([*self.metrics, *evidence.open_scores]))
+        # A family that pairs `full` with `none` has something to show for the baseline alone.
+        always = any((FULL, NONE) in evidence.pairs(family) for family in self.tests)
+        draft.scores(self.id, self.table, self.caption, rows, metrics, self.paper[0], always)
+        self.extra(draft)
+        for family, title in self.tests.items():
+            draft.tests(family, title, self.paper[1])
+            if self.says_what_differs:
+                draft.differences(family)
+        draft.needs(self.id, *self.needs)
+        return draft
+
+
+def generic(experiment: Experiment) -> Outline:
+    """The section of an experiment that has no words but its question."""
+    tests = {family.name: f"Contrasts: {family.name}" for family in experiment.families}
+    tested = [metric for family in experiment.families for metric in family.metrics]
+    title, conditions = sentence(experiment.name.replace("_", " "), ""), planned(experiment)
+    rows, metrics = (NONE, FULL, *conditions), (*_USUAL, *tested)
+    return Outline(
+        experiment.name,
+        title,
+        experiment.question,
+        tests,
+        metrics=metrics,
+        first=rows,
+        needs=conditions,
+    )
+
+
+def of_the_user(evidence: Evidence) -> Iterator[Draft]:
+    """The contrasts, conditions and scorers that the user brought, where there are any."""
+    if evidence.requested:
+        intro = "The pairs of conditions that were asked for, corrected together."
+        tests = {REQUESTED: "Requested contrasts"}
+        yield Outline("requested", "Your contrasts", intro, tests, first=())(evidence)
+    if evidence.own:
+        intro = "The conditions that belong to no experiment, each against the full graph."
+        draft = Outline("own", "Your conditions", intro, {OWN: "Against the full graph"})(evidence)
+        draft.needs("baseline", FULL)
+        yield draft
+    if scores := evidence.open_scores:
+        intro = "Scores beyond the paper's. Every table of contrasts tests them too."
+        draft = Draft(evidence, "scores", "Your scores", intro)
+        caption = " ".join(["Means over problems.", *(_meaning(s) for s in scores if s in METRICS)])
+        draft.scores(
+            "scores", "Means by condition", caption, evidence.conditions, scores, always=True
+        )
+        yield draft
+
+
+def _meaning(name: str) -> str:
+    metric = METRICS[name]
+    better = "higher" if metric.higher_is_better else "lower"
+    return f"{metric.label} is {metric.meaning}; {better} is better."
+
+
+def _false_facts(draft: Draft) -> None:
+    evidence = draft.evidence
+    sweeps = {level: _sweep(evidence, pattern) for level, pattern in _FALSE.items()}
+    panels = (
+        curves(evidence, runs, metric, "False facts", sweeps)
+        for runs in evidence.models
+        for metric in ("d_sem", "adopted")
+    )
+    draft.chart(
+        "contradiction", "Effect of false facts", "By their relevance.", panels, "Section 5.3"
+    )
+    for runs in evidence.sound_models:
+        if (share := runs.estimate("adopted", _FALSE["random"])).n:
+            draft.say(runs, f"It adopts {figure(share, '.0%')} of randomly placed false facts.")
+
+
+def _irrelevant_facts(draft: Draft) -> None:
+    sweep = {0: FULL, **_sweep(draft.evidence, _ADDED)}
+    models = [runs for runs in draft.evidence.models if runs.has(_ADDED)]
+    panels = []
+    for metric in ("recovery", "ktc_ref", "answer_match"):
+        lines = tuple(curve(runs, runs.model, metric, sweep) for runs in models)
+        panels.append(Panel(label(metric), "line", "Irrelevant facts added", label(metric), lines))
+    draft.chart(
+        "distractors", "Scores as irrelevant facts are added", "0 is the full graph.", panels
+    )
+
+
+def _sweep(evidence: Evidence, pattern: Condition) -> dict[int, Condition]:
+    return {n: c for c in evidence.matching(pattern) if isinstance(n := c.argument, int)}
+
+
+OF_THE_PAPER = (
+    Outline(
+        "contradiction",
+        "False facts",
+        "Some facts get another problem's object. Relevance is by the paper's ranker, and a false "
+        "fact is adopted when the output uses terms that only it supplied.",
+        {"contradiction": "High relevance against low and random"},
+        "Contradictions",
+        "TRR (ref) is against the true graph.",
+        ("d_sem", "recovery", "trr_ref", "adopted"),
+        first=[FULL],
+        needs=list(_FALSE.values()),
+        extra=_false_facts,
+        paper=("Section 5.3", ""),
+    ),
+    Outline(
+        "heldout",
+        "Outcome held out",
+        "Outcome facts give part of the answer away. What is left without them is not leakage.",
+        {"heldout": "Held out against the full graph"},
+        "Scores with a role held out",
+        "Mech./Int. is the coverage of the mechanism and intervention facts.",
+        ("rfs", "rfs_ref", "mech_int", "recovery"),
+        needs=[Condition.of("heldout", ANY)],
+        extra=lambda d: d.recoveries({f"under {c}": c for c, _ in d.evidence.pairs("heldout")}),
+        paper=("Table 2", ""),
+        says_what_differs=False,
+    ),
+    Outline(
+        "controls",
+        "Random and shuffled graphs",
+        "Another problem's facts test whether relevance matters, and shuffled labels whether "
+        "relations do. TRR, RFS and KTC score an output against the graph that it was shown; "
+        "(ref) scores it against its own full graph.",
+        {"controls": "Control contrasts"},
+        "Scores under the controls",
+        metrics=(*SHOWN, *REFERENCE, "novel_ref"),
+        needs=(_RANDOM, _SHUFFLED),
+        paper=("", "Tables 9 and 12"),
+    ),
+    Outline(
+        "necessity",
+        "Entities or relations",
+        "Which half of a fact does the work: the objects without their labels, or the labels "
+        "without their objects.",
+        {"necessity": "Necessity contrasts"},
+        "Necessity controls",
+        "Entity-only is scored on its objects.",
+        (*SHOWN, "trr_ref", "ktc_ref", "recovery"),
+        first=(NONE, *_HALVES.values()),
+        needs=list(_HALVES.values()),
+        extra=lambda draft: draft.recoveries(_HALVES),
+        paper=("Table 6", ""),
+        says_what_differs=False,
+    ),
+    Outline(
+        "renamed",
+        "Reading or remembering",
+        "With every entity renamed, the graph is the only source of the answer. A score that "
+        "falls was partly memory.",
+        {"renamed": "Contrasts with entities renamed"},
+        "Scores with entities renamed",
+        "Against the renamed graph and answer. With no graph, the renamed score is guesswork.",
+        ("trr_ref", "ktc_ref", *GOLD),
+        first=(NONE, FULL, _RENAMED + NONE),
+        needs=[_RENAMED],
+    ),
+    Outline(
+        "distractors",
+        "Irrelevant facts",
+        "A retriever returns more than the question needs. Here other problems' facts are mixed "
+        "into the full graph.",
+        {"distractors": "With irrelevant facts against without"},
+        "Scores with irrelevant facts",
+        "KTC (ref) is against the problem's own facts.",
+        ("recovery", "ktc_ref", *GOLD),
+        first=[FULL],
+        needs=[_ADDED],
+        extra=_irrelevant_facts,
+    ),
+)
+
+
+AXES = {
+    "density": [*map(Condition.of, ("sparse", "medium", "dense"))],
+    "ontology": [*map(Condition.of, ("t1", "t3"))],
+    "topology": [*map(Condition.of, ("2hop", "full_path"))],
+}
+_STYLES = [a + b + c for a, b, c in product(AXES["topology"], AXES["density"], AXES["ontology"])]
+
+_GUIDANCE = {
+    "2hop": "stay within two hops",
+    "full_path": "follow the path to the outcome",
+    "sparse": "keep the most relevant quarter",
+    "medium": "keep the most relevant half",
+    "dense": "write every fact as a sentence",
+    "t1": "use coarse labels",
+    "t3": "use rich labels",
+}
+
+
+def summary(evidence: Evidence) -> Draft:
+    """Each model's gains, variance ratio and best graph."""
+    intro = (
+        "The variance ratio is the distance between one problem's outputs under the main "
+        "conditions that were run, over the distance between problems."
+    )
+    draft = Draft(evidence, "summary", "Model summary", intro)
+    coverage = "ktc" if evidence.options.paper_zeros else "ktc_ref"
+    gains = {Condition.of("random"): "trr", Condition.of("shuffled"): "rfs", NONE: coverage}
+    signed = (Column(f"{label(metric)}, full - {c}", "signed") for c, metric in gains.items())
+
+    def row(runs: ModelRuns) -> Cells:
+        deltas = (runs.interval(runs.difference(metric, FULL, c)) for c, metric in gains.items())
+        winners = (best(runs, "trr", levels) for levels in AXES.values())
+        names = (f"{c}{'' if clear else ' (unclear)'}" if c else None for c, clear in winners)
+        return [runs.model, *deltas, variance_ratio(runs), *names]
+
+    draft.table(
+        "summary",
+        "Graph utility by model",
+        "Best is by TRR, which favours small graphs; unclear where it does not beat every "
+        "other level.",
+        ["Model", *signed, "Variance ratio", *(f"Best {axis}" for axis in AXES)],
+        (row(runs) for runs in evidence.models if runs.has(NONE, FULL)),
+        "Table 1",
+    )
+    draft.needs("baseline", NONE, FULL)
+    return draft
+
+
+def structure(evidence: Evidence) -> Draft:
+    """The three axes, one at a time and together."""
+    intro = "How many facts, how fine their labels, and how far from the problem they reach."
+    draft = Draft(evidence, "structure", "Density, ontology and topology", intro)
+    styles = evidence.matching(*_STYLES)
+    caption = "TRR, RFS and KTC have a smaller denominator on a smaller graph; (ref) does not."
+    conditions = [*(level for levels in AXES.values() for level in levels), *styles]
+    metrics = *SHOWN, *REFERENCE, "recovery"
+    draft.scores("structure", "Scores by structure", caption, conditions, metrics)
+    draft.tests("structure", "Structural contrasts", "Tables 11 and 12")
+    caption = "Guidance is given only where the best style beats every other."
+    columns = "Model", "By", "Best style", "Guidance", "Score"
+    rows = (row for runs in evidence.sound_models for row in _best_styles(runs, styles))
+    draft.table("best-style", "Best graph style", caption, columns, rows, "Table 4")
+    draft.differences("structure")
+    for axis, levels in AXES.items():
+        draft.needs(axis, *levels)
+    if not styles:
+        draft.needs("structure", _STYLES[0])
+    return draft
+
+
+def _best_styles(runs: ModelRuns, styles: list[Condition]) -> Iterator[Cells]:
+    for metric in ("trr", "trr_ref", "rfs_ref"):
+        style, clear = best(runs, metric, styles)
+        if style:
+            advice = sentence(", ".join(_GUIDANCE[step.kind] for step in style.steps))
+            guidance = advice if clear else "No style is clearly best."
+            yield [runs.model, label(metric), str(style), guidance, runs.estimate(metric, style)]

@@ -1,0 +1,353 @@
+"""A certificate in plain words, as tokens against loss, and as the line that acts on it."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isnan
+
+import numpy as np
+
+from whichfacts.analysis.certificate import (
+    MAX_PROBLEMS,
+    Certification,
+    ContextBudget,
+    Decision,
+    by_selector,
+    candidate_results,
+    context_budget,
+)
+from whichfacts.analysis.model_runs import MAX_FAILED, ReportOptions
+from whichfacts.analysis.primary_metric import DISTANCE, PrimaryMetric
+from whichfacts.analysis.sequential import LossTest
+from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.search_plan import CONTROL, LEAST_MAX_LOSS, Limit
+from whichfacts.core.stats import Estimate
+from whichfacts.report.blocks import Band, Cell, Chart, Column, Figure, Panel, Table
+from whichfacts.report.draft import series
+from whichfacts.report.wording import count, listed, points, rounded_up, sentence, sized
+
+CAUSES = {
+    "no_baseline": "the baseline, with the full graph and with none, was not run",
+    "overflow": f"the full context is too long for the model on over {MAX_FAILED:.0%} of the "
+    "problems, so there is no loss to measure. The scores of the smaller contexts can still be "
+    "compared. For a certificate, give the model a longer window, or give as the data the largest "
+    "context that fits",
+    "failed_baseline": f"more than {MAX_FAILED:.0%} of the baseline's replies failed. Remove the "
+    "cause, and run this again with --retry-failed",
+    "cut_off": "too many replies were cut off at the token limit before they were finished. "
+    "Raise --max-tokens",
+    "unpaired": "without gold answers, the full context needs two replicates",
+    "open_ended": "the replies are open-ended, and distance measures their wording and not their "
+    "truth. A certificate needs gold answers and --judge MODEL",
+    "no_answers": "the model answers nothing, with or without the graph. Read some replies in the "
+    "report, and check the prompt with `whichfacts graph`",
+    "no_saving": "no size tested is much smaller than the whole graph",
+    "unread": "too many replies were cut off or could be judged neither way, and those count as "
+    "lost. Try a larger --max-tokens, --judge MODEL, or a --prompt that asks for a short answer",
+    "loss": "the full graph does worse than none",
+    "too_few": "a study of {problems} is too small for a verdict",
+    "noisy": "{problems} cannot tell the graph's effect from noise",
+}
+"""What completes "there is no verdict, because ..."."""
+
+_WORTH_OFFERING = 30  # points
+
+_HEADLINES = {"needs_full_graph": "No tested budget is enough", "graph_unused": "It needs no graph"}
+
+
+def headline(decision: Decision) -> str:
+    """The verdict in a few words."""
+    if decision.certified:
+        return sized(decision.certified).replace(" by ", ", chosen by ", 1)
+    if decision.cause == "no_answers":
+        return "It answers nothing, with or without the graph"
+    return _HEADLINES.get(decision.verdict, "Undecided")
+
+
+def lede(certification: Certification, decision: Decision) -> str:
+    """The size, the saving, the measured loss and the bound; or why there are none."""
+    condition = decision.condition
+    if certification.obstacle or decision.cause == "no_saving":
+        return sentence(f"nothing can be certified: {CAUSES[decision.cause]}")
+    if condition is None or not certification.tried[condition].n:
+        return "No candidate has been compared with the full context yet."
+    test, saving = certification.tried[condition], certification.saving(condition)
+    if condition == NONE:
+        subject = "Leaving the context out"
+    elif decision.certified:
+        subject = f"Keeping {sized(condition)}"
+    else:
+        subject = f"The closest, {sized(condition)},"
+    measured = f"gained {points(-test.loss)}" if test.loss < 0 else f"lost {points(test.loss)}"
+    bound = f"at most {points(rounded_up(test.bound))}" if test.bound > 0 else "none"
+    return (
+        f"{subject} saves {saving:.0%} of the tokens and {measured} on "
+        f"{count(test.n, 'problem')}; with {1 - test.alpha:.0%} confidence it loses {bound}."
+    )
+
+
+def promise(limit: Limit) -> str:
+    """What a certificate says, as in "a budget must be shown to ..."."""
+    parts = []
+    if limit.max_loss is not None:
+        parts.append(f"lose at most {points(limit.max_loss)}")
+    if limit.margin is not None:
+        parts.append(f"keep over {limit.margin:.0%} of what the graph adds")
+    return listed(parts)
+
+
+def measure(metric: PrimaryMetric) -> str:
+    """What the losses of a model are in, as in "scores are by ..."."""
+    judge = metric.trials.judge.rpartition(" (")[0]
+    judged = f", as {judge} judges it" if judge else ""
+    return {
+        "correct": f"correctness against the gold answers{judged}",
+        "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
+        "distance": "distance to the full graph's output, which measures wording and not truth",
+    }[metric.name]
+
+
+def grounds(certification: Certification) -> Iterator[str]:
+    """What the verdict rests on, and what to try next."""
+    decision = certification.decision
+    if decision.certified:
+        yield f"It is shown to {promise(certification.search.limit)}, as was asked."
+        yield from _against_others(certification, decision.certified)
+    elif not certification.obstacle:
+        yield reason(certification, decision)
+        yield from _offer(certification, decision.condition)
+    if decision.condition and decision.condition.selection:
+        pruned = certification.answers_pruned(decision.condition)
+        yield from by_the_labels(decision.condition, *pruned)
+    yield f"Scores are by {measure(certification.metric)}."
+
+
+def by_the_labels(condition: Condition, pruned: int, labelled: int) -> Iterator[str]:
+    """How often a candidate prunes the answer away, if any label can tell."""
+    if labelled:
+        yield (
+            f"By the labels, {sized(condition)} prunes the answer away for {pruned:,} of "
+            f"{count(labelled, 'question')} ({pruned / labelled:.0%})."
+        )
+
+
+def problems_needed(limit: Limit, share: float, given: int) -> str:
+    """What a certificate takes, for a candidate with this share of the error rate."""
+    flawless = LossTest.untried(limit, ReportOptions.alpha, share)
+    losses = np.array([1, -1, *[0] * 18], dtype=float)
+    noisy = replace(flawless, losses=losses, unrepeated=losses, gains=np.ones(len(losses)))
+    return (
+        f"To be shown to {promise(limit)}, a candidate needs {count(flawless.soonest, 'problem')} "
+        f"if it changes no answer, and about {round(noisy.to_certify, -1):,.0f} if it breaks one "
+        f"in twenty and fixes as many. There {'is' if given == 1 else 'are'} {given:,}."
+    )
+
+
+def reason(certification: Certification, decision: Decision) -> str:
+    """Why the verdict is what it is, and what would change it."""
+    asked = promise(certification.search.limit)
+    better = "a larger -k, or a selector from `whichfacts learn`"
+    if decision.certified:
+        return f"{sized(decision.certified)} is shown to {asked}."
+    if decision.cause == "no_gain":
+        return (
+            "The graph is shown to add next to nothing. Check with `whichfacts selectors` that it "
+            "holds the answers, and with `whichfacts graph` what the prompt says."
+        )
+    if decision.cause == "short":
+        return f"Every candidate fails to {asked}. Try {better}."
+    if decision.cause != "close":
+        return sentence(CAUSES[decision.cause])
+    if certification.is_search and certification.wanted():
+        if certification.runs.options.max_loss is not None:
+            return f"It is not shown to {asked}. Give `whichfacts budget` that --max-loss to go on."
+        return "The search stopped before its end. The same command goes on with it."
+    if not decision.condition or (decision.problems_needed or MAX_PROBLEMS) >= MAX_PROBLEMS:
+        return f"It is not shown to {asked}, and is too close to the limit to tell. Try {better}."
+    test = certification.tried[decision.condition]
+    needed = count(decision.problems_needed or 0, "problem")
+    if test.to_decide < test.to_certify:
+        return f"It is not shown to {asked}, and about {needed} would refute it. Try {better}."
+    return f"It is not yet shown to {asked}. At this rate, about {needed} would show it."
+
+
+def stated_budgets(certification: Certification) -> list[ContextBudget]:
+    """A study's verdict on each selector, with its reason."""
+    if certification.is_search:
+        return []
+    return [
+        context_budget(certification, selector, unit, decision, reason(certification, decision))
+        for (selector, unit), decision in by_selector(certification).items()
+    ]
+
+
+def python_line(certification: Certification) -> str:
+    """The call of `prune` that makes the certified choice, if there is one."""
+    chosen = certification.decision.certified
+    if not (chosen and chosen.selection):
+        return ""
+    _, selector, budget = chosen.selection
+    given = {"selector": selector, "tokens" if budget.in_tokens else "k": budget.size}
+    given |= certification.metric.trials.pruning
+    needs_entities = given.pop("entities", False)
+    arguments = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
+    if needs_entities:
+        arguments.append("entities=entities")
+    return f"whichfacts.prune(question, items, {', '.join(arguments)})"
+
+
+def progress(certification: Certification) -> str:
+    """One line on what a search has decided and what is still open."""
+    tests = certification.race.tests
+    parts = [count(certification.reach(FULL), "problem")]
+    for state in ("certified", "open"):
+        if named := [sized(c) for c, test in tests.items() if test.state == state]:
+            parts.append(f"{state}: {listed(named, 3)}")
+    states = Counter(test.state for test in tests.values())
+    parts += [f"{states[s]} {s}" for s in ("behind", "refuted", "untried") if states[s]]
+    return "; ".join(parts)
+
+
+def _offer(certification: Certification, closest: Condition | None) -> Iterator[str]:
+    """A bound holds whatever the limit was, so the user may accept it after seeing it."""
+    if closest and closest.selection:
+        bound = max(rounded_up(certification.tried[closest].bound), LEAST_MAX_LOSS)
+        if bound <= _WORTH_OFFERING:
+            yield (
+                "To accept its bound with no new request, run `whichfacts report` on this folder "
+                f"with --max-loss {bound:g}."
+            )
+
+
+def _against_others(certification: Certification, chosen: Condition) -> Iterator[str]:
+    race, control = certification.race, certification.control
+    if certification.metric.name == "correct" and race.tests[chosen].loss < 0:
+        if certification.beats_full(chosen):
+            yield "Pruning raises this model's accuracy."
+        else:
+            yield "Pruning raised accuracy here, though by no more than chance could."
+    if not race.context_helps:
+        yield "The context was not shown to help at all."
+    if control and certification.reach(control) >= certification.reach(chosen):
+        name = "accuracy" if certification.metric.name == "correct" else "agreement"
+        yield f"With as many picked at random, {name} is {certification.score(control):.0%}."
+    by_chance = certification.decide(c for c in race.tests if CONTROL in c.selectors).certified
+    if by_chance and certification.tokens(by_chance) <= certification.tokens(chosen):
+        yield f"No selector was shown to beat chance, as {sized(by_chance)} suffices too."
+
+
+_NAMES = {"correct": "Accuracy", "agrees": "Agreement", DISTANCE: "Distance"}
+_OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full graph's output"}
+_BASELINE = {NONE: "no context", FULL: "all of it"}
+
+
+def figures(certification: Certification, pruned: Condition | None) -> Iterator[Figure]:
+    """The score with no context, all of it and `pruned`, and what that saves if it is certified."""
+    name, certified = _NAMES[certification.metric.name], certification.decision.certified
+    for condition in _scored(certification, pruned):
+        note = count(round(certification.tokens(condition)), "token")
+        if condition not in (NONE, FULL, certified):
+            note += ", not certified"
+        yield Figure(_score(certification, condition), f"{name} with {_named(condition)}", note)
+    if pruned and pruned == certified:
+        saving = f"{certification.saving(pruned):.0%}"
+        yield Figure(saving, "Context saved", _saved(certification, pruned))
+
+
+def in_words(certification: Certification, pruned: Condition | None) -> tuple[str, ...]:
+    """The same as `figures`, in one paragraph if there are any."""
+    scored, metric = _scored(certification, pruned), certification.metric.name
+    if not scored:
+        return ()
+    scores = listed(f"{_score(certification, c)} with {_named(c)}" for c in scored)
+    paragraph = f"{_NAMES[metric]}{_OF_WHAT.get(metric, '')} is {scores}."
+    if pruned and pruned == certification.decision.certified:
+        paragraph += f" That saves {_saved(certification, pruned)}."
+    return (paragraph,)
+
+
+def loss_table(certification: Certification, id_: str) -> Table:
+    """A row for each context that was tried, from the smallest up, and then the full one."""
+    metric = certification.metric.name
+    rows: list[tuple[Cell, ...]] = []
+    for own in sorted(candidate_results(certification), key=lambda own: own.tokens):
+        condition = Condition.parse(own.condition)
+        state = own.state if condition.selection and own.loss is not None else None
+        bound = None if own.loss_bound is None else rounded_up(own.loss_bound)
+        losses = own.loss, bound, own.answer_pruned
+        rows.append((_named(condition), own.tokens, own.n, own.score, *losses, state))
+    whole = certification.tokens(FULL), certification.problems_run(), certification.score(FULL)
+    rows.append((_named(FULL), *whole, None, None, None, None))
+    columns = (
+        Column("Context", "text"),
+        Column("Tokens", "count"),
+        Column("n", "count"),
+        Column(_NAMES[metric], "number" if metric == DISTANCE else "percent", 2),
+        Column("Loss", digits=1),
+        Column("At most", digits=1),
+        Column("Pruned", "percent"),
+        Column("State", "text"),
+    )
+    filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
+    notes = []
+    if not certification.obstacle:
+        notes.append(
+            "Losses are in points, against the full context on the same problems. The candidates' "
+            f"bounds hold together, with {1 - certification.search.alpha:.0%} confidence."
+        )
+    if any(columns[i].name == "Pruned" for i in filled):
+        notes.append("Pruned: how often, by the labels, the answer is pruned away.")
+    if any(row[-1] == "behind" for row in rows):
+        notes.append("Behind: shown to lose over half of the limit.")
+    return Table(
+        id_,
+        f"Tokens against loss: {certification.runs.model}",
+        " ".join(notes),
+        tuple(columns[i] for i in filled),
+        tuple(tuple(row[i] for i in filled) for row in rows),
+    )
+
+
+def loss_chart(certification: Certification, id_: str) -> Chart | None:
+    """The loss against tokens, with a line for each selector."""
+    lines: dict[str, list[tuple[float, Estimate]]] = defaultdict(list)
+    for condition, test in certification.tried.items():
+        if condition.selection and test.n:
+            loss = Estimate(test.loss, test.loss, test.bound, test.n)
+            lines[condition.selection.selector].append((certification.tokens(condition), loss))
+    if certification.obstacle or not lines:
+        return None
+    drawn = {name: series(name, sorted(own, key=lambda p: p[0])) for name, own in lines.items()}
+    caption = "Each bar runs from the measured loss up to its bound."
+    if (chosen := certification.decision.certified) and chosen.selection:
+        name = chosen.selection.selector
+        drawn[name] = replace(drawn[name], chosen=certification.tokens(chosen))
+        caption += " The ring marks the recommended context."
+    full = [(certification.tokens(FULL), Estimate(0.0, n=certification.problems_run()))]
+    limit = certification.search.limit.max_loss
+    bands = () if limit is None else (Band(f"the limit of {points(limit)}", Estimate(limit)),)
+    every = *drawn.values(), series(_named(FULL), full)
+    panel = Panel("", "line", "Tokens of context", "Loss in points", every, bands, log_x=True)
+    return Chart(id_, "Tokens against loss", caption, (panel,))
+
+
+def _scored(certification: Certification, pruned: Condition | None) -> list[Condition]:
+    contexts = dict.fromkeys(c for c in (NONE, FULL, pruned) if c)
+    return [c for c in contexts if not isnan(certification.score(c))]
+
+
+def _named(condition: Condition) -> str:
+    return _BASELINE.get(condition) or sized(condition)
+
+
+def _score(certification: Certification, condition: Condition) -> str:
+    spec = ".2f" if certification.metric.name == DISTANCE else ".0%"
+    return format(certification.score(condition), spec)
+
+
+def _saved(certification: Certification, condition: Condition) -> str:
+    saved = 1000 * certification.tokens(FULL) * certification.saving(condition)
+    price = certification.search.price
+    dollars = f", or ${saved * price / 1e6:,.2f}" if price else ""
+    return f"about {round(saved, -2):,.0f} tokens per thousand questions{dollars}"

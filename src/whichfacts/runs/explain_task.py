@@ -1,0 +1,75 @@
+"""`explain` as an Inspect task. Inspect imports this for every eval, so it imports little."""
+
+import logging
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Unpack
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+
+from whichfacts.attribution.procedure import DEFAULT_BUDGET
+from whichfacts.attribution.solver import search_facts, subgraph
+from whichfacts.attribution.target import checked_target
+from whichfacts.core.errors import unknown, whole_number
+from whichfacts.core.explanation import FORMAT, SIGNALS, SignalName
+from whichfacts.core.facts import Problem
+from whichfacts.core.hashing import digest
+from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.experiments.task import Setup, TaskOptions, explains_bad_input
+from whichfacts.metrics.meaning import MEANING_VERSION
+from whichfacts.models.journal import RECORD
+
+logger = logging.getLogger(__name__)
+
+
+@task
+@explains_bad_input
+def explain(
+    *,
+    budget: int = DEFAULT_BUDGET,
+    signal: SignalName | None = None,
+    target: str | None = None,
+    data: str = DEFAULT_DATA,
+    **options: Unpack[TaskOptions],
+) -> Task:
+    """A verdict for every fact, and the smallest graph found that keeps the answer."""
+    budget = whole_number("budget", budget)
+    if signal is not None and signal not in SIGNALS:
+        raise unknown("signal", signal, SIGNALS)
+    setup = Setup.load(data, options)
+    for note in setup.corpus.notes:
+        logger.warning(note)
+    problems, cache = setup.corpus.problems, options.get("cache", True)
+    return explain_task(setup, problems, budget, signal, cache, checked_target(target, problems))
+
+
+def explain_task(
+    setup: Setup,
+    problems: Sequence[Problem],
+    budget: int,
+    signal: SignalName | None,
+    cache: str | bool,
+    target: str | None = None,
+) -> Task:
+    """The task that explains `problems`. Without a `signal`, it is the best that the model has."""
+    samples = [
+        Sample(problem.question, id=problem.id, metadata={"problem": problem.to_json()})
+        for problem in problems
+    ]
+    record = {
+        "experiment": "explain",
+        "origin": dict(setup.corpus.origin),
+        "whichfacts_version": version("whichfacts"),
+    }
+    entailment = setup.encoder is not None
+    settings = (setup.signature, budget, signal, target)
+    return Task(
+        dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
+        solver=search_facts(
+            setup.template, setup.verbalizer, budget, signal, cache, target, entailment
+        ),
+        scorer=subgraph(),
+        version=digest(FORMAT, MEANING_VERSION, [p.id for p in problems], settings),
+        metadata={RECORD: record},
+    )

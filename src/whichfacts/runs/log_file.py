@@ -1,0 +1,240 @@
+"""One log as plain data."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from math import nan
+from typing import Any
+
+from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.scorer import Value, value_to_float
+
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.hashing import digest
+from whichfacts.core.prompts import SAMPLING_TEMPERATURE
+from whichfacts.core.trials import COLUMNS, DETAILS
+from whichfacts.experiments.extensions import signature_of_steps
+from whichfacts.experiments.samples import LOG_FORMAT, SampleInput, with_evidence
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.catalogue import CORRECT, SCORER, Case, Rubric, gradable
+from whichfacts.models.journal import RECORD
+from whichfacts.models.requests import Reply, server_of
+
+MODEL_NAME = "whichfacts_model"
+"""The key of a model's registry name in a log's metadata."""
+
+SEARCH = "search"
+"""The key of a budget search's plan in a log's record."""
+
+SOLVER_FILES = f"{RECORD}:solver_files"
+"""The key of `Run.solver_files` in a sample's store."""
+
+ANSWERS_PRUNED = "answers_pruned"
+"""The key there of `Trials.answers_pruned`, for the log's own condition."""
+
+_OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
+_GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
+
+
+@dataclass
+class TaskLog:
+    """What one of our logs holds: a condition, on one model.
+
+    Attributes:
+        record: The task's metadata, as `build_task` wrote it.
+        planned: The ids of the problems that it set out to run.
+        rows: A row of `core.trials.COLUMNS` per finished sample.
+        altered: By problem, the facts shown that its graph does not have.
+        embeddings: The packed vector of each output.
+        replies: The reply to every call, references included, by its key in the journal.
+        asked: The keys of the prompts that its trials and their references were given.
+        calls: The keys of the model's own replies among `replies`.
+        server: The model's, as `Decoding.server`. An earlier release knew only its `base_url`.
+        solver_files: The digest of each file that the user's solver read, by its path.
+        failed: Whether any request obtained no reply.
+        has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
+    """
+
+    path: str
+    record: Mapping[str, Any]
+    model: str
+    inspect_model: str
+    created: str
+    succeeded: bool
+    planned: frozenset[str]
+    replicates: int
+    signature: dict[str, Any]
+    decoding: Mapping[str, Any] = field(default_factory=dict)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    problems: dict[str, Problem] = field(default_factory=dict)
+    altered: dict[str, tuple[Fact, ...]] = field(default_factory=dict)
+    embeddings: dict[str, str] = field(default_factory=dict)
+    replies: dict[str, Reply] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
+    calls: set[str] = field(default_factory=set)
+    server: str = ""
+    solver_files: dict[str, str] = field(default_factory=dict)
+    temperature: float = SAMPLING_TEMPERATURE
+    failed: bool = False
+    has_agreement: bool = True
+
+    @property
+    def condition(self) -> str:
+        """The condition's name."""
+        return str(self.record["condition"])
+
+    @property
+    def seeded_by_id(self) -> bool:
+        """As `Corpus.seeded_by_id`."""
+        return bool(self.record.get("seeded_by_id", self.record["format"] == 1))
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned sample is there."""
+        return self.succeeded and len(self.rows) >= len(self.planned) * self.replicates
+
+
+class UnreadableLog(Exception):
+    """A file is not a whole Inspect log."""
+
+
+def read_task_log(path: str) -> TaskLog | None:
+    """The log at `path`, or None if it is not of one of our conditions."""
+    try:
+        log = read_eval_log(path)  # `exclude_fields` would parse it in Python, more slowly
+    except Exception as error:  # a damaged zip can fail in any of its layers
+        raise UnreadableLog(str(error).partition("\n")[0] or type(error).__name__) from error
+    record = (log.eval.metadata or {}).get(RECORD)
+    if not isinstance(record, dict) or "condition" not in record:
+        return None
+    if record["format"] not in (1, LOG_FORMAT):
+        raise InputError(f"{path} is of format {record['format']}. Upgrade whichfacts to read it.")
+    run = _without_samples(path, log, record)
+    for sample in log.samples or ():
+        if sample.scores:
+            _add_sample(run, sample)
+    return run
+
+
+def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> TaskLog:
+    steps = [(step.solver.rpartition("/")[2], step.params_passed or {}) for step in log.plan.steps]
+    own = [step for step in steps if step[0] != "show_facts"]
+    # A study's signature has its solver. Any other log's may have been replaced by `--solver`.
+    solver = {} if "family" in record else signature_of_steps(own)
+    ours = (args for name, args in own if name == "answer_with_facts")
+    base_url = log.eval.model_base_url
+    server = server_of(log.eval.model, base_url, {}) if base_url else ""
+    return TaskLog(
+        path=path,
+        record=record,
+        model=(log.eval.metadata or {}).get(MODEL_NAME) or log.eval.model,
+        inspect_model=log.eval.model,
+        created=log.eval.created,
+        succeeded=log.status == "success",
+        planned=frozenset(map(str, log.eval.dataset.sample_ids or ())),
+        replicates=log.eval.config.epochs or 1,
+        signature={**record["signature"], **solver},
+        server=record.get("server", server),
+        temperature=next(ours, {}).get("temperature", SAMPLING_TEMPERATURE),
+    )
+
+
+def _add_sample(run: TaskLog, sample: EvalSample) -> None:
+    trial, stored = SampleInput.from_metadata(sample.metadata), sample.store.get(RECORD, {})
+    run.problems[trial.problem.id] = with_evidence(trial.problem, sample.metadata)
+    run.solver_files |= sample.store.get(SOLVER_FILES, {})
+    reply = _reply(run, sample, stored)
+    reference = Reply(**stored.get("reference", {"text": ""}))
+    run.failed |= bool(reply.error or reference.error)
+    graded = gradable(trial.problem, judged=bool(run.signature.get("judge")))
+    run.has_agreement &= bool(graded) or "rival" in stored
+    if stored:
+        run.signature["prompt"] = stored["prompt"]
+        run.decoding = stored["decoding"] | stored.get("withheld", {})
+        run.temperature = stored.get("temperature", run.temperature)
+        run.asked |= {stored["key"], stored["reference_key"]}
+        run.calls.update(stored.get("replies", ()))
+        if run.record["format"] == 1:
+            run.replies |= {stored["reference_key"]: reference, stored["key"]: reply}
+        else:
+            run.replies |= {key: Reply.from_entry(kept) for key, kept in stored["replies"].items()}
+
+    # A solver can pass the facts by: it builds its own prompt, or the task had no setup.
+    shown = bool(stored) and stored.get("sent", True)
+    facts = trial.context.facts if shown else ()
+    if altered := tuple(fact for fact in facts if not trial.context.problem.has(fact)):
+        run.altered[trial.problem.id] = altered
+    prompt = next((message.text for message in sample.messages if message.role == "user"), "")
+    run.rows.append(
+        {
+            "model": run.model,
+            "problem": trial.problem.id,
+            "condition": run.condition,
+            "replicate": sample.epoch,
+            "status": reply.status,
+            "truncated": reply.truncated,
+            "n_facts": len(facts),
+            "context_tokens": sample.metadata["context_tokens"] * shown,
+            "context_chars": sample.metadata["context_chars"] * shown,
+            "prompt_hash": stored.get("prompt_hash") or digest(prompt),
+            "shown": " ".join(str(f.slot) for f in facts if trial.context.problem.has(f)),
+            "output": reply.text if reply.ok else "",
+            **_scores(run, sample, reply, trial),
+            "served_model": reply.served,
+            "error": reply.error,
+        }
+    )
+
+
+def _reply(run: TaskLog, sample: EvalSample, stored: Mapping[str, Any]) -> Reply:
+    output = sample.output
+    if sample.error and "reference" not in stored:  # the solver did not get to its end
+        return Reply("", error=sample.error.message)
+    if run.record["format"] == 1 and output.choices:  # the text as it was scored
+        return Reply(output.completion, output.stop_reason)
+    return Reply.of(output)
+
+
+def _scores(run: TaskLog, sample: EvalSample, reply: Reply, trial: SampleInput) -> dict[str, float]:
+    """After `inspect score`, our newest scores stand last, and their settings are in force."""
+    scores: dict[str, float] = {}
+    for scorer, score in (sample.scores or {}).items():
+        name, notes = scorer.rpartition("/")[2], score.metadata or {}
+        if name.startswith(_OUR_SCORERS) and "signature" in notes:
+            scores |= {key: _number(value) for key, value in score.as_dict().items()}
+            _take_notes(run, notes, reply)
+        elif name.startswith(SCORER) and "signature" in notes:
+            scores |= {f"{SCORER}_{key}": _number(value) for key, value in score.as_dict().items()}
+            _take_notes(run, notes, reply)
+        else:
+            scores |= _numbers(name, score.value)
+    if CORRECT not in scores and reply.ok:  # an earlier release's log
+        scores[CORRECT] = METRICS[CORRECT].function(
+            Case(reply.text, (), trial.context.problem, Rubric())
+        )
+    scores = dict.fromkeys(METRICS, nan) | scores
+    return scores if reply.ok else dict.fromkeys(scores, nan)
+
+
+def _take_notes(run: TaskLog, notes: Mapping[str, Any], reply: Reply) -> None:
+    """What one of our scorers kept beside its score: settings, a vector, the judge's replies."""
+    run.signature |= notes["signature"]
+    run.failed |= bool(notes.get("error"))
+    run.replies |= {key: Reply.from_entry(kept) for key, kept in notes.get("replies", {}).items()}
+    for packed in notes.get("embedding", ()):
+        run.embeddings[reply.text] = packed
+
+
+def _number(value: Any) -> float:
+    return nan if value is None else float(value)
+
+
+def _numbers(name: str, value: Value) -> Iterator[tuple[str, float]]:
+    """The columns of anyone else's score. A grade such as C or I is a number; other text is not."""
+    parts = value.items() if isinstance(value, Mapping) else [("", value)]
+    for key, part in parts:
+        column = f"{name}_{key}" if key else name
+        taken = column in (*COLUMNS, *DETAILS, *METRICS, "distance", "recovery", "failed")
+        if isinstance(part, int | float) or (isinstance(part, str) and _GRADE.fullmatch(part)):
+            yield f"{column}_score" if taken else column, value_to_float()(part)

@@ -1,0 +1,188 @@
+"""What a study will run, and the requests that this takes."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+from whichfacts.core.conditions import Condition
+from whichfacts.core.domain import Domain
+from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.facts import Problem
+from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Request
+from whichfacts.core.text import count_tokens
+from whichfacts.experiments import EXPERIMENTS
+from whichfacts.experiments.controls import MATCHED, RANDOM
+from whichfacts.experiments.scorers import rating_prompt
+from whichfacts.experiments.steps import checked
+from whichfacts.experiments.task import Job, Setup
+from whichfacts.experiments.topk import KS, MAIN_SELECTORS
+from whichfacts.metrics.catalogue import SCORER
+from whichfacts.models.registry import ModelSpec
+from whichfacts.models.requests import Decoding
+
+PRESETS = ("quick", "paper")
+QUICK: dict[str, Iterable[Condition]] = {
+    "controls": [RANDOM],
+    "topk": [Condition.of("keep", selector, k) for selector in MAIN_SELECTORS for k in KS],
+}
+
+
+def choose(
+    domain: Domain,
+    preset: str | None = None,
+    experiments: Sequence[str] = (),
+    conditions: Sequence[Condition] = (),
+) -> dict[Condition, str]:
+    """Each condition to run, once, with the experiment that it is logged under.
+
+    The baseline is always there, since everything is measured against it. The rest is the union
+    of what is named; with nothing named it is the `quick` preset.
+    """
+    for name in experiments:
+        if name not in EXPERIMENTS:
+            raise unknown("experiment", name, EXPERIMENTS)
+    if preset not in (None, *PRESETS):
+        raise unknown("preset", preset, PRESETS)
+    names = ["baseline", *(EXPERIMENTS if preset == "paper" else experiments)]
+    groups = [(name, EXPERIMENTS[name].conditions(domain)) for name in names]
+    if preset == "quick" or not (preset or experiments or conditions):
+        groups += QUICK.items()
+    chosen: dict[Condition, str] = {}
+    for experiment, members in [*groups, ("custom", map(checked, conditions))]:
+        for member in members:
+            chosen.setdefault(member, experiment)
+    if MATCHED in conditions:  # named, so it runs even in a folder whose controls lack it
+        chosen[MATCHED] = "custom"
+    return chosen
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The jobs of a study, the same for every model, and why other conditions were skipped."""
+
+    setup: Setup
+    jobs: tuple[Job, ...]
+    skipped: Mapping[str, str]
+
+    def for_model(self, decoding: Decoding) -> Self:
+        """This plan without the conditions that have no meaning for one model."""
+        if decoding.takes_temperature:
+            return self
+        sampled = [str(job.condition) for job in self.jobs if job.condition.is_sampled]
+        skipped = dict.fromkeys(sampled, f"{decoding.model} takes no temperature")
+        jobs = tuple(job for job in self.jobs if not job.condition.is_sampled)
+        return replace(self, jobs=jobs, skipped={**self.skipped, **skipped})
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one model has left to do.
+
+    Attributes:
+        requests: The distinct requests of `jobs` that have no stored reply.
+        trusted: Whether the folder holds usable replies of the model, with these settings.
+    """
+
+    spec: ModelSpec
+    decoding: Decoding
+    jobs: tuple[Job, ...]
+    requests: tuple[Request, ...]
+    trusted: bool = False
+
+    @property
+    def trials(self) -> int:
+        """The rows that `jobs` will add to the results."""
+        return sum(len(job.trials) * job.epochs for job in self.jobs)
+
+    @property
+    def input_tokens(self) -> int:
+        """An estimate, without the model's chat template."""
+        return sum(count_tokens(request.prompt) for request in self.requests)
+
+    @property
+    def output_tokens(self) -> int:
+        """An upper bound: every reply at the token limit."""
+        return len(self.requests) * int(self.decoding.config["max_tokens"])
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars for `input_tokens` and `output_tokens`, where the registry has a price."""
+        return self.spec.cost(self.input_tokens, self.output_tokens) if self.spec.price else None
+
+
+def judge_calls(work: Work, setup: Setup) -> tuple[int, int]:
+    """The most calls that `work` can put to the judge, and the most tokens of their texts."""
+    reply, rates = int(work.decoding.config["max_tokens"]), SCORER in setup.scorers
+    calls = tokens = 0
+    for job in work.jobs:
+        for problem in (trial.problem for trial in job.trials):
+            texts = []
+            if problem.answers or job.epochs > 1:
+                against = count_tokens(" ".join(problem.answers)) or reply
+                texts.append(count_tokens(problem.question) + against)
+            if rates:
+                texts.append(count_tokens(rating_prompt(problem, "")))
+            calls += job.epochs * len(texts)
+            tokens += job.epochs * sum(size + reply for size in texts)
+    return calls, tokens
+
+
+def make_plan(
+    setup: Setup, chosen: Mapping[Condition, str], problems: Sequence[Problem], replicates: int
+) -> Plan:
+    """Apply each chosen condition to each problem."""
+    jobs, skipped = [], {}
+    for condition, experiment in chosen.items():
+        if setup.corpus.seeded_by_id and (condition, experiment) == (MATCHED, "controls"):
+            continue  # an earlier release's folder resumes with the conditions that it had
+        trials, left_out = setup.trials(condition, problems)
+        if trials:
+            jobs.append(Job(experiment, condition, trials, left_out, replicates))
+        else:
+            skipped[str(condition)] = next(iter(left_out.values()))
+    if not jobs:
+        raise InputError("No problem has any facts. See what loads with `whichfacts graph`.")
+    return Plan(setup, tuple(jobs), skipped)
+
+
+def take_shard(problems: Sequence[Problem], shard: str) -> Sequence[Problem]:
+    """Every N-th problem from the I-th, for a `shard` written I/N."""
+    match = re.fullmatch(r"(\d+)/(\d+)", shard)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard must be I/N with I from 1 to N, such as 2/8; got {shard!r}.")
+    if not (taken := problems[int(match[1]) - 1 :: int(match[2])]):
+        raise InputError(f"Shard {shard} of {len(problems)} problems is empty. Use fewer shards.")
+    return taken
+
+
+def distinct_requests(
+    jobs: Iterable[Job], template: str, temperature: float = SAMPLING_TEMPERATURE
+) -> list[Request]:
+    """Every prompt that `jobs` put to the solver, their references included, once."""
+    requests: dict[Request, None] = {}
+    referenced: set[tuple[str, bool, int]] = set()
+    for job in jobs:
+        for trial, replicate in product(job.trials, range(1, job.epochs + 1)):
+            requests[trial.context.request(template, replicate, temperature)] = None
+            reference = (trial.problem.id, trial.context.sampled, replicate)
+            if reference not in referenced:
+                referenced.add(reference)
+                requests[trial.reference.request(template, replicate, temperature)] = None
+    return list(requests)
+
+
+def running_order(jobs: Iterable[Job], template: str, *, pads_batches: bool) -> list[Job]:
+    """`full` first, since every trial needs its reply; then neighbours that run well together.
+
+    Sorting by prompt has tasks that share opening facts run at the same time, which is what a
+    prefix cache needs. A model that pads its batches wants neighbours of equal length instead.
+    """
+
+    def key(job: Job) -> tuple[bool, int, str]:
+        prompts = [trial.context.prompt(template) for trial in job.trials[:8]]
+        length = sum(map(len, prompts)) // len(prompts) if pads_batches else 0
+        return str(job.condition) != "full", length, prompts[0]
+
+    return sorted(jobs, key=key)

@@ -1,0 +1,214 @@
+"""Every selector by name, and `prune`, which applies one with a budget."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+from whichfacts.core import cells, prompts
+from whichfacts.core.conditions import Budget
+from whichfacts.core.domain import Domain, Role
+from whichfacts.core.domain_files import domain_of, in_domain, load_domain
+from whichfacts.core.errors import InputError
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.files import user_path
+from whichfacts.core.hashing import digest, rng_for
+from whichfacts.core.items import check_size, parse_items, with_facts
+from whichfacts.core.plugins import Registry, load_plugins
+from whichfacts.core.prompts import context_tokens
+from whichfacts.selectors import baselines, paths
+from whichfacts.selectors.baselines import Candidates, Selector
+from whichfacts.selectors.learned import read_learned
+
+WITH_MODEL = ("paths", "dense", "rerank")
+
+
+def is_learned(name: str) -> bool:
+    """Whether `name` is that of a learned selector's file."""
+    return name.lower().endswith(".json")
+
+
+def seen_by(selector: str, problems: Sequence[Problem]) -> list[Problem]:
+    """The problems that a selector learned from. What it keeps of them proves nothing."""
+    if not is_learned(selector):
+        return []
+    return read_learned(selector).seen_among(problems)
+
+
+def model_in(name: str) -> str | None:
+    """The model that `name` asks for, if any. A folder's path is made absolute."""
+    kind, has_model, model = name.partition("=")
+    if not has_model:
+        return None
+    if kind not in WITH_MODEL or not model:
+        raise InputError(
+            f"{name!r} is not a selector. Those that take a model, as in dense=mpnet, are "
+            f"{', '.join(WITH_MODEL)}."
+        )
+    return str(folder) if (folder := user_path(model)).is_dir() else model
+
+
+def fingerprints(names: Iterable[str]) -> dict[str, str]:
+    """A digest of the content of each selector that lives on disk, where a name says too little."""
+    found = {}
+    for name in names:
+        if is_learned(name):
+            found[name] = digest(read_learned(name).to_json())
+        elif (model := model_in(name)) and Path(model).is_absolute():
+            found[name] = _of_folder(Path(model))
+    return found
+
+
+@cache  # as its model is loaded once
+def _of_folder(folder: Path) -> str:
+    sums = []
+    for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
+        with path.open("rb") as file:
+            sums.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(sums)
+
+
+SELECTORS = Registry[Selector](
+    "selector",
+    {
+        "paths": paths.paths,
+        "order": baselines.order,
+        "bm25": baselines.bm25,
+        "dense": baselines.dense,
+        "rerank": baselines.rerank,
+        "semantic": baselines.semantic,
+        "random": baselines.at_random,
+        "degree": baselines.degree,
+        "betweenness": baselines.betweenness,
+        "pagerank": baselines.pagerank,
+        "novelty": baselines.novelty,
+    },
+    yielding=("paths", "order", "bm25", "dense", "rerank"),
+)
+
+
+def register_selector(name: str) -> Callable[[Selector], Selector]:
+    """A decorator for a function from `Candidates` to indices into its facts, best first."""
+    return SELECTORS.plug(name)
+
+
+def selector_named(name: str) -> Selector:
+    """The selector that `name` stands for: a registered name, `NAME=MODEL`, or a `.json` file."""
+    if is_learned(name):
+        return read_learned(name)
+    selector: Callable[..., Iterable[int]] = SELECTORS[name.partition("=")[0]]
+    return partial(selector, model=model) if (model := model_in(name)) else selector
+
+
+def checked_selector(name: object) -> str:
+    """`name` as text, if it stands for a selector."""
+    selector_named(str(name))
+    return str(name)
+
+
+def select(
+    problem: Problem,
+    selector: str | Selector,
+    budget: Budget,
+    domain: Domain,
+    style: str = "plain",
+    seed: str | None = None,
+) -> list[int]:
+    """The indices of the facts that `selector` keeps within `budget`, in the graph's order.
+
+    A fact too long for what is left of a token budget is passed over for the next that fits.
+
+    Args:
+        seed: What the selector's chance depends on; by default the question.
+    """
+    return sorted(ranked(problem, selector, budget, domain, style, seed))
+
+
+def ranked(
+    problem: Problem,
+    selector: str | Selector,
+    budget: Budget,
+    domain: Domain,
+    style: str = "plain",
+    seed: str | None = None,
+) -> list[int]:
+    """What `select` keeps, best first."""
+    rank = selector_named(selector) if isinstance(selector, str) else selector
+    facts = problem.facts
+    costs = [context_tokens([fact], style) if budget.in_tokens else 1 for fact in facts]
+    boosts = [domain.roles.get(fact.role, Role()).boost for fact in facts]
+    rng = rng_for(problem.question if seed is None else seed, "select")
+    candidates = Candidates(
+        problem.question, facts, budget.size, costs, boosts, rng, problem.anchors
+    )
+    kept: dict[int, None] = {}
+    left = budget.size
+    for index in rank(candidates) if facts else ():
+        if index not in range(len(facts)):
+            raise InputError(
+                f"Selector {selector!r} gave {index!r}. It must give indices into the facts, "
+                f"here 0 to {len(facts) - 1}."
+            )
+        if index not in kept and costs[index] <= left:
+            kept[int(index)] = None
+            left -= costs[index]
+        if not left:
+            break
+    return list(kept)
+
+
+T = TypeVar("T")
+
+
+def prune(
+    question: str,
+    items: Iterable[T] | None = None,
+    *,
+    selector: str | Path = "paths",
+    k: int | None = None,
+    tokens: int | None = None,
+    domain: str | Path | None = None,
+    verbalizer: str = "plain",
+    entities: str | Iterable[str] | None = None,
+    triples: Iterable[T] | None = None,
+) -> list[T]:
+    """The items that `selector` keeps for `question`, as they were given and in their order.
+
+    It is the choice that the condition `keep:SELECTOR:K` makes in a study. No language model
+    is asked.
+
+    Args:
+        items: Triples, passages or both. A repeat counts once, and a blank not at all. A triple is
+            `(subject, relation, object)`, a mapping with those keys (and perhaps `description`
+            and `role`), or a `Fact`. A passage is a text, a mapping with `text` and perhaps
+            `title`, or an object with `text` or `page_content`. Texts such as `"a | b | c"` are
+            triples if all the texts are.
+        selector: A name such as `paths`, perhaps with its model (`rerank=MODEL`), or the `.json`
+            file that `whichfacts learn` wrote.
+        k: The budget in facts. Give either this or `tokens`.
+        tokens: The budget in estimated tokens of the facts' lines, as `verbalizer` writes them.
+        domain: The domain of the study, whose roles weigh on the `semantic` selector.
+        entities: The nodes that the question is about; by default, those that it names.
+        triples: Another name for `items`.
+
+    Raises:
+        InputError: An item is malformed, the budget is missing, or a name is unknown.
+    """
+    load_plugins()
+    budget = Budget.of(k, tokens)
+    prompts.VERBALIZERS.known(verbalizer)
+    listed = triples if items is None else items
+    if listed is None or isinstance(listed, str):
+        raise InputError("prune needs a list of triples or passages after the question.")
+    listed = list(listed)
+    given: dict[Fact, T] = {}
+    for index, fact in parse_items(listed).items():
+        given.setdefault(fact, listed[index])
+    check_size(given)
+    chosen = load_domain(domain) if domain else domain_of(given)
+    anchors = cells.items([entities] if isinstance(entities, str) else list(entities or ()))
+    asked = Problem("", cells.text(question), (), anchors=tuple(anchors))
+    problem = in_domain(with_facts(asked, tuple(given)), chosen)
+    originals = list(given.values())
+    return [originals[i] for i in select(problem, str(selector), budget, chosen, verbalizer)]

@@ -1,1 +1,0 @@
-"""A study: many conditions on many models, in one folder that can be resumed and extended."""
