@@ -16,7 +16,7 @@ from selection_peers import peers
 from selection_sets import TRAIN, described, misspelt, name_of, read, two_constraints, unlinked
 
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import load_domain
 from whichfacts.core.facts import Problem
 from whichfacts.selectors.baselines import Selector
 from whichfacts.selectors.recall import SelectorRecall, kept_by

@@ -19,8 +19,7 @@ from selection_sets import CANDIDATES, TRAIN, name_of, read
 
 import whichfacts
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain import Corpus
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import Corpus, load_domain
 from whichfacts.core.facts import Problem
 from whichfacts.core.graph import undirected
 from whichfacts.runs.learn import learn

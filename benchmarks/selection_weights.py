@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from selection_sets import TRAIN, described, name_of, read, two_constraints, unlinked
 
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import load_domain
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Problem
 from whichfacts.selectors.features import ROUTE_WEIGHTS, RouteFeatures

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import load_domain
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import render
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.domain import ROOT, Corpus, Domain, Relation, Role
+from whichfacts.core.domain import Corpus, Domain, Relation, Role
 from whichfacts.core.errors import NotApplicable
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import ROOT, Problem
 from whichfacts.core.hashing import digest, rng_for
 from whichfacts.core.prompts import context_tokens, line
 from whichfacts.core.trials import COLUMNS, DETAILS, KEY, Trials

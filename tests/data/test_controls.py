@@ -3,8 +3,7 @@
 import pytest
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.domain import Corpus
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import Corpus, load_domain
 from whichfacts.core.errors import NotApplicable
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.data.load import DataSpec, load_corpus

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from whichfacts.cli import main
-from whichfacts.core.domain_files import BUILT_IN, load_domain
+from whichfacts.core.domain import BUILT_IN, load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.data.load import DataSpec, load_corpus
 

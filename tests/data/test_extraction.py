@@ -8,8 +8,7 @@ import pytest
 from whichfacts.cli import main
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.graph import anchors, within_hops
-from whichfacts.core.linking import Echoes, mentions
+from whichfacts.core.graph import Echoes, anchors, mentions, within_hops
 from whichfacts.data.graphs.edges import GraphNotes
 from whichfacts.data.graphs.extraction import Extractor, KnowledgeGraph
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from whichfacts.core.domain import ROOT
 from whichfacts.core.errors import InputError
+from whichfacts.core.facts import ROOT
 from whichfacts.data.load import DEMO, DataSpec, load_corpus, read_outputs
 
 TRIPLES = [["aspirin", "inhibits", "COX-1"], ["COX-1", "makes", "thromboxane"]]

@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.domain import ROOT, Corpus
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import Corpus, load_domain
 from whichfacts.core.errors import InputError, NotApplicable
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.prompts import render
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.data.problems import facts_from_fields

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from whichfacts import Fact, InputError, prune
-from whichfacts.core.graph import undirected
-from whichfacts.core.linking import Echoes, mentions
+from whichfacts.core.graph import Echoes, mentions, undirected
 from whichfacts.core.prompts import context_tokens
 from whichfacts.selectors.baselines import Candidates, bm25_scores
 from whichfacts.selectors.routes import Network

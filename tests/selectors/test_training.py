@@ -12,7 +12,7 @@ import pytest
 from whichfacts import InputError, prune
 from whichfacts.cli import main
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain_files import load_domain
+from whichfacts.core.domain import load_domain
 from whichfacts.core.explanation import Explanation, Finding
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.selectors.learned import read_learned

@@ -12,9 +12,8 @@ import numpy as np
 
 from whichfacts.attribution.calls import Subset
 from whichfacts.core import graph
-from whichfacts.core.domain import ROOT
 from whichfacts.core.explanation import Effect, FactVerdict, Finding
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.prompts import plain
 from whichfacts.core.text import terms, vocabulary
 from whichfacts.metrics.meaning.tokens import keys, read

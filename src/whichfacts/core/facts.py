@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+ROOT = "the problem"
+"""The node from which the fields of a table row hang."""
+
 Pieces = tuple[str, ...]
 """A text, a place, a text, and so on. A place is `question`, `facts`, or a section's name."""
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from whichfacts.core.cells import structure, text
-from whichfacts.core.domain import Domain
-from whichfacts.core.domain_files import FORMAT, load_domain
+from whichfacts.core.domain import FORMAT, Domain, load_domain
 from whichfacts.core.errors import InputError
+from whichfacts.core.items import structure, text
 from whichfacts.data.load import DataSpec, holds_facts, is_graph, load_corpus, open_table
 from whichfacts.data.table import BadRows, InputTable
 

@@ -10,10 +10,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from whichfacts.core.cells import name_key, structure, text
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.core.items import listed_triples, parse_item, parse_items, parse_triple
+from whichfacts.core.items import (
+    listed_triples,
+    name_key,
+    parse_item,
+    parse_items,
+    parse_triple,
+    structure,
+    text,
+)
 from whichfacts.data.problems import Numbered
 from whichfacts.data.table import InputTable
 

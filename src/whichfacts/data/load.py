@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from whichfacts.core.cells import name_key, text
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain import Corpus, Domain
-from whichfacts.core.domain_files import BUILT_IN, domain_of, in_domain, load_domain
+from whichfacts.core.domain import BUILT_IN, Corpus, Domain, domain_of, in_domain, load_domain
 from whichfacts.core.errors import InputError, one_of, whole_number
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import suffix, user_path
-from whichfacts.core.items import TRIPLES
+from whichfacts.core.items import TRIPLES, name_key, text
 from whichfacts.data import hub
 from whichfacts.data import problems as shapes
 from whichfacts.data.formats import FORMATS, edge_lists, read_table

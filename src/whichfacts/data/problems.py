@@ -7,20 +7,24 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
-from whichfacts.core.cells import items, leaves, phrase, structure, text
-from whichfacts.core.domain import ROOT, Domain, Relation
+from whichfacts.core.domain import Domain, Relation
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.items import (
     DESCRIPTION,
     OBJECT,
     SUBJECT,
     TRIPLES,
+    as_list,
     is_passage_record,
+    leaves,
     parse_item,
     parse_triple,
     parse_triples,
+    phrase,
+    structure,
+    text,
     with_facts,
 )
 from whichfacts.core.text import is_short, terms
@@ -97,14 +101,14 @@ def answers_in(value: Any) -> tuple[str, ...]:
     """A bar separates short answers; in a sentence it is notation, as in "a Li|Cu cell"."""
     if _has_objects(value := structure(value)):
         return tuple(dict.fromkeys(_named(value)))
-    parts = items(value, "|")
-    return tuple(parts if all(map(is_short, parts)) else items(value))
+    parts = as_list(value, "|")
+    return tuple(parts if all(map(is_short, parts)) else as_list(value))
 
 
 def entities_in(value: Any) -> tuple[str, ...]:
     """The names in a list, in objects, or in a map from id to name."""
     if not _has_objects(value := structure(value)):
-        return tuple(items(value, "|"))
+        return tuple(as_list(value, "|"))
     names: list[Any] = []
     for entry in value if isinstance(value, list | tuple) else [value]:
         if not isinstance(entry, Mapping):
@@ -267,7 +271,7 @@ def _separators(declared: str, column: Sequence[Any]) -> tuple[str, ...]:
 def _entries(value: Any, marks: Sequence[str]) -> list[str]:
     if not marks:
         return [phrase(value)]
-    return items(value, next((mark for mark in marks if mark in text(value)), marks[0]))
+    return as_list(value, next((mark for mark in marks if mark in text(value)), marks[0]))
 
 
 def identified(table: InputTable, numbered: Iterable[Numbered]) -> tuple[list[Problem], list[str]]:

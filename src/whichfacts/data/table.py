@@ -7,8 +7,8 @@ from itertools import chain, islice
 from statistics import median_high
 from typing import Any, Self, TypeVar
 
-from whichfacts.core.cells import name_key
 from whichfacts.core.errors import InputError
+from whichfacts.core.items import name_key
 
 _NAMED = 10
 

@@ -19,9 +19,9 @@ from whichfacts.core.conditions import (
     Family,
     against_full,
 )
-from whichfacts.core.domain import ROOT, Corpus
+from whichfacts.core.domain import Corpus
 from whichfacts.core.errors import InputError, NotApplicable, one_of
-from whichfacts.core.facts import Fact
+from whichfacts.core.facts import ROOT, Fact
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.prompts import Context, context_tokens
 from whichfacts.data.load import DEFAULT_DATA

@@ -10,9 +10,9 @@ from typing import Literal, Unpack, get_args
 from inspect_ai import Task, task
 
 from whichfacts.core.conditions import ANY, Budget, Condition, Experiment, Family, against_full
-from whichfacts.core.domain import ROOT, Corpus
+from whichfacts.core.domain import Corpus
 from whichfacts.core.errors import NotApplicable, whole_number
-from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.prompts import Context
 from whichfacts.core.text import contains, words

@@ -10,9 +10,9 @@ import regex
 from inspect_ai import Task, task
 
 from whichfacts.core.conditions import FULL, NONE, Condition, Experiment, Family
-from whichfacts.core.domain import ROOT, Corpus
+from whichfacts.core.domain import Corpus
 from whichfacts.core.errors import NotApplicable
-from whichfacts.core.facts import PART, Fact, Problem
+from whichfacts.core.facts import PART, ROOT, Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.prompts import Context
 from whichfacts.core.text import STOP_WORDS, UNSPACED, normalise, words

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
-from whichfacts.core.cells import text
 from whichfacts.core.errors import InputError
+from whichfacts.core.items import text
 from whichfacts.core.text import words
 from whichfacts.data.formats import read_table
 from whichfacts.data.table import cell

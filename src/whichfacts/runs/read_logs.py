@@ -13,10 +13,9 @@ import pandas as pd
 
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, Condition
-from whichfacts.core.domain import ROOT
 from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import ROOT, Problem
 from whichfacts.core.files import is_remote
 from whichfacts.core.search_plan import Search
 from whichfacts.core.trials import (

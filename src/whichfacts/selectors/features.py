@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Fact
-from whichfacts.core.linking import Echoes, mentions
+from whichfacts.core.graph import Echoes, mentions
 from whichfacts.core.text import STOP_WORDS, stem, stems, words
 from whichfacts.selectors.baselines import spelled_out
 from whichfacts.selectors.routes import Hop, Network, Route, Scores

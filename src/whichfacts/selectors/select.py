@@ -6,15 +6,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from whichfacts.core import cells, prompts
+from whichfacts.core import prompts
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain import Domain, Role
-from whichfacts.core.domain_files import domain_of, in_domain, load_domain
+from whichfacts.core.domain import Domain, Role, domain_of, in_domain, load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.files import user_path
 from whichfacts.core.hashing import digest, rng_for
-from whichfacts.core.items import check_size, parse_items, with_facts
+from whichfacts.core.items import as_list, check_size, parse_items, text, with_facts
 from whichfacts.core.plugins import Registry, load_plugins
 from whichfacts.core.prompts import context_tokens
 from whichfacts.selectors import baselines, paths
@@ -207,8 +206,8 @@ def prune(
         given.setdefault(fact, listed[index])
     check_size(given)
     chosen = load_domain(domain) if domain else domain_of(given)
-    anchors = cells.items([entities] if isinstance(entities, str) else list(entities or ()))
-    asked = Problem("", cells.text(question), (), anchors=tuple(anchors))
+    anchors = as_list([entities] if isinstance(entities, str) else list(entities or ()))
+    asked = Problem("", text(question), (), anchors=tuple(anchors))
     problem = in_domain(with_facts(asked, tuple(given)), chosen)
     originals = list(given.values())
     return [originals[i] for i in select(problem, str(selector), budget, chosen, verbalizer)]

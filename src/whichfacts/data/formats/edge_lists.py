@@ -4,10 +4,17 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from whichfacts.core.cells import name_key, phrase
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-from whichfacts.core.items import DESCRIPTION, OBJECT, RELATION, SUBJECT, missing_part
+from whichfacts.core.items import (
+    DESCRIPTION,
+    OBJECT,
+    RELATION,
+    SUBJECT,
+    missing_part,
+    name_key,
+    phrase,
+)
 from whichfacts.data.graphs.edges import (
     NAME,
     OF_EXTRACTION,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from whichfacts.core.cells import phrase
 from whichfacts.core.errors import InputError
+from whichfacts.core.items import phrase
 from whichfacts.data.graphs.edges import NAME, Edge, GraphNotes, Link, Node, property_graph
 from whichfacts.data.table import InputTable
 

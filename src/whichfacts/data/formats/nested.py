@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from whichfacts.core.cells import name_key, structure, text
-from whichfacts.core.items import OBJECT, RELATION, SUBJECT, TEXT
+from whichfacts.core.items import OBJECT, RELATION, SUBJECT, TEXT, name_key, structure, text
 from whichfacts.data.formats.edge_lists import has_edges
 from whichfacts.data.graphs import edges as called
 from whichfacts.data.graphs.edges import (

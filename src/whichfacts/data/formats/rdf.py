@@ -11,9 +11,9 @@ from rdflib import OWL, RDF, RDFS, SKOS, BNode, Literal
 from rdflib.exceptions import ParserError
 from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
 
-from whichfacts.core.cells import MAX_DEPTH, phrase
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import Source, suffix
+from whichfacts.core.items import MAX_DEPTH, phrase
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, GraphNotes, distinct_names
 from whichfacts.data.table import BadRow
 

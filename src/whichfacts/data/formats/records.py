@@ -7,9 +7,9 @@ from dataclasses import replace
 from statistics import mode
 from typing import Any
 
-from whichfacts.core.cells import MAX_DEPTH, name_key, too_deep
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import Source, unfenced
+from whichfacts.core.items import MAX_DEPTH, name_key, too_deep
 from whichfacts.data.graphs.edges import NODES
 from whichfacts.data.table import BadRow, BadRows, InputTable, ReadOptions, Row
 

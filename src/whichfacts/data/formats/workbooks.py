@@ -12,9 +12,9 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from whichfacts.core.cells import Unreadable, phrase
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.files import MAX_MARKUP_BYTES, Source, check_size
+from whichfacts.core.items import Unreadable, phrase
 from whichfacts.data.table import HEAD_ROWS, InputTable, ReadOptions, Row, filled, find_header
 
 _MERGED = re.compile(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')

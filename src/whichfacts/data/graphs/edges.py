@@ -8,8 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from whichfacts.core.cells import items, name_key, phrase, structure, text
-from whichfacts.core.items import DESCRIPTION, RELATION, TEXT
+from whichfacts.core.items import (
+    DESCRIPTION,
+    RELATION,
+    TEXT,
+    as_list,
+    name_key,
+    phrase,
+    structure,
+    text,
+)
 from whichfacts.data.table import BadRow, BadRows
 
 
@@ -102,7 +110,7 @@ class GraphNotes:
     def sourced(self, edge: Edge, chunk_ids: Any) -> Edge:
         """`edge`, which came from the chunks that a cell lists."""
         if self.sources is not None and chunk_ids:
-            ids = (id_ for entry in items(chunk_ids, "<SEP>") for id_ in entry.split(","))
+            ids = (id_ for entry in as_list(chunk_ids, "<SEP>") for id_ in entry.split(","))
             self.sources.setdefault(edge, []).extend(map(clean, ids))
         return edge
 
@@ -192,7 +200,7 @@ def _parsed(id_: str, properties: Mapping[str, Any]) -> tuple[str, list[str], st
     name, description = clean(take(rest, NAME)), clean(take(rest, DESCRIPTION))
     if "entity_id" in rest and "entity_type" in rest:  # LightRAG's labels name its workspace
         rest.pop("labels", None)
-    labels = map(clean, items(take(rest, TYPE), ":"))
+    labels = map(clean, as_list(take(rest, TYPE), ":"))
     types = [label for label in labels if not _INTERNAL.fullmatch(label)]
     if not name and (id_.rpartition(":")[2].isdigit() or OPAQUE.fullmatch(id_)):
         name = clean(take(rest, NAME_AS_ID))
@@ -255,7 +263,7 @@ def chunk_text(properties: Mapping[str, Any]) -> str:
     """The text of a node that is a chunk of a document; empty for any other."""
     if (key := key_of(properties, TEXT)) is None or key_of(properties, ["name", "title"]):
         return ""
-    labels = items([properties.get(name) for name in ("labels", "label", "type")])
+    labels = as_list([properties.get(name) for name in ("labels", "label", "type")])
     kinds = {name_key(kind) for label in labels for kind in label.split(":")}
     return text(properties[key]) if kinds & CHUNKS else ""
 
@@ -278,7 +286,7 @@ def statements(
     for key, value in properties.items():
         if is_bookkeeping(key):
             continue
-        entries = [entry for entry in map(clean, items(structure(value))) if entry]
+        entries = [entry for entry in map(clean, as_list(structure(value))) if entry]
         facts = [entry for entry in entries if not OPAQUE.fullmatch(entry)]
         if name_key(key) in DOUBTFUL:
             numbers = measured and name_key(key) in ("weight", "size")

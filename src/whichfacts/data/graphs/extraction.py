@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.linking import Linker
+from whichfacts.core.graph import Linker
 from whichfacts.core.text import terms
 from whichfacts.data.graphs.edges import Edge, GraphNotes
 

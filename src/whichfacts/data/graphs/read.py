@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from whichfacts.core.cells import phrase, text
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.files import MAX_MARKUP_BYTES, Source, suffix
-from whichfacts.core.items import TEXT
+from whichfacts.core.items import TEXT, phrase, text
 from whichfacts.data.formats import Format, FormatKind, formats, read_table
 from whichfacts.data.formats.edge_lists import HEADERS, UNNAMED
 from whichfacts.data.graphs.edges import Edge, GraphNotes

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from whichfacts.core.cells import name_key, phrase, structure, text
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Pieces, Problem, Trace, facts_places
@@ -17,9 +16,13 @@ from whichfacts.core.items import (
     TRIPLES,
     check_size,
     listed_triples,
+    name_key,
     parse_item,
     parse_items,
     parse_triple,
+    phrase,
+    structure,
+    text,
     verbatim,
     with_facts,
 )

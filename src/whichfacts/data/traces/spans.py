@@ -14,10 +14,9 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
-from whichfacts.core.cells import phrase
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import ESCAPES, Fact, Pieces
-from whichfacts.core.items import DESCRIPTION, OBJECT, SUBJECT, TEXT, verbatim
+from whichfacts.core.items import DESCRIPTION, OBJECT, SUBJECT, TEXT, phrase, verbatim
 from whichfacts.data.graphs.edges import IS_A, NAME, RELATED, TYPE, key_of
 
 _LONGEST_GAP = 200  # more than this between two facts is the message's own text
