@@ -20,7 +20,7 @@ def sampling(
     """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says.
 
     Args:
-        condition: `none`, `full`, `random`, `top4`, `top8`, or any condition's name.
+        condition: Any condition's name, such as `none` or `keep:semantic:4`.
         temperature: The sampling temperature.
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.

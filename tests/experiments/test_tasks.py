@@ -71,7 +71,7 @@ def test_each_file_has_the_signature_of_the_package_and_documents_it(path, modul
         ("knockout", {"role": "mechanism"}, "knockout_role:mechanism"),
         ("contradiction", {"relevance": "low", "k": 2}, "contradiction:low:2"),
         ("heldout", {"k": 8}, "heldout:outcome+keep:semantic:8"),
-        ("sampling", {"condition": "top4"}, "keep:semantic:4+sampled"),
+        ("sampling", {"condition": "keep:semantic:4"}, "keep:semantic:4+sampled"),
     ],
 )
 def test_parameters_name_a_condition(task, parameters, condition):

@@ -28,7 +28,7 @@ def test_prune_returns_the_callers_own_objects_within_a_budget_of_tokens():
     items = ["Salt Roads " * 50, ("Oslo", "is in", "Norway"), document]
     (kept,) = whichfacts.prune(ASKED, items, selector="bm25", tokens=12)
     assert kept is document
-    assert whichfacts.prune(ASKED, triples=items, selector="order", k=2) == items[:2]
+    assert whichfacts.prune(ASKED, items, selector="order", k=2) == items[:2]
     with pytest.raises(whichfacts.InputError, match="no meaning for passages"):
         whichfacts.prune(ASKED, items, selector="degree", k=1)
 

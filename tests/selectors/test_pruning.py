@@ -30,9 +30,9 @@ def arrows(fact):
 """
 
 
-def test_a_selector_keeps_a_name_that_a_built_in_one_took_later():
-    whichfacts.register_selector("bm25")(lambda candidates: [2])
-    assert whichfacts.prune("What treats pain?", TRIPLES, selector="bm25", k=1) == TRIPLES[2:]
+def test_a_selector_cannot_take_a_built_in_name():
+    with pytest.raises(whichfacts.InputError, match="'bm25' is a built-in selector"):
+        whichfacts.register_selector("bm25")
 
 
 def test_prune_returns_the_callers_own_objects_in_order():

@@ -91,15 +91,12 @@ class Corpus:
         origin: `source` and, where they apply, `revision`, `split`, `graph`, `extract` and
             `authorship`.
         notes: What a user should be told about the loading, such as questions without facts.
-        seeded_by_id: Whether a selector's chance depends on a problem's id, as in a study whose
-            logs are of format 1, rather than on its question, which is all that `prune` has.
     """
 
     problems: tuple[Problem, ...]
     domain: Domain
     origin: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    seeded_by_id: bool = False
 
     @cached_property
     def content_hash(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import runpy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -18,15 +18,11 @@ F = TypeVar("F", bound=Callable[..., object])
 
 
 class Registry(dict[str, F]):
-    """Functions by name. Looking up a name that is not here is an `InputError`.
+    """Functions by name. Looking up a name that is not here is an `InputError`."""
 
-    Args:
-        yielding: Built-in names that a user's program may have taken before we did. Theirs win.
-    """
-
-    def __init__(self, what: str, built_in: Mapping[str, F], yielding: Iterable[str] = ()) -> None:
+    def __init__(self, what: str, built_in: Mapping[str, F]) -> None:
         super().__init__(built_in)
-        self.what, self._yielding = what, set(yielding)
+        self.what = what
         self.plugged: list[str] = []
 
     def __missing__(self, name: str) -> F:
@@ -44,7 +40,7 @@ class Registry(dict[str, F]):
                 f"A {self.what} needs a name of letters, digits, - and _, as in "
                 f'@register_{self.what}("mine"); got {name!r}.'
             )
-        if name in self and name not in {*self.plugged, *self._yielding}:
+        if name in self and name not in self.plugged:
             raise InputError(
                 f"{name!r} is a built-in {self.what}. Register yours under another name."
             )

@@ -1,6 +1,5 @@
 """The baseline and its controls: other facts, parts of facts, and repeated sampling."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -257,6 +256,5 @@ def sampling(
     """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says."""
     if not isinstance(temperature, int | float) or temperature <= 0:
         raise InputError(f"temperature must be a number above 0; got {temperature!r}.")
-    top = re.fullmatch(r"top-?(\d+)", str(condition))
-    base = Condition.of("keep", "semantic", top[1]) if top else Condition.parse(str(condition))
+    base = Condition.parse(str(condition))
     return condition_task(SAMPLING.name, base + SAMPLED, data, options, temperature)

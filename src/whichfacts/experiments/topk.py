@@ -47,8 +47,7 @@ def remove(context: Context, corpus: Corpus, selector: str, budget: Budget) -> C
 def selected(context: Context, corpus: Corpus, selector: str, budget: Budget) -> list[int]:
     """The indices of the shown facts that `selector` picks."""
     problem = replace(context.problem, facts=context.facts)
-    seed = problem.id if corpus.seeded_by_id else None
-    return select(problem, selector, budget, corpus.domain, context.style, seed)
+    return select(problem, selector, budget, corpus.domain, context.style)
 
 
 @task

@@ -85,11 +85,6 @@ class TaskLog:
         return str(self.record["condition"])
 
     @property
-    def seeded_by_id(self) -> bool:
-        """As `Corpus.seeded_by_id`."""
-        return bool(self.record.get("seeded_by_id", self.record["format"] == 1))
-
-    @property
     def complete(self) -> bool:
         """Whether every planned sample is there."""
         return self.succeeded and len(self.rows) >= len(self.planned) * self.replicates

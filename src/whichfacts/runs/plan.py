@@ -13,7 +13,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.text import count_tokens
 from whichfacts.experiments import EXPERIMENTS
-from whichfacts.experiments.controls import MATCHED, RANDOM
+from whichfacts.experiments.controls import RANDOM
 from whichfacts.experiments.scorers import rating_prompt
 from whichfacts.experiments.steps import checked
 from whichfacts.experiments.task import Job, Setup
@@ -53,8 +53,6 @@ def choose(
     for experiment, members in [*groups, ("custom", map(checked, conditions))]:
         for member in members:
             chosen.setdefault(member, experiment)
-    if MATCHED in conditions:  # named, so it runs even in a folder whose controls lack it
-        chosen[MATCHED] = "custom"
     return chosen
 
 
@@ -135,8 +133,6 @@ def make_plan(
     """Apply each chosen condition to each problem."""
     jobs, skipped = [], {}
     for condition, experiment in chosen.items():
-        if setup.corpus.seeded_by_id and (condition, experiment) == (MATCHED, "controls"):
-            continue  # an earlier release's folder resumes with the conditions that it had
         trials, left_out = setup.trials(condition, problems)
         if trials:
             jobs.append(Job(experiment, condition, trials, left_out, replicates))

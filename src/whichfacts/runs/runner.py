@@ -103,7 +103,6 @@ def task_maker(
         "family": spec.family,
         "size": spec.size,
         "scorers": setup.scorer_fingerprints,
-        "seeded_by_id": setup.corpus.seeded_by_id,
         "server": Decoding.of_spec(spec).server,
         "servers": Journal(folder.journal_path).servers,
         **notes,
@@ -309,14 +308,6 @@ def counted() -> Iterator[None]:
         tell(str(tally()))
     finally:
         counting.reset(token)
-
-
-def as_folder_began(setup: Setup, found: Survey, journal: Journal) -> Setup:
-    """`setup`, seeded as an earlier release did if that wrote the folder."""
-    if journal.began_as == 1 or any(run.seeded_by_id for run in found.runs):
-        corpus = dataclasses.replace(setup.corpus, seeded_by_id=True)
-        return dataclasses.replace(setup, corpus=corpus)
-    return setup
 
 
 def check_no_search(found: Survey, specs: Sequence[ModelSpec], folder: Folder) -> None:

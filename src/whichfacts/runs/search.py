@@ -102,7 +102,6 @@ def find_budget(
 
     with runner.entered(folder, specs, setup, max_cost, dry_run=dry_run, afresh=check) as folder:
         found, journal = folder.survey(), Journal(folder.journal_path)
-        setup = runner.as_folder_began(setup, found, journal)
         sizes = as_list(k), as_list(tokens)
         search, fresh = plan_search(setup, problems, as_list(selector), *sizes, chosen, options)
         pruned = cache(partial(_answers_pruned, setup, fresh))

@@ -97,7 +97,6 @@ def run_study(
     with runner.entered(folder, specs, setup, max_cost, dry_run=dry_run):
         found, journal = folder.survey(), Journal(folder.journal_path)
         runner.check_no_search(found, specs, folder)
-        setup = runner.as_folder_began(setup, found, journal)
         plan = make_plan(setup, chosen, problems, replicates)
         tell(*(f"skipping {condition}: {reason}" for condition, reason in plan.skipped.items()))
         _check_runnable(pairs, plan)

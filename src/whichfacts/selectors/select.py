@@ -83,7 +83,6 @@ SELECTORS = Registry[Selector](
         "pagerank": baselines.pagerank,
         "novelty": baselines.novelty,
     },
-    yielding=("paths", "order", "bm25", "dense", "rerank"),
 )
 
 
@@ -162,7 +161,7 @@ T = TypeVar("T")
 
 def prune(
     question: str,
-    items: Iterable[T] | None = None,
+    items: Iterable[T],
     *,
     selector: str | Path = "paths",
     k: int | None = None,
@@ -170,7 +169,6 @@ def prune(
     domain: str | Path | None = None,
     verbalizer: str = "plain",
     entities: str | Iterable[str] | None = None,
-    triples: Iterable[T] | None = None,
 ) -> list[T]:
     """The items that `selector` keeps for `question`, as they were given and in their order.
 
@@ -189,7 +187,6 @@ def prune(
         tokens: The budget in estimated tokens of the facts' lines, as `verbalizer` writes them.
         domain: The domain of the study, whose roles weigh on the `semantic` selector.
         entities: The nodes that the question is about; by default, those that it names.
-        triples: Another name for `items`.
 
     Raises:
         InputError: An item is malformed, the budget is missing, or a name is unknown.
@@ -197,10 +194,9 @@ def prune(
     load_plugins()
     budget = Budget.of(k, tokens)
     prompts.VERBALIZERS.known(verbalizer)
-    listed = triples if items is None else items
-    if listed is None or isinstance(listed, str):
+    if items is None or isinstance(items, str):
         raise InputError("prune needs a list of triples or passages after the question.")
-    listed = list(listed)
+    listed = list(items)
     given: dict[Fact, T] = {}
     for index, fact in parse_items(listed).items():
         given.setdefault(fact, listed[index])
