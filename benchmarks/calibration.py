@@ -8,9 +8,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from planted import planted_trials
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from planted_losses import answers, searched, trials_of
 from reversals import CASES
 from worded import worded_trials

@@ -9,12 +9,16 @@ right in place of its text, so that wording cannot mislead them.
 
 import argparse
 import asyncio
+import sys
 from collections import Counter
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import torch
 from captum.attr import ShapleyValueSampling
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from planted_facts import plant
 
 import whichfacts

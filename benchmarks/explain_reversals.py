@@ -8,8 +8,11 @@ One fact of six decides between the wordings of an answer and those of its rever
 import argparse
 import asyncio
 import random
+import sys
 from collections import Counter
+from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from reversals import CASES, reversal
 
 import whichfacts

@@ -3,7 +3,7 @@
 A reversal keeps nearly every word of its answer, so word overlap and encoders miss it.
 """
 
-# ruff: noqa: E501, RUF001  (a case reads best on one line, and in its own alphabet)
+# ruff: noqa: E501  (a case reads best on one line, and in its own alphabet)
 
 import random
 from dataclasses import dataclass
