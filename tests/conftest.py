@@ -1,5 +1,9 @@
+import gc
+from functools import cache
+
 import pandas as pd
 import pytest
+from inspect_ai._util import package
 from inspect_ai.model import get_model
 from servers import ModelServer
 
@@ -8,6 +12,16 @@ from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.experiments.steps import STEPS
 from whichfacts.selectors.select import SELECTORS
+
+# The libraries leave millions of objects, which the cycle collector would walk again and again.
+gc.set_threshold(20_000)
+
+# Unless this very checkout is installed, Inspect lists every installed file for each task.
+package.packages_distributions = cache(package.packages_distributions)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
