@@ -29,6 +29,30 @@ _memory = OrderedDict[tuple[str, str], NDArray[np.float32]]()
 _memory_lock = Lock()
 
 
+@cache
+def load_model(name: str, *, cross: bool = False) -> Any:
+    """The sentence encoder, or the cross-encoder, with this hub id or in this folder."""
+    from sentence_transformers import CrossEncoder, SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    kind = CrossEncoder if cross else SentenceTransformer
+    for local in (True, False):  # from disk first, so that it works offline and starts at once
+        try:
+            return kind(name, local_files_only=local)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+    if cross:
+        raise InputError(
+            f"Cannot load the cross-encoder {name!r}: {cause} Check its hub id or folder, and the "
+            "connection."
+        )
+    raise InputError(
+        f"Cannot load the encoder {name!r}: {cause} Name {', '.join(ENCODERS)}, a "
+        "Sentence-Transformers id or folder, or none."
+    )
+
+
 class Encoder:
     """`minilm`, `mpnet`, or any Sentence-Transformers id or folder. It loads on first use."""
 
@@ -41,7 +65,7 @@ class Encoder:
         A text longer than the encoder's window is split into equal parts that fit, and their
         vectors are averaged, so no part of it is ignored.
         """
-        model = _load(self.name)
+        model = load_model(self.name)
         if not texts:
             return np.empty((0, model.get_embedding_dimension()), dtype=np.float32)
         parts = [_equal_parts(text, model) for text in texts]
@@ -57,7 +81,7 @@ class Encoder:
             vectors = self.remembered([question, *windows])
             return list((vectors[1:] @ vectors[0]).tolist())
 
-        return _best_windows(texts, _load(self.name), cosines)
+        return _best_windows(texts, load_model(self.name), cosines)
 
     def remembered(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector per text, for ranking. A text that was met lately is not encoded again.
@@ -65,8 +89,9 @@ class Encoder:
         Unlike `encode` it pads no batch and cuts a long text short, which makes it quicker.
         """
         with _memory_lock:
-            if new := [text for text in dict.fromkeys(texts) if (self.name, text) not in _memory]:
-                model = _load(self.name)
+            new = [text for text in dict.fromkeys(texts) if (self.name, text) not in _memory]
+            if new:
+                model = load_model(self.name)
                 fresh = model.encode(new, normalize_embeddings=True, show_progress_bar=False)
                 _memory.update(zip(((self.name, text) for text in new), fresh, strict=True))
             for text in texts:
@@ -84,7 +109,7 @@ class Encoder:
 @lru_cache(maxsize=_REMEMBERED)
 def _word_vector(name: str, word: str) -> NDArray[np.float32]:
     table, centre = _pieces(name)
-    ids = _load(name).tokenizer(word, add_special_tokens=False)["input_ids"]
+    ids = load_model(name).tokenizer(word, add_special_tokens=False)["input_ids"]
     vector = (table[ids] - centre).sum(axis=0)
     return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype=np.float32)
 
@@ -92,7 +117,8 @@ def _word_vector(name: str, word: str) -> NDArray[np.float32]:
 @cache
 def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """A vector for each word piece, and their mean, which says nothing about any one of them."""
-    if (transformer := _load(name).transformers_model) is None:
+    transformer = load_model(name).transformers_model
+    if transformer is None:
         raise InputError(f"{name!r} is no transformer. Name one, such as {DEFAULT_ENCODER}.")
     table = transformer.get_input_embeddings().weight.detach().float().cpu().numpy()
     return table, table.mean(axis=0)
@@ -101,7 +127,7 @@ def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
 @lru_cache(maxsize=1024)  # a study ranks one problem at several budgets
 def relevance(question: str, texts: tuple[str, ...], model: str = DEFAULT_RERANKER) -> list[float]:
     """A cross-encoder's score for each text, or its best window, as an answer to `question`."""
-    reranker = _load(model, cross=True)
+    reranker = load_model(model, cross=True)
 
     def scores(windows: list[str]) -> list[float]:
         found = reranker.predict([(question, own) for own in windows], show_progress_bar=False)
@@ -182,24 +208,3 @@ def _equal_parts(text: str, model: Any) -> list[str]:
     n = max(1, ceil(len(starts) / room))
     cuts = [0, *(starts[len(starts) * i // n] for i in range(1, n)), len(text)]
     return [text[cuts[i] : cuts[i + 1]] for i in range(n)]
-
-
-@cache
-def _load(name: str, *, cross: bool = False) -> Any:
-    from sentence_transformers import CrossEncoder, SentenceTransformer
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    kind = CrossEncoder if cross else SentenceTransformer
-    try:
-        try:  # from disk first, so that scoring works offline and starts at once
-            return kind(name, local_files_only=True)
-        except (OSError, ValueError):
-            return kind(name)
-    except (OSError, ValueError) as error:
-        what = "cross-encoder" if cross else "encoder"
-        valid = f"{', '.join(ENCODERS)}, a Sentence-Transformers id or folder, or none"
-        raise InputError(
-            f"Cannot load the {what} {name!r}: {str(error).splitlines()[0]} Name "
-            f"{'its hub id or folder' if cross else valid}."
-        ) from None

@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 import regex
 
+from whichfacts.core.encoders import load_model
+from whichfacts.core.errors import InputError
+
 Entailment = Literal["entailment", "contradiction", "neutral"]
 
 MODEL = "cross-encoder/nli-deberta-v3-small"
@@ -77,14 +80,8 @@ def can_read(text: str) -> bool:
 
 @cache
 def _load() -> Any:
-    from sentence_transformers import CrossEncoder
-    from transformers.utils.logging import disable_progress_bar
-
-    disable_progress_bar()
-    for local in (True, False):  # from disk first, so that it works offline and starts at once
-        try:
-            return CrossEncoder(MODEL, local_files_only=local)
-        except (OSError, ValueError) as error:
-            reason = str(error).splitlines()[0]
-    logger.warning("Cannot load %s, so what words cannot tell is unsure: %s", MODEL, reason)
-    return None
+    try:
+        return load_model(MODEL, cross=True)
+    except InputError as error:
+        logger.warning("%s Without it, what words cannot tell is unsure.", error)
+        return None
