@@ -1,5 +1,7 @@
 """Domain files, and drafting them."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +26,17 @@ def test_a_file_saved_on_windows_is_the_same_domain(write):
     assert load_domain(path) == load_domain("battery")
 
 
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_built_in_domain_is_a_valid_file(name):
+    assert load_domain(BUILT_IN[name]) == load_domain(name)
+
+
+def test_a_built_in_domain_needs_no_pydantic():
+    code = "import sys, whichfacts; whichfacts.prune('a?', [('a', 'b', 'c')], k=1, selector='bm25')"
+    code += "; print({'pydantic', 'pandas', 'torch', 'inspect_ai'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_roles_and_numbers_may_be_typed_loosely(write):
     loose = BATTERY.replace('role = "outcome"', 'Role = "Outcome."').replace("= 1.3", '= "1.3"')
     assert load_domain(write("mine.toml", loose)) == load_domain("battery")
@@ -43,9 +56,15 @@ def test_what_a_file_leaves_out_comes_from_general(write):
         ('promt = "x"', "Did you mean 'prompt'"),
         ('prompt = "{facts}"', "lacks {question}"),
         ('outcome_role = "cure"', r"Add \[roles.cure\]"),
-        ('[roles.a]\nboost = "high"', "boost must be a number"),
+        ('[roles.a]\nboost = "high"', "roles.a.boost should be a valid number.*got 'high'"),
         ("[roles.a]\nboost = nan", "boost must be a number"),
-        ("[roles.a]\ncues = [1]", "cues must be a list of texts"),
+        ("[roles.a]\ncues = [1]", "roles.a.cues.1 should be a valid string; got 1"),
+        ("[roles.a]\nboost = -1", "boost must be a number, 0 or more"),
+        ("[columns]\nid = 3", "columns.id should be a valid list; got 3"),
+        ('columns = "id"', r"\[columns\] must be a table"),
+        ('roles = ["a"]', "roles should be a valid dict"),
+        ('relations = "a"', "relations should be a valid list"),
+        ('[[relations]]\nlabel = "a"\nkind = 2', "relations.1.kind should be a valid string"),
         ('[[relations]]\nrole = ""', "relation 1 has no label"),
         ('[[relations]]\nlabel = "a"\n[[relations]]\nlabel = "a"', "of an earlier one"),
         ('[[relations]]\nlabel = "a"\nkind = "x"\nsubject = "x"', "hangs from 'x'"),

@@ -1,12 +1,12 @@
 """What a field of knowledge looks like, its TOML file, and a set of problems loaded in it."""
 
+import re
 import tomllib
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
-from math import isfinite
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,12 @@ from whichfacts.core.files import Source, unfenced, user_path
 from whichfacts.core.hashing import digest
 from whichfacts.core.items import name_key, text
 from whichfacts.core.prompts import check_template
+
+FORMAT = 1
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}
+
+_COLUMNS = ("id", "question", "answer")
+_LISTS = ("placeholders", "coverage_roles", "cues", "columns", *_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -119,36 +125,6 @@ class Corpus:
         return sorted(((digest(p.id), p) for p in self.problems), key=lambda entry: entry[0])
 
 
-FORMAT = 1
-BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}
-
-# The keys of each part of the file, and the type of each.
-_TOP = {
-    "format": int,
-    "name": str,
-    "prompt": str,
-    "placeholders": tuple,
-    "outcome_role": str,
-    "coverage_roles": tuple,
-    "columns": dict,
-    "roles": dict,
-    "relations": list,
-}
-_COLUMNS = dict.fromkeys(("id", "question", "answer"), tuple)
-_ROLE = {"boost": float, "cues": tuple}
-_RELATION = {"columns": tuple} | dict.fromkeys(
-    ("label", "role", "coarse", "rich", "subject", "kind", "separator"), str
-)
-_WANTED = {
-    int: "a whole number",
-    float: "a number, 0 or more",
-    str: "text in quotes",
-    tuple: "a list of texts",
-    dict: "a [table]",
-    list: "a series of [[tables]]",
-}
-
-
 def load_domain(name_or_path: str | Path, encoding: str | None = None) -> Domain:
     """A built-in domain, or the one in a file. What a file leaves out comes from `general`."""
     if str(name_or_path) in BUILT_IN:
@@ -156,7 +132,18 @@ def load_domain(name_or_path: str | Path, encoding: str | None = None) -> Domain
     path = user_path(name_or_path)
     if not path.suffix and not path.exists():
         raise unknown("domain", name_or_path, [*BUILT_IN, "the path of a TOML file"])
-    return _read(Source(path, encoding), replace(_built_in("general"), name=path.stem))
+    content = unfenced(Source(path, encoding).text).replace("\xa0", " ")
+    if not content.strip():
+        raise InputError(f"{path} is empty. `whichfacts domain --data FILE` drafts a domain file.")
+    try:
+        stated = {"name": path.stem} | _stated_in(content)
+        domain = _with_defined_roles(_validated(stated))
+        _check(domain)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that place.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return domain
 
 
 def domain_of(facts: Iterable[Fact]) -> Domain:
@@ -170,114 +157,126 @@ def domain_of(facts: Iterable[Fact]) -> Domain:
 
 
 def in_domain(problem: Problem, domain: Domain) -> Problem:
-    """`problem` with the roles that `domain` gives to its relations."""
-    return replace(problem, facts=with_roles(problem.facts, domain)) if domain.roles else problem
-
-
-def with_roles(facts: tuple[Fact, ...], domain: Domain) -> tuple[Fact, ...]:
-    """`facts` with the role that `domain` gives their relation, where they have none."""
+    """`problem` with the role that `domain` gives each relation, where its facts have none."""
+    if not domain.roles:
+        return problem
     known = domain.by_label
-    return tuple(
+    facts = tuple(
         replace(fact, role=known[fact.relation].role)
         if fact.relation in known and not fact.role
         else fact
-        for fact in facts
+        for fact in problem.facts
     )
+    return replace(problem, facts=facts)
 
 
 @cache
 def _built_in(name: str) -> Domain:
-    return _read(Source(BUILT_IN[name], "utf-8"), Domain(name, ""))
+    """It is not validated, so that `prune` needs no pydantic."""
+    stated = _stated_in(BUILT_IN[name].read_text(encoding="utf-8"))
+    stated["roles"] = {role: Role(**entry) for role, entry in stated["roles"].items()}
+    stated["relations"] = tuple(Relation(**entry) for entry in stated["relations"])
+    return Domain(**stated)
 
 
-def _read(source: Source, defaults: Domain) -> Domain:
-    path, content = source.path, unfenced(source.text).replace("\xa0", " ")
-    if not content.strip():
-        raise InputError(f"{path} is empty. `whichfacts domain --data FILE` drafts a domain file.")
-    try:
-        return _checked(_domain(tomllib.loads(content), defaults))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that place.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def _domain(document: Mapping[str, Any], defaults: Domain) -> Domain:
+def _stated_in(toml: str) -> dict[str, Any]:
+    """The attributes of `Domain` that a file sets. A value of the wrong type stays as it is."""
+    document = tomllib.loads(toml)
     if document.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise InputError(
             f"format is {document['format']!r}, and this whichfacts reads format = {FORMAT}. "
             "Correct it, or upgrade whichfacts."
         )
-    top = _section(document, _TOP, "the top level")
-    top.pop("format", None)
-    columns = _section(top.pop("columns", {}), _COLUMNS, "[columns]")
-    roles = {
-        name: Role(**_section(entry, _ROLE, f"[roles.{name}]"))
-        for name, entry in top.pop("roles", {}).items()
-    }
-    defined = {name_key(name): name for name in roles} | {name: name for name in roles}
-
-    def role(name: str) -> str:
-        if name and not (name in defined or name_key(name) in defined):
-            raise InputError(f"the role {name!r} is used but not defined. Add [roles.{name}].")
-        return name and defined.get(name, defined[name_key(name)])
-
-    top["outcome_role"] = role(top.get("outcome_role", ""))
-    top["coverage_roles"] = tuple(map(role, top.get("coverage_roles", ())))
-    relations = []
-    for number, entry in enumerate(top.pop("relations", []), 1):
-        fields = _section(entry, _RELATION, f"relation {number}")
-        if not fields.get("label"):
-            raise InputError(f'relation {number} has no label. Add one, as in label = "treats".')
-        fields["role"] = role(fields.get("role", ""))
-        relations.append(Relation(**fields))
-    named = {f"{key}_columns": names for key, names in columns.items()}
-    return replace(defaults, **top, **named, roles=roles, relations=tuple(relations))
+    own = [key for key in _keys(Domain) if not key.endswith("_columns")]
+    stated = _table(document, ["format", "columns", *own], "the top level")
+    stated.pop("format", None)
+    columns = _table(stated.pop("columns", {}), _COLUMNS, "[columns]")
+    stated |= {f"{key}_columns": names for key, names in columns.items()}
+    roles, relations = stated.setdefault("roles", {}), stated.setdefault("relations", ())
+    if isinstance(roles, dict):
+        for name, entry in roles.items():
+            roles[name] = _table(entry, _keys(Role), f"[roles.{name}]")
+    if isinstance(relations, tuple):
+        stated["relations"] = [
+            {"label": ""} | _table(entry, _keys(Relation), f"relation {number}")
+            for number, entry in enumerate(relations, 1)
+        ]
+    return stated
 
 
-def _section(table: Any, types: Mapping[str, type], where: str) -> dict[str, Any]:
-    """The entries of one TOML table, under their proper keys and of their proper types."""
+def _keys(kind: type) -> list[str]:
+    return [own.name for own in fields(kind)]
+
+
+def _table(table: Any, keys: Sequence[str], where: str) -> dict[str, Any]:
+    """The entries of one TOML table, whose keys may be written in any case and spacing."""
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table of keys and values, not {table!r}.")
-    proper = {name_key(key): key for key in types}
-    section = {}
+    proper = {name_key(key): key for key in keys}
+    entries = {}
     for written, value in table.items():
-        if not (key := proper.get(name_key(written))):
-            raise InputError(f"in {where}: {unknown('key', written, types)}")
-        if key in section:
+        key = proper.get(name_key(written))
+        if not key:
+            raise InputError(f"in {where}: {unknown('key', written, keys)}")
+        if key in entries:
             raise InputError(f"{where} has the key {key!r} twice. Remove one.")
-        if (converted := _convert(value, types[key])) is None:
-            raise InputError(f"in {where}, {key} must be {_WANTED[types[key]]}, not {value!r}.")
-        section[key] = value if key == "separator" else converted  # it may be a line break
-    return section
+        # A separator may be a line break.
+        entries[key] = value if key == "separator" else _tidied(value, listed=key in _LISTS)
+    return entries
 
 
-def _convert(value: Any, wanted: type) -> Any:
-    if wanted is tuple:
-        entries = [value] if isinstance(value, str) else value
-        texts = isinstance(entries, list) and all(isinstance(entry, str) for entry in entries)
-        return tuple(text(entry) for entry in entries) if texts else None
-    if wanted in (int, float) and isinstance(value, str):
-        with suppress(ValueError):
-            value = wanted(value)
-    if wanted is float:
-        return (
-            float(value) if type(value) in (int, float) and isfinite(value) and value >= 0 else None
-        )
-    if not isinstance(value, wanted):
-        return None
-    return text(value) if isinstance(value, str) else value
+def _tidied(value: Any, *, listed: bool = False) -> Any:
+    """Texts without the space around them. Where a list belongs, a text is a list of one."""
+    if isinstance(value, str):
+        return (text(value),) if listed else text(value)
+    return tuple(map(_tidied, value)) if isinstance(value, list) else value
 
 
-def _checked(domain: Domain) -> Domain:
-    """`domain`, if its parts fit together."""
+def _validated(stated: dict[str, Any]) -> Domain:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(Domain).validate_python(asdict(_built_in("general")) | stated)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+    place = ".".join(str(part + 1) if isinstance(part, int) else part for part in error["loc"])
+    place = re.sub(r"^(\w+)_columns", r"columns.\1", place)
+    wanted = error["msg"].removeprefix("Input ").replace("tuple", "list")
+    raise InputError(f"{place} {wanted}; got {error['input']!r}. Correct it.")
+
+
+def _with_defined_roles(domain: Domain) -> Domain:
+    """`domain`, with each role that it uses spelled as it is defined."""
+    defined = {name_key(name): name for name in domain.roles}
+
+    def role(name: str) -> str:
+        if not name or name in domain.roles:
+            return name
+        if name_key(name) not in defined:
+            raise InputError(f"the role {name!r} is used but not defined. Add [roles.{name}].")
+        return defined[name_key(name)]
+
+    return replace(
+        domain,
+        outcome_role=role(domain.outcome_role),
+        coverage_roles=tuple(map(role, domain.coverage_roles)),
+        relations=tuple(replace(own, role=role(own.role)) for own in domain.relations),
+    )
+
+
+def _check(domain: Domain) -> None:
+    """Refuse a domain whose parts do not fit together."""
     check_template(domain.prompt)
-    for name in domain.roles:
+    for name, role in domain.roles.items():
         if set(name) & set(":+"):
             raise InputError(f"the role {name!r} cannot be named in a condition. Drop : and +.")
+        if not 0 <= role.boost < inf:
+            raise InputError(f"roles.{name}.boost must be a number, 0 or more, not {role.boost}.")
     labels, kinds = set(), [ROOT]
-    for relation in domain.relations:
+    for number, relation in enumerate(domain.relations, 1):
         where = f"relation {relation.label!r}"
+        if not relation.label:
+            raise InputError(f'relation {number} has no label. Add one, as in label = "treats".')
         if relation.label in labels or relation.kind in kinds:
             raise InputError(f"{where} has the label or kind of an earlier one. Change it.")
         if relation.subject and relation.subject not in kinds:
@@ -286,5 +285,5 @@ def _checked(domain: Domain) -> Domain:
                 f"above it. Choose from: {', '.join(kinds)}."
             )
         labels.add(relation.label)
-        kinds += [relation.kind] if relation.kind else []
-    return domain
+        if relation.kind:
+            kinds.append(relation.kind)
