@@ -6,6 +6,7 @@ import random
 import pytest
 
 from whichfacts.cli import main
+from whichfacts.core.domain import load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.graph import Echoes, anchors, mentions, within_hops
@@ -16,9 +17,10 @@ NAMES = ["New York", "York", "ada_of_kent", "The Who", "Ina", "C", "C++", "Zoë"
 NAMES += ["EBENEZER SCROOGE", "Москва", "A", "C#", "-4", "4", "12", "갈매기호", "고양이", "锂"]
 
 
-def extract(edges, question, hops=2, max_facts=32):
+def extract(edges, question, hops=2, max_facts=32, selector="paths"):
     graph = KnowledgeGraph([(*edge, "")[:4] for edge in edges], GraphNotes())
-    return Extractor(graph, hops, max_facts).extract(Problem("p", question, ()))
+    extractor = Extractor(graph, load_domain("general"), hops, max_facts, selector)
+    return extractor.extract(Problem("p", question, ()))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,7 @@ def test_a_list_of_questions_keeps_its_commas(load, write, name, header):
     assert [problem.question for problem in corpus.problems] == questions
 
 
-def test_a_selector_steers_the_walk_to_a_far_fact_among_thousands(write, capsys):
+def test_the_question_steers_the_walk_to_a_far_fact_among_thousands(write, capsys):
     relations = [f"link{letter}" for letter in "abcdefghijklmnopqrs"]
 
     def fan(node, wanted):
@@ -133,8 +135,17 @@ def test_a_selector_steers_the_walk_to_a_far_fact_among_thousands(write, capsys)
     def all_evidence(*flags):
         source = "--graph", graph, "--data", data, "--hops", "3", "--max-facts", "8"
         assert main(["selectors", *source, "--selector", "order", "-k", "8", "--json", *flags]) == 0
-        out, err = capsys.readouterr()
-        return json.loads(out)["all_evidence"], "--extract paths" in err
+        return json.loads(capsys.readouterr().out)["all_evidence"]
 
-    assert all_evidence() == (0, True)
-    assert all_evidence("--extract", "paths") == (1, False)
+    assert all_evidence() == 1
+    assert all_evidence("--extract", "order") == 0
+
+
+def test_a_neighbourhood_that_fits_needs_no_model(load, write, tmp_path):
+    graph, absent = write("kb.tsv", "ada\tknows\tbo\nbo\tknows\tcy\n"), tmp_path / "absent"
+    corpus = load("q.txt", "Who is ada?", graph=graph, extract=f"paths={absent}")
+    assert [fact.object for fact in corpus.problems[0].facts] == ["bo", "cy"]
+    with pytest.raises(InputError, match="Cannot load the encoder"):
+        load("q.txt", "Who is ada?", graph=graph, extract=f"paths={absent}", max_facts=1)
+    with pytest.raises(InputError, match="Did you mean 'paths'"):
+        load("q.txt", "Who is ada?", graph=graph, extract="path")

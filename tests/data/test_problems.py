@@ -180,5 +180,5 @@ def test_a_task_file_finds_paths_from_the_shells_folder(write, tmp_path, monkeyp
 
 def test_importing_the_loaders_is_light():
     heavy = "{'pandas', 'datasets', 'rdflib', 'openpyxl', 'pyarrow', 'torch', 'inspect_ai'}"
-    code = f"import sys, whichfacts.data; print({heavy} & sys.modules.keys())"
+    code = f"import sys, whichfacts.data.load; print({heavy} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

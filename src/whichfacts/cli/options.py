@@ -6,7 +6,13 @@ from dataclasses import fields
 
 from whichfacts.core.errors import tell
 from whichfacts.core.search_plan import DEFAULT_MAX_LOSS
-from whichfacts.data.load import DEFAULT_DATA, DEFAULT_HOPS, DEFAULT_MAX_FACTS, DataSpec
+from whichfacts.data.load import (
+    DEFAULT_DATA,
+    DEFAULT_EXTRACT,
+    DEFAULT_HOPS,
+    DEFAULT_MAX_FACTS,
+    DataSpec,
+)
 
 _FLAGS = {
     "data": ("SRC", f"a file, a hub dataset id, or demo (default: {DEFAULT_DATA})"),
@@ -14,7 +20,7 @@ _FLAGS = {
     "domain": ("FILE", "a domain file, battery or general (default: chosen from the data)"),
     "hops": ("N", f"how far a question's neighbourhood reaches (default: {DEFAULT_HOPS})"),
     "max_facts": ("N", f"the most facts in a neighbourhood (default: {DEFAULT_MAX_FACTS})"),
-    "extract": ("SELECTOR", "what chooses those facts, such as paths (default: a blind walk)"),
+    "extract": ("SELECTOR", f"what chooses those facts (default: {DEFAULT_EXTRACT})"),
     "chunks": ("N", "add up to N of the index's text chunks that those facts came from"),
     "split": ("NAME", "the split of a hub dataset, or the sheet of a workbook"),
     "revision": ("REV", "the branch, tag or commit of a hub dataset"),

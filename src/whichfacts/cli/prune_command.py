@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
     """Print each problem with the facts that the selector keeps, as JSON Lines."""
     selector, budget = checked_selector(args.selector), Budget.of(args.k, args.tokens)
     style = VERBALIZERS.known(args.verbalizer)
-    corpus = load_corpus(data_spec(args), select)
+    corpus = load_corpus(data_spec(args))
     print_notes(corpus.notes)
     before = after = 0
     for problem in corpus.problems:

@@ -1,12 +1,11 @@
 """From a `DataSpec` to a `Corpus`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from whichfacts.core.conditions import Budget
 from whichfacts.core.domain import BUILT_IN, Corpus, Domain, domain_of, in_domain, load_domain
 from whichfacts.core.errors import InputError, one_of, whole_number
 from whichfacts.core.facts import Problem
@@ -33,6 +32,8 @@ from whichfacts.data.traces.messages import Contexts
 DEFAULT_DATA = "matter2mech/battery-science-problems"
 DEFAULT_HOPS = 2
 DEFAULT_MAX_FACTS = 32
+DEFAULT_EXTRACT = "paths"
+DEMO = Path(__file__).with_name("demo.csv")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class DataSpec:
         domain: A domain file, or the name of a built-in one. Chosen from the data if not given.
         hops: How far a neighbourhood reaches from the question's entities.
         max_facts: How many facts a neighbourhood may have.
-        extract: The selector that chooses a neighbourhood's facts, in place of a blind walk.
+        extract: The selector that chooses a neighbourhood's facts, where there are more than that.
         split: The split of a hub dataset, or the sheet of a workbook.
         revision: The branch, tag or commit of a hub dataset.
         encoding: That of every text file among these. By default it is told from each file.
@@ -86,29 +87,18 @@ class DataSpec:
             ) from None
 
 
-DEMO = Path(__file__).with_name("demo.csv")
-
-Select = Callable[[Problem, str, Budget, Domain], list[int]]
-_ExtractorOf = Callable[[KnowledgeGraph], Extractor]
-
-
-def load_corpus(spec: DataSpec, select: Select | None = None) -> Corpus:
-    """The problems that `spec` names, in whichever of the three shapes the data has.
-
-    Args:
-        select: What applies a selector by its name. `spec.extract` needs it.
-    """
+def load_corpus(spec: DataSpec) -> Corpus:
+    """The problems that `spec` names, in whichever of the three shapes the data has."""
     domain = load_domain(spec.domain or "general", spec.encoding)
-    extractor = partial(_extractor, spec, domain, select)
     found = GraphNotes(sources={} if spec.chunks else None, bad=BadRows(spec.skip_bad_rows))
     if spec.graph and spec.data != DEFAULT_DATA:
-        corpus = _from_questions(spec, user_path(spec.graph), domain, extractor, found)
+        corpus = _from_questions(spec, user_path(spec.graph), domain, found)
     elif spec.graph or is_graph(spec.data):
         path = user_path(spec.graph or spec.data)
         graph = read_graph(path, spec.encoding, found)
-        corpus = _from_graph_alone(spec, extractor(graph), {"source": str(path)}, domain)
+        corpus = _from_graph_alone(spec, graph, {"source": str(path)}, domain)
     else:
-        corpus = _from_table(spec, *open_table(spec, domain, found.bad), domain, extractor, found)
+        corpus = _from_table(spec, *open_table(spec, domain, found.bad), domain, found)
     problems = tuple(in_domain(problem, corpus.domain) for problem in corpus.problems)
     return replace(corpus, problems=problems, notes=(*found.bad.notes, *corpus.notes))
 
@@ -182,7 +172,6 @@ def _from_table(
     table: InputTable,
     origin: dict[str, str],
     domain: Domain,
-    extractor: _ExtractorOf,
     found: GraphNotes,
 ) -> Corpus:
     contexts = Contexts(table, domain)
@@ -195,7 +184,7 @@ def _from_table(
         notes += shapes.check_fields(table, domain)
         numbered = shapes.from_fields(table, domain)
     elif _is_one_graph(table, domain):
-        return _from_graph_alone(spec, extractor(graph_of(table, found)), origin, domain)
+        return _from_graph_alone(spec, graph_of(table, found), origin, domain)
     elif edge_lists.has_edges(table) and (
         (table.find(TRIPLES) is None and table.find(["passages"]) is None)
         or edge_lists.relation_column(table) is not None
@@ -230,17 +219,15 @@ def _is_one_graph(table: InputTable, domain: Domain) -> bool:
     return layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
 
 
-def _from_questions(
-    spec: DataSpec, path: Path, domain: Domain, extractor: _ExtractorOf, found: GraphNotes
-) -> Corpus:
+def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNotes) -> Corpus:
     table, origin = open_table(spec, domain, found.bad)
     contexts = Contexts(table, domain, extracted=True)
     table, golds = read_gold(table, contexts.written)
     numbered = shapes.with_contexts(table, domain, contexts)
     questions, repeats = shapes.identified(table, with_gold(numbered, golds))
     graph = read_graph(path, spec.encoding, found)
-    extraction = extractor(graph)
-    problems = tuple(map(extraction.extract, questions))
+    extractor = _extractor(spec, graph, domain, DEFAULT_EXTRACT)
+    problems = tuple(map(extractor.extract, questions))
     notes = [*table.notes, *contexts.notes, *repeats, *graph.found.notes]
     missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
     if len(missed) == len(problems):
@@ -254,12 +241,6 @@ def _from_questions(
             f"{len(missed)} of {len(problems)} questions matched nothing in {path.name} and have "
             f"no facts: {shapes.some(missed)}. Name their nodes in a column called entities."
         )
-    if extraction.cut:
-        notes.append(
-            f"{extraction.cut} of {len(problems)} neighbourhoods were cut to "
-            f"{extraction.max_facts} facts by a blind walk, which may have lost their evidence. "
-            "With --extract paths, the question steers it."
-        )
     problems = tuple(
         replace(
             problem,
@@ -268,8 +249,8 @@ def _from_questions(
         )
         for question, problem in zip(questions, _chunked(spec, problems, found), strict=True)
     )
-    steered = {"extract": spec.extract} if spec.extract else {}
-    return Corpus(problems, domain, origin | {"graph": str(path)} | steered, tuple(notes))
+    origin |= {"graph": str(path), "extract": extractor.selector}
+    return Corpus(problems, domain, origin, tuple(notes))
 
 
 def _chunked(spec: DataSpec, problems: Sequence[Problem], found: GraphNotes) -> tuple[Problem, ...]:
@@ -280,9 +261,10 @@ def _chunked(spec: DataSpec, problems: Sequence[Problem], found: GraphNotes) -> 
 
 
 def _from_graph_alone(
-    spec: DataSpec, extractor: Extractor, origin: dict[str, str], domain: Domain
+    spec: DataSpec, graph: KnowledgeGraph, origin: dict[str, str], domain: Domain
 ) -> Corpus:
-    graph = extractor.graph
+    # A stand-in question says nothing to choose by, so the order of the walk decides.
+    extractor = _extractor(spec, graph, domain, "order")
     problems = _chunked(spec, extractor.samples(), graph.found)
     note = (
         f"{origin['source']} is a graph of {len(graph):,} facts without questions, so these "
@@ -292,19 +274,9 @@ def _from_graph_alone(
     return Corpus(problems, domain, origin | {"questions": "generated"}, (*graph.found.notes, note))
 
 
-def _extractor(
-    spec: DataSpec, domain: Domain, select: Select | None, graph: KnowledgeGraph
-) -> Extractor:
-    hops, budget = spec.hops or DEFAULT_HOPS, Budget(spec.max_facts or DEFAULT_MAX_FACTS)
-    if not (selector := spec.extract):
-        return Extractor(graph, hops, budget.size)
-    if select is None:
-        raise InputError("`extract` has no meaning for this command. Leave it out.")
-
-    def choose(problem: Problem) -> list[int]:
-        return select(in_domain(problem, domain), selector, budget, domain)
-
-    return Extractor(graph, hops, budget.size, choose)
+def _extractor(spec: DataSpec, graph: KnowledgeGraph, domain: Domain, selector: str) -> Extractor:
+    hops, max_facts = spec.hops or DEFAULT_HOPS, spec.max_facts or DEFAULT_MAX_FACTS
+    return Extractor(graph, domain, hops, max_facts, spec.extract or selector)
 
 
 def _label(question: Problem) -> str:

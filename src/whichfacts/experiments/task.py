@@ -35,7 +35,7 @@ from whichfacts.models.inspect_internals import PrerequisiteError
 from whichfacts.models.journal import RECORD
 from whichfacts.models.judge import judge_signature
 from whichfacts.models.registry import ModelSpec
-from whichfacts.selectors.select import fingerprints, seen_by, select
+from whichfacts.selectors.select import fingerprints, seen_by
 
 
 class TaskOptions(TypedDict, total=False):
@@ -46,7 +46,7 @@ class TaskOptions(TypedDict, total=False):
         domain: `battery`, `general` or a domain file; by default, whichever fits the data.
         hops: How far from a question's entities to extract.
         max_facts: The most facts to extract for a question.
-        extract: The selector that chooses them, such as `paths`; by default a blind walk.
+        extract: The selector that chooses them; by default `paths`.
         chunks: How many of the index's text chunks that those facts came from to add.
         skip_bad_rows: True to leave out the rows that cannot be read.
         split: The split of a hub dataset.
@@ -113,7 +113,7 @@ class Setup:
         encoder = given.get("encoder", DEFAULT_ENCODER) or "none"
         template = prompts.read_template(given["prompt"]) if given.get("prompt") else None
         source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
-        corpus = load_corpus(DataSpec(**source), select)
+        corpus = load_corpus(DataSpec(**source))
         named = {name: value for name, value in given.items() if value and name != "cache"}
         flags = (w for name, value in named.items() for w in (f"--{name.replace('_', '-')}", value))
         return cls(

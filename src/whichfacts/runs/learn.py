@@ -15,7 +15,7 @@ from whichfacts.core.stats import Estimate, mean_interval, sign_flip_p
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.selectors.learned import question_digest, read_learned
 from whichfacts.selectors.recall import Kept, SelectorRecall, kept_by
-from whichfacts.selectors.select import checked_selector, is_learned, model_in, select
+from whichfacts.selectors.select import checked_selector, is_learned, model_in
 from whichfacts.selectors.training import fit, passage_example, route_example
 
 FOLDS = 5
@@ -46,7 +46,7 @@ def load_problems(spec: DataSpec, limit: int | None = None) -> Corpus:
         checked_selector(spec.extract)
     if (explained := user_path(spec.data) / "explanations.jsonl").is_file():
         spec = replace(spec, data=str(explained))
-    corpus = load_corpus(spec, select)
+    corpus = load_corpus(spec)
     return replace(corpus, problems=corpus.problems[:limit])
 
 

@@ -1,30 +1,39 @@
 """A large graph in arrays, and the facts in it that lie near a question's entities.
 
-All facts within `hops` are taken if they fit. Otherwise the likeliest steps of a walk from the
-entities come first: a node shares its weight among its relations, and a relation among its edges.
-So a person's one spouse outranks the thousands who share her nationality, and a hub costs no more
-time than any other node.
-
-With a selector, the walk only gathers candidates. It sets out again from the facts that the
-selector prefers, so the last hop is sought where the first ones were promising.
+All facts within `hops` are taken if they fit. Otherwise a selector chooses among the likeliest
+steps of a walk from the entities: a node shares its weight among its relations, and a relation
+among its edges. So a person's one spouse outranks the thousands who share her nationality, and a
+hub costs no more time than any other node. The walk sets out again from the facts that the selector
+prefers, so the last hop is sought where the first ones were promising.
 """
 
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
-from itertools import combinations, count, islice, pairwise
+from itertools import combinations, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whichfacts.core.conditions import Budget
+from whichfacts.core.domain import Domain, in_domain
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.graph import Linker
 from whichfacts.core.text import terms
 from whichfacts.data.graphs.edges import Edge, GraphNotes
+from whichfacts.selectors.select import checked_selector, select
+
+_HOP_DECAY = 0.25
+_ASKED_BOOST = 4.0  # for a relation or description that shares a term with the question
+_MAX_DESCRIPTIONS = 2000  # read per node
+_HUB_EXAMPLES = 4  # of a relation that a node on the way has too often to list
+_MAX_JOINED = 6  # entities between which paths are sought
+_SAMPLE_QUESTIONS = 20
+_GATHERED = 400  # new candidates for the selector, each time that the walk sets out
 
 Ids = NDArray[np.int32]
 
@@ -138,39 +147,20 @@ def _paired(high: Ids, low: Ids) -> NDArray[np.int64]:
     return high.astype(np.int64) << 32 | low
 
 
-_HOP_DECAY = 0.25
-_ASKED_BOOST = 4.0  # for a relation or description that shares a term with the question
-_MAX_DESCRIPTIONS = 2000  # read per node
-_HUB_EXAMPLES = 4  # of a relation that a node on the way has too often to list
-_MAX_JOINED = 6  # entities between which paths are sought
-_SHARED = 2  # neighbours through which the blind walk joins two entities
-_SAMPLE_QUESTIONS = 20
-_GATHERED = 400  # new candidates for a selector, each time that the walk sets out
-
-
 class Extractor:
-    """Gives problems their facts from one graph.
-
-    Attributes:
-        choose: Gives the indices of the `max_facts` to keep of a problem's facts.
-        cut: How many neighbourhoods the blind walk has had to cut.
-    """
+    """Gives problems their facts from one graph, as `selector` chooses them."""
 
     def __init__(
-        self,
-        graph: KnowledgeGraph,
-        hops: int,
-        max_facts: int,
-        choose: Callable[[Problem], list[int]] | None = None,
+        self, graph: KnowledgeGraph, domain: Domain, hops: int, max_facts: int, selector: str
     ) -> None:
-        self.graph, self.hops, self.max_facts, self.choose = graph, hops, max_facts, choose
+        self.graph, self.domain, self.hops, self.max_facts = graph, domain, hops, max_facts
+        self.selector = checked_selector(selector)
         self.linker = Linker(
             graph.names,
             [(alias, name) for alias, name in graph.found.aliases if name in graph],
             lambda name: name in graph.found.values and graph.is_value(graph.node(name)),
             lambda name: graph.degrees.item(graph.node(name)),
         )
-        self.cut = 0
 
     def extract(self, problem: Problem) -> Problem:
         """`problem` with the facts around its stated entities, or those that its question names."""
@@ -190,28 +180,16 @@ class Extractor:
     def _around(self, problem: Problem, nodes: list[int]) -> Problem:
         """Nearest first and then alphabetically, so that a fact's place does not tell its rank."""
         problem = replace(problem, anchors=tuple(self.graph.names[node] for node in nodes))
-        if self.choose:
-            hop_of = self._steered(problem, nodes, self.choose)
-        else:
-            hop_of = self._blind(nodes, terms(problem.question))
+        hop_of = self._kept_edges(problem, nodes)
         return self._with_edges(problem, sorted(hop_of, key=lambda edge: (hop_of[edge], edge)))
 
     def _with_edges(self, problem: Problem, edges: Sequence[int]) -> Problem:
         return replace(problem, facts=tuple(map(self.graph.fact, edges, range(len(edges)))))
 
-    def _blind(self, anchors: Sequence[int], asked: frozenset[str]) -> dict[int, int]:
-        """The edges that the walk meets first, and the hop of each."""
-        hop_of = dict.fromkeys(islice(self._joining(anchors, _SHARED), self.max_facts // 2), 1)
-        walk = self._walk(dict.fromkeys(anchors, 0), asked)
-        self.cut += _gather(walk, hop_of, self.max_facts)
-        return hop_of
-
-    def _steered(
-        self, problem: Problem, anchors: Sequence[int], choose: Callable[[Problem], list[int]]
-    ) -> dict[int, int]:
+    def _kept_edges(self, problem: Problem, anchors: Sequence[int]) -> dict[int, int]:
         """The edges that the selector keeps of all that were gathered, and the hop of each."""
         graph, asked = self.graph, terms(problem.question)
-        hop_of = dict.fromkeys(self._joining(anchors, self.max_facts), 1)
+        hop_of = dict.fromkeys(self._joining(anchors), 1)
         starts = dict.fromkeys(anchors, 0)
         kept: list[int] = []
         for _ in range(self.hops):
@@ -219,8 +197,7 @@ class Extractor:
             _gather(self._walk(starts, asked), hop_of, before + max(_GATHERED, 2 * self.max_facts))
             if kept and len(hop_of) == before:
                 break
-            edges = list(hop_of)
-            kept = [edges[index] for index in choose(self._with_edges(problem, edges))]
+            kept = self._chosen(problem, list(hop_of))
             hops = dict.fromkeys(anchors, 0)
             for edge in sorted(hop_of, key=hop_of.__getitem__):
                 for node in graph.ends(edge):
@@ -229,7 +206,14 @@ class Extractor:
             starts = {node: hops[node] for node in ends if 0 < hops[node] < self.hops}
         return {edge: hop_of[edge] for edge in kept}
 
-    def _joining(self, anchors: Sequence[int], most: int) -> Iterator[int]:
+    def _chosen(self, problem: Problem, edges: list[int]) -> list[int]:
+        if len(edges) <= self.max_facts:
+            return edges  # which spares loading the selector's model
+        candidates = in_domain(self._with_edges(problem, edges), self.domain)
+        indices = select(candidates, self.selector, Budget(self.max_facts), self.domain)
+        return [edges[index] for index in indices]
+
+    def _joining(self, anchors: Sequence[int]) -> Iterator[int]:
         """The edges between two of the entities, then those through a neighbour that they share."""
         graph = self.graph
         rarest = sorted(anchors, key=graph.degrees.__getitem__)[:_MAX_JOINED]
@@ -240,7 +224,8 @@ class Extractor:
             spans = span, graph.span(other)
             own, others = (graph.neighbours[each] for each in spans)
             shared = np.unique(others[np.isin(others, own)])
-            for middle in shared[np.argsort(graph.degrees[shared], kind="stable")[:most]].tolist():
+            rarest_first = shared[np.argsort(graph.degrees[shared], kind="stable")]
+            for middle in rarest_first[: self.max_facts].tolist():
                 for each in spans:
                     yield from graph.edges[each][graph.neighbours[each] == middle][:1].tolist()
 
@@ -292,10 +277,9 @@ class Extractor:
                 yield share, read, stop
 
 
-def _gather(walk: Iterator[tuple[int, int]], hop_of: dict[int, int], most: int) -> bool:
-    """Add the walk's edges to `hop_of`, up to `most` in all. True if that left some out."""
+def _gather(walk: Iterator[tuple[int, int]], hop_of: dict[int, int], most: int) -> None:
+    """Add the walk's edges to `hop_of`, up to `most` in all."""
     for edge, hop in walk:
         if edge not in hop_of and len(hop_of) == most:
-            return True
+            break
         hop_of[edge] = min(hop, hop_of.get(edge, hop))
-    return False
