@@ -17,7 +17,7 @@ from statistics import fmean
 from batched_model import BatchedModel
 from small_graphs import Memory, small_graphs
 
-from whichfacts.attribution.calls import CallFailed, shown_facts
+from whichfacts.attribution.ablations import CallFailed, shown_facts
 from whichfacts.attribution.procedure import explain_problem
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest

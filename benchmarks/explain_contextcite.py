@@ -79,7 +79,7 @@ def measure(graph, max_tokens, ours_first):
     record = {"answer": citer._response_ids, "log_probs": {}}
 
     def ours():
-        masks = likelihood.design(graph.num_sources)
+        masks = likelihood.ablation_masks(graph.num_sources)
         return likelihood.fit(masks, log_probs(graph, record, masks)).effects
 
     def theirs():

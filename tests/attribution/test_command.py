@@ -177,8 +177,8 @@ def test_the_gold_target_names_the_fact_that_blocks_it(explain, server, write, c
     rows.append({"question": "Who runs that?", "triples": triples(1)})
     server.answer = lambda prompt: "Violet." if "violet" in prompt else reply(prompt)
     data = write("gold.jsonl", "\n".join(map(json.dumps, rows)))
-    aimed, without_gold = explain("--data", data, "--target", "gold")
-    assert (aimed["target"], aimed["kept"]) == ([BOSS], [1])
+    targeted, without_gold = explain("--data", data, "--target", "gold")
+    assert (targeted["target"], targeted["kept"]) == ([BOSS], [1])
     assert (without_gold["verdict"], without_gold["calls"]) == ("inconclusive", 0)
     assert "  blocking   plant 0 is painted: violet\n" in capsys.readouterr().out
     assert "blocking" in (explain.out / "report.html").read_text()

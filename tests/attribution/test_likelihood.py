@@ -9,7 +9,7 @@ from inspect_ai.model import Logprob
 from planted_facts import plant
 
 from whichfacts.attribution import likelihood
-from whichfacts.attribution.calls import CallFailed
+from whichfacts.attribution.ablations import CallFailed
 from whichfacts.attribution.log_probs import answer_part
 from whichfacts.attribution.procedure import explain_problem
 from whichfacts.core.facts import Fact, Problem
@@ -65,12 +65,12 @@ def test_text_takes_over_when_scoring_always_fails():
 
 @pytest.mark.parametrize("size", [1, 2, 5, 12, 20, 37])
 def test_the_design_confounds_no_two_facts(size):
-    signs = 2 * likelihood.design(size) - 1
+    signs = 2 * likelihood.ablation_masks(size) - 1
     assert (signs.T @ signs == len(signs) * np.eye(size)).all()
 
 
 def test_the_screen_recovers_planted_effects():
-    shown = likelihood.design(16)
+    shown = likelihood.ablation_masks(16)
     logits = np.stack([-4 + 3 * shown[:, 2], -6 + 1 * shown[:, 9], np.full(len(shown), 2)], 1)
     planted = -np.logaddexp(0, -logits)
     expected = np.zeros(16)

@@ -41,15 +41,15 @@ def verdicts(found):
     return {i: f.verdict for i, f in enumerate(found.facts) if f.verdict != "ignored"}
 
 
-@pytest.mark.parametrize("aimed", [False, True])
+@pytest.mark.parametrize("targeted", [False, True])
 @pytest.mark.parametrize("seed", range(2 * len(CASES)))
-def test_a_reversed_answer_is_never_verified(seed, aimed):
+def test_a_reversed_answer_is_never_verified(seed, targeted):
     case, rng = reversal(seed), random.Random(seed)
     found = explain(
         NOISE[:6],
         lambda shown: rng.choice(case.right if NOISE[2] in shown else case.wrong),
         case.question,
-        target=case.right[0] if aimed else None,
+        target=case.right[0] if targeted else None,
     )
     assert 2 in found.kept
     assert found.facts[2].verdict in ("needed", "undecided")

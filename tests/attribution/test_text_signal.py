@@ -1,4 +1,4 @@
-"""`whichfacts.explain` on subjects whose truth is planted."""
+"""`whichfacts.explain` on models whose truth is planted."""
 
 import asyncio
 import os
@@ -183,7 +183,7 @@ def test_a_fact_without_which_calls_fail_is_not_needed_for_that():
     assert found.facts[1].effect is None
 
 
-def test_a_subject_that_always_fails_is_given_up_early():
+def test_a_model_that_always_fails_is_given_up_early():
     found = explain(NOISE, lambda shown: 1 / 0)
     assert (found.verdict, found.calls) == ("inconclusive", 9)
     assert "ZeroDivisionError" in found.reason
@@ -198,7 +198,7 @@ def test_a_subject_that_always_fails_is_given_up_early():
     ],
 )
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_subject_that_is_all_noise_is_inconclusive(seed, babble):
+def test_a_model_that_is_all_noise_is_inconclusive(seed, babble):
     rng = random.Random(seed)
     found = explain(NOISE, lambda shown: babble(rng, shown))
     assert found.verdict == "inconclusive"

@@ -8,9 +8,9 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from whichfacts.attribution.calls import CallFailed, Subset, chat, shown_facts
+from whichfacts.attribution.ablations import CallFailed, Subset, shown_facts
 from whichfacts.attribution.likelihood import NoLikelihood, OrderedSubset
-from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
+from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, chat, log_call, no_likelihood
 from whichfacts.attribution.procedure import explain_problem
 from whichfacts.attribution.target import wordings
 from whichfacts.core.explanation import Explanation, SignalName

@@ -1,4 +1,4 @@
-"""The answer that is to be explained, and the test of whether a reply gives it."""
+"""The target: the answer that is to be explained, and the test of whether a reply gives it."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,12 +9,32 @@ from itertools import combinations
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, is_short, terms, words
-from whichfacts.metrics.meaning import Sameness, answer_match, compare, declines
+from whichfacts.metrics.meaning import Sameness, answer_match, declines
 from whichfacts.metrics.meaning.stance import is_adverse
 from whichfacts.metrics.meaning.tokens import keys, read
 from whichfacts.metrics.referee import Referee, entities
 
 _SOURCES = {"gold": "gold answers", "recorded": "a recorded `response`"}
+
+FIRM = 0.8
+"""The share of the full graph's replies that must name an entity for it to be their answer."""
+
+_ASKS_FOR_A_NAME = frozenset(["who", "whom", "which"])
+_MAY_ASK_FOR_A_NAME = frozenset(["what", "when", "where", "name", "list"])
+_ASKS_FOR_A_STATEMENT = frozenset(["how", "why", "happen", "happens", "happened", "effect"])
+
+
+@dataclass(frozen=True)
+class TargetAnswer:
+    """An answer to explain.
+
+    Attributes:
+        answers: Its wordings; none if it is all that the full graph's replies say.
+        test: Whether a reply gives it.
+    """
+
+    answers: tuple[str, ...]
+    test: Callable[[str], Awaitable[Sameness]]
 
 
 def wordings(problem: Problem, target: str | None) -> tuple[str, ...] | None:
@@ -43,27 +63,6 @@ def checked_target(target: object, problems: Sequence[Problem]) -> str | None:
     return text
 
 
-FIRM = 0.8
-"""The share of the full graph's replies that must name an entity for it to be their answer."""
-
-_ASKS_FOR_A_NAME = frozenset(["who", "whom", "which"])
-_MAY_ASK_FOR_A_NAME = frozenset(["what", "when", "where", "name", "list"])
-_ASKS_FOR_A_STATEMENT = frozenset(["how", "why", "happen", "happens", "happened", "effect"])
-
-
-@dataclass(frozen=True)
-class TargetAnswer:
-    """An answer to explain.
-
-    Attributes:
-        answers: Its wordings; none if it is all that the full graph's replies say.
-        test: Whether a reply gives it.
-    """
-
-    answers: tuple[str, ...]
-    test: Callable[[str], Awaitable[Sameness]]
-
-
 async def whole_answer(
     problem: Problem, references: Sequence[str], referee: Referee
 ) -> TargetAnswer:
@@ -84,10 +83,10 @@ def given_answer(problem: Problem, answers: Sequence[str], referee: Referee) -> 
     """Any of `answers`. A reply has to contain a short one, but say the same as a long one."""
     if len(answers) == 1 and (not is_short(answers[0]) or declines(problem.question, answers[0])):
         return TargetAnswer(tuple(answers), partial(_same_as, problem, answers[0], referee))
-    return gold_answer(problem, answers, referee)
+    return gold_answer(answers, referee)
 
 
-def gold_answer(problem: Problem, answers: Sequence[str], referee: Referee) -> TargetAnswer:
+def gold_answer(answers: Sequence[str], referee: Referee) -> TargetAnswer:
     """A right answer, where `answers` are the gold ones."""
     return TargetAnswer(tuple(answers), lambda reply: referee.right(reply, answers))
 
@@ -143,9 +142,9 @@ def _asks_for_names(problem: Problem, references: Sequence[str]) -> bool:
         return False
     if len(wanted) > 1 and "and" in asked:
         return False
+    by_words = Referee(problem, entailment=False)
     return wanted[0] in _ASKS_FOR_A_NAME or any(
-        compare(problem.question, a, b, names=entities(problem), entailment=False) == "different"
-        for a, b in combinations(references, 2)
+        by_words.same_offline(a, b) == "different" for a, b in combinations(references, 2)
     )
 
 

@@ -8,7 +8,7 @@ as often? It is verified when the replies favour the first by as much as eight s
 from dataclasses import dataclass
 from math import log2
 
-from whichfacts.attribution.calls import Subset
+from whichfacts.attribution.ablations import Subset
 from whichfacts.attribution.text_signal import TextSignal
 from whichfacts.core.explanation import Outcome
 
@@ -30,6 +30,11 @@ class Verification:
     reason: str
     answers: tuple[str, ...] = ()
 
+    @property
+    def verified(self) -> bool:
+        """Whether the subset keeps the answer."""
+        return self.outcome == "verified"
+
 
 def answers_needed(budget: int) -> int:
     """How many straight answers verify a subset."""
@@ -41,17 +46,20 @@ async def verify(text: TextSignal, subset: Subset) -> Verification:
 
     A subset that they speak against is added to `text.refuted`.
     """
-    needed = USUAL_ANSWERS if text.erratic else answers_needed(text.calls.budget)
+    needed = USUAL_ANSWERS if text.erratic else answers_needed(text.ablations.budget)
     answers: list[str] = []
     # Two answers can refute a subset, so the others wait for them.
     for count in (2, needed - 2, *[1] * (MOST_ANSWERS - needed)):
-        if not (more := await text.ask(subset, count, fresh=True)):
+        more = await text.ask(subset, count, fresh=True)
+        if not more:
             break
         answers += more
-        if decided := _decide(text, answers, needed):
-            if decided[0] != "verified":
+        decided = _decide(text, answers, needed)
+        if decided:
+            verification = Verification(*decided, tuple(answers))
+            if not verification.verified:
                 text.refuted.add(subset)
-            return Verification(*decided, tuple(answers))
+            return verification
     reason = f"{len(answers)} fresh answers were too few to confirm or refute the subgraph"
     return Verification("inconclusive", reason, tuple(answers))
 
@@ -61,7 +69,7 @@ def _decide(text: TextSignal, answers: list[str], needed: int) -> tuple[Outcome,
     hits, lost = found.count("same"), found.count("different")
     evidence = hits + (tries - hits) * _MISS
     if evidence >= needed:
-        if text.aim.answers:
+        if text.target.answers:
             return "verified", f"{hits} of {tries} fresh answers give the target"
         return "verified", f"{tries} fresh answers match the full graph's within its noise"
     if evidence > -log2(ODDS_TO_FAIL):

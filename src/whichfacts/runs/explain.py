@@ -10,7 +10,12 @@ from inspect_ai import Task, task_with
 from inspect_ai.log import read_eval_log
 
 from whichfacts.attribution.log_probs import PROVIDERS, no_likelihood
-from whichfacts.attribution.procedure import DEFAULT_BUDGET, hindrance, most_rulings, unexplained
+from whichfacts.attribution.procedure import (
+    DEFAULT_BUDGET,
+    most_judge_calls,
+    reason_to_skip,
+    unexplained,
+)
 from whichfacts.attribution.solver import read_explanations
 from whichfacts.attribution.target import checked_target, wordings
 from whichfacts.core.errors import InputError, tell, whole_number
@@ -87,7 +92,7 @@ def run_explanations(
             "write. Move it, or choose another --out."
         )
     if dry_run:
-        asked = [p for p in problems if not hindrance(p, budget, wordings(p, target))]
+        asked = [p for p in problems if not reason_to_skip(p, budget, wordings(p, target))]
         print(*_forecast(spec, judge_spec, setup, asked, budget), sep="\n")
         return None
     for checked in specs:
@@ -193,5 +198,5 @@ def _forecast(
     if not judge:
         return [line]
     texts = sum(count_tokens(" ".join([p.question, *p.answers])) + 2 * reply for p in problems)
-    rulings = most_rulings(budget)
+    rulings = most_judge_calls(budget)
     return [line, judge_forecast(judge, rulings * len(problems), rulings * texts)]

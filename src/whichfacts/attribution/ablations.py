@@ -1,22 +1,12 @@
-"""Every call made for one problem: counted against the budget, and remembered."""
+"""Ablations: the model is asked with a subset of the facts. Each call is counted, and kept."""
 
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser
-
 from whichfacts.core.facts import Fact, Problem
-from whichfacts.core.prompts import in_replicate_order, messages
-
-
-def chat(prompt: str) -> list[ChatMessage]:
-    """A trace's system message, if it has one, and then the user's."""
-    system, user = messages(prompt)
-    opening: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
-    return [*opening, ChatMessageUser(content=user)]
-
+from whichfacts.core.prompts import in_replicate_order
 
 Subset = frozenset[int]
 """Facts, by their place in the problem's graph."""
@@ -29,19 +19,15 @@ ATTEMPTS = 3
 """Calls spent on one answer before it is given up."""
 
 
-def shown_facts(problem: Problem, subset: Subset, replicate: int) -> list[Fact]:
-    """The facts of `subset`, in the order in which a replicate shows them."""
-    return in_replicate_order([problem.facts[slot] for slot in sorted(subset)], problem, replicate)
-
-
 class CallFailed(Exception):
     """A call gave nothing to judge. That is never evidence about the facts."""
 
 
-class Calls:
-    """The only way in which an explanation reaches its subject.
+class Ablations:
+    """The only way in which an explanation reaches the model.
 
     Attributes:
+        everything: The full graph. Its answers are the references.
         answers: What each subset was answered with, in the order asked.
         failures: Why each failed call failed.
     """
@@ -49,7 +35,7 @@ class Calls:
     def __init__(self, answerer: Answerer, size: int, budget: int) -> None:
         self.everything: Subset = frozenset(range(size))
         self.budget = budget
-        self.made = 0
+        self.calls_made = 0
         self.answers: defaultdict[Subset, list[str]] = defaultdict(list)
         self.failures: list[str] = []
         self._answerer = answerer
@@ -57,15 +43,25 @@ class Calls:
         self._held = 0
 
     @property
-    def left(self) -> int:
+    def references(self) -> list[str]:
+        """The answers from the full graph."""
+        return self.answers[self.everything]
+
+    @property
+    def unaided(self) -> list[str]:
+        """The answers from no facts."""
+        return self.answers[frozenset()]
+
+    @property
+    def calls_left(self) -> int:
         """The calls that may still be made."""
-        return max(0, self.budget - self.made - self._held)
+        return max(0, self.budget - self.calls_made - self._held)
 
     @property
     def references_wanted(self) -> int:
         """The further answers from the full graph that it takes to know how they vary."""
         most = min(MOST_REFERENCES, self.budget // 5)
-        return max(0, most - len(self.answers[self.everything]))
+        return max(0, most - len(self.references))
 
     @contextmanager
     def holding_back(self, count: int) -> Iterator[None]:
@@ -87,9 +83,10 @@ class Calls:
 
     def spend(self, count: int) -> bool:
         """Take `count` calls from the budget, if it has them."""
-        affordable = count <= self.left
-        self.made += count * affordable
-        return affordable
+        if count > self.calls_left:
+            return False
+        self.calls_made += count
+        return True
 
     async def ask(self, subset: Subset, count: int = 1, *, fresh: bool = False) -> list[str]:
         """Up to `count` further answers: fewer if calls keep failing or the budget ends.
@@ -99,7 +96,7 @@ class Calls:
         """
         found: list[str] = []
         for _ in range(ATTEMPTS):
-            wanted = min(count - len(found), self.left)
+            wanted = min(count - len(found), self.calls_left)
             if not (wanted and self.spend(wanted)):
                 break
             used = self._last_replicate
@@ -120,3 +117,8 @@ class Calls:
             else:
                 found.append(result)
         return found
+
+
+def shown_facts(problem: Problem, subset: Subset, replicate: int) -> list[Fact]:
+    """The facts of `subset`, in the order in which a replicate shows them."""
+    return in_replicate_order([problem.facts[slot] for slot in sorted(subset)], problem, replicate)
