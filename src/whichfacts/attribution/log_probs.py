@@ -25,8 +25,8 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import messages
 from whichfacts.models.client import Client
-from whichfacts.models.failures import error_summary, http_status
 from whichfacts.models.journal import RECORD, Journal, tally
+from whichfacts.models.requests import error_summary, http_status
 from whichfacts.models.secrets import redact_transcript
 
 ACCELERATOR_BATCH = 8

@@ -41,20 +41,20 @@ def search_facts(
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         problem = Problem.from_json(state.metadata["problem"])
-        asker = client_for(get_model(), cache)
-        model, demanded = str(asker.model), signal == "likelihood"
+        client = client_for(get_model(), cache)
+        model, demanded = str(client.model), signal == "likelihood"
         scorable = signal != "text" and model.partition("/")[0] in PROVIDERS
         if demanded and not scorable:
             raise no_likelihood(model)
-        if scorable and asker not in scorers:
-            scorers[asker] = ModelScorer(asker)
+        if scorable and client not in scorers:
+            scorers[client] = ModelScorer(client)
 
         def prompt(subset: Subset, replicate: int) -> str:
             facts = shown_facts(problem, subset, replicate)
             return render(template, problem, facts, verbalizer)
 
         async def answer(subset: Subset, replicate: int) -> str:
-            reply = await asker.reply_to(Call(chat(prompt(subset, replicate)), replicate))
+            reply = await client.reply_to(Call(chat(prompt(subset, replicate)), replicate))
             call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
             log_call(call | {"answer": reply.text})
             if not reply.ok:
@@ -68,7 +68,7 @@ def search_facts(
         ) -> list[Sequence[float] | CallFailed]:
             prompts = [prompt(*request) for request in requests]
             try:
-                return await scorers[asker](prompts, text, demanded=demanded)
+                return await scorers[client](prompts, text, demanded=demanded)
             except NoLikelihood:
                 if demanded:
                     raise no_likelihood(model) from None

@@ -2,10 +2,10 @@
 
 from whichfacts.core.conditions import Experiment
 from whichfacts.experiments.controls import BASELINE, CONTROLS, NECESSITY, SAMPLING
-from whichfacts.experiments.custom import register_condition
 from whichfacts.experiments.knockout import HELDOUT, KNOCKOUT
 from whichfacts.experiments.noise import CONTRADICTION, DISTRACTORS
 from whichfacts.experiments.renamed import RENAMED
+from whichfacts.experiments.steps import register_condition
 from whichfacts.experiments.structure import DENSITY, ONTOLOGY, STRUCTURE, TOPOLOGY
 from whichfacts.experiments.topk import TOPK
 

@@ -37,8 +37,7 @@ from whichfacts.metrics.catalogue import (
 )
 from whichfacts.metrics.meaning import Attempt, ReplyPair, Sameness
 from whichfacts.metrics.referee import Referee, Test, gradable
-from whichfacts.models.client import current
-from whichfacts.models.journal import RECORD
+from whichfacts.models.client import SampleRecord, current
 from whichfacts.models.judge import ModelJudge, bound_judge, framed
 from whichfacts.models.requests import Reply
 
@@ -162,8 +161,8 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
         if not reply.ok:
             return _unscored(_OF_VECTORS, reply, signature)
         trial = SampleInput.from_metadata(state.metadata)
-        stored = state.store.get(RECORD)
-        reference = Reply(**stored["reference"]) if stored else Reply("", error="none was stored")
+        record = SampleRecord.of(state.store)
+        reference = (record and record.reference) or Reply("", error="none was stored")
         text, full = trial.context.restore_names(reply.text), reference.text if reference.ok else ""
         case = Case(text, trial.context.facts, trial.problem, Rubric(), full)
         texts = texts_of(case)
@@ -230,13 +229,13 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         grader = _judge() if judge else None
         trial, reply = SampleInput.from_metadata(state.metadata), Reply.of(state.output)
-        stored: dict[str, Any] = state.store.get(RECORD) or {}
-        rival = Reply(**stored.get("rival", {"text": ""}))
+        record = SampleRecord.of(state.store)
+        rival = record.rival if record else None
         value = dict.fromkeys((CORRECT, AGREES), nan)
         if reply.ok and gradable(trial.problem, judged=bool(grader)):
             referee = Referee(trial.context.problem, grader, entailment, offload=_in_a_batch)
             value[CORRECT] = AS_SCORE[await referee.right(reply.text)]
-        elif reply.ok and rival.ok:
+        elif reply.ok and rival and rival.ok:
             text = trial.context.restore_names(reply.text)
             referee = Referee(trial.problem, grader, entailment, offload=_in_a_batch)
             value[AGREES] = AS_SCORE[await referee.same(text, rival.text)]
@@ -279,7 +278,7 @@ def _judge() -> ModelJudge | None:
     solving = current.get()
     if not solving:
         return bound_judge()
-    return bound_judge(str(path) if (path := solving.asker.journal.path) else False)
+    return bound_judge(str(path) if (path := solving.client.journal.path) else False)
 
 
 def _score(

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
 
 import anyio
 from inspect_ai.model import ChatMessage, ChatMessageSystem, get_model
@@ -15,6 +14,7 @@ from whichfacts.core.prompts import (
     SAMPLING_TEMPERATURE,
     SYSTEM_END,
     VERBALIZERS,
+    Context,
     Request,
     line,
     messages,
@@ -22,10 +22,9 @@ from whichfacts.core.prompts import (
 )
 from whichfacts.experiments.samples import SampleInput
 from whichfacts.metrics.catalogue import rival_of
-from whichfacts.models.client import Client, Solving, client_for, current
-from whichfacts.models.failures import Halted, RequestFailed
+from whichfacts.models.client import Client, SampleRecord, Solving, client_for, current
 from whichfacts.models.journal import RECORD
-from whichfacts.models.requests import Reply
+from whichfacts.models.requests import Halted, Reply, RequestFailed
 
 Solve = Callable[[TaskState], Awaitable[TaskState]]
 
@@ -67,109 +66,114 @@ def answer_with_facts(
         temperature: For sampled conditions; the others use the eval's, which is 0 by default.
         cache: Whether replies are kept between runs, or the file to keep them in.
     """
-    template = read_template(prompt) if prompt else None
+    return answering(cache, read_template(prompt) if prompt else None, temperature)
+
+
+def answering(
+    cache: str | bool,
+    template: str | None = None,
+    temperature: float = SAMPLING_TEMPERATURE,
+    *,
+    own: Solver | None = None,
+    in_study: bool = False,
+    trusted: bool = False,
+) -> Solver:
+    """The body of `answer_with_facts`, with what a study adds to it.
+
+    Args:
+        own: The user's solver, in the place of one call of the model.
+        in_study: A failed request is then stored as the sample's output, for a rerun to find.
+            Otherwise it is the sample's error, so that `inspect eval-retry` asks again. No step
+            comes before a study's solver, so its conditions can share each reference.
+        trusted: Whether the model has given usable replies in this folder before.
+    """
+    shared: dict[Request, Reply] = {}
+    locks: defaultdict[Request, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        own, full = _show(state, client_for(get_model(), cache), temperature, template)
-        unsolved = deepcopy(state)
-        state = await generate(state)
-        reference = await _reference(unsolved, own, full, generate)
-        own.record["reference"] = asdict(reference)
-        if reference.error:  # an error, so that `inspect eval-retry` asks again
-            raise RequestFailed(reference.error)
+        client = client_for(get_model(), cache)
+        if trusted:
+            client.trust()
+        solving, full, rival = _show(state, client, temperature, template)
+        unsolved, record = deepcopy(state), solving.record
+
+        async def reference(request: Request) -> Reply:
+            again: Solve = (lambda copy: fork(copy, own)) if own else generate
+            if not in_study:
+                return await _reference(unsolved, solving, request, again)
+            async with locks[request]:
+                if request not in shared:
+                    shared[request] = await _reference(deepcopy(unsolved), solving, request, again)
+            return shared[request]
+
+        try:
+            state = await (own(state, generate) if own else generate(state))
+        except RequestFailed as failure:
+            if isinstance(failure, Halted) or not in_study:
+                raise
+            state.output = Reply("", error=str(failure)).to_output()
+        record.reference = await reference(full)
+        if record.reference.error and not in_study:
+            raise RequestFailed(record.reference.error)
+        if rival and in_study:
+            record.rival = await reference(rival)
         return state
 
     return solve
 
 
-@dataclass
-class Paired:
-    """How a study solves: each trial and its reference by one solver, and no failure is final.
-
-    Attributes:
-        journal: The file of the study's replies.
-        inner: The user's solver; by default, one call of the model.
-        trusted: Whether the model has given usable replies in this folder before.
-    """
-
-    journal: str
-    inner: Solver | None = None
-    trusted: bool = False
-    _references: dict[Request, Reply] = field(default_factory=dict)
-    _locks: dict[Request, anyio.Lock] = field(default_factory=lambda: defaultdict(anyio.Lock))
-
-    async def solve(self, state: TaskState, generate: Generate) -> TaskState:
-        """Answer one sample. A failed request is stored as its output, for a rerun to find."""
-        asker, inner = client_for(get_model(), self.journal), self.inner
-        if self.trusted:
-            asker.trust()
-        own, full = _show(state, asker, SAMPLING_TEMPERATURE)
-        unsolved = deepcopy(state)
-        try:
-            state = await (inner(state, generate) if inner else generate(state))
-        except Halted:
-            raise
-        except RequestFailed as failure:
-            state.output = Reply("", error=str(failure)).to_output()
-        again: Solve = (lambda copy: fork(copy, inner)) if inner else generate
-        for name, request in {"reference": full, **_rival(state)}.items():
-            async with self._locks[request]:
-                if request not in self._references:
-                    copy = deepcopy(unsolved)
-                    self._references[request] = await _reference(copy, own, request, again)
-            own.record[name] = asdict(self._references[request])
-        return state
-
-
-def _rival(state: TaskState) -> dict[str, Request]:
-    """The reference of another replicate, which is asked for anyway, where agreement needs it."""
-    if not state.metadata.get(HAS_RIVAL):
-        return {}
-    full, template = (
-        SampleInput.from_metadata(state.metadata).reference,
-        state.metadata[RECORD]["template"],
-    )
-    return {"rival": full.request(template, rival_of(state.epoch))}
-
-
 def _show(
-    state: TaskState, asker: Client, temperature: float, template: str | None = None
-) -> tuple[Solving, Request]:
-    """Write the prompt and begin to take the solver's calls. Also give the reference's request."""
+    state: TaskState, client: Client, temperature: float, template: str | None = None
+) -> tuple[Solving, Request, Request | None]:
+    """Write the prompt, and begin to take the solver's calls.
+
+    Also gives the request of the reference and, where agreement needs it, of another replicate's.
+    """
     trial = SampleInput.from_metadata(state.metadata)
     template = template or state.metadata[RECORD]["template"]
-    request, full = (
-        context.request(template, state.epoch, temperature)
-        for context in (trial.context, trial.reference)
-    )
-    earlier = current.get() if state.store.get(RECORD) else None
+    request = trial.context.request(template, state.epoch, temperature)
+    full = trial.reference.request(template, state.epoch, temperature)
+    rival = None
+    if state.metadata.get(HAS_RIVAL):
+        rival = trial.reference.request(template, rival_of(state.epoch), temperature)
+    earlier = current.get() if RECORD in state.store else None
     _swap(state, earlier.request.prompt if earlier else state.input_text, request.prompt)
-    settings, withdrawn = asker.decoding.settings, asker.decoding.withdrawn
-    record = {
-        "key": asker.decoding.key(*request),
-        "reference_key": asker.decoding.key(*full),
-        "prompt_hash": digest(request.prompt),
-        "prompt": digest(template),
-        "temperature": temperature,
-        "decoding": {name: value for name, value in settings.items() if name not in withdrawn},
-        "withheld": {name: value for name, value in settings.items() if name in withdrawn},
-        "replies": earlier.record["replies"] if earlier else {},
-    }
+    decoding = client.decoding
+    record = SampleRecord(
+        key=decoding.key(*request),
+        reference_key=decoding.key(*full),
+        prompt_hash=digest(request.prompt),
+        prompt=digest(template),
+        temperature=temperature,
+        decoding={n: v for n, v in decoding.settings.items() if n not in decoding.withdrawn},
+        withheld={n: v for n, v in decoding.settings.items() if n in decoding.withdrawn},
+    )
+    if earlier:
+        record.replies = earlier.record.replies
     state.store.set(RECORD, record)
-    facts, style = trial.context.facts, trial.context.style
-    texts = (t for f in facts for t in (VERBALIZERS[style](f), f.object, f.form and line(f, style)))
-    whole = request.prompt.replace(SYSTEM_END, "\n")  # as a call's text joins its messages
-    marks = [whole, *(text for text in texts if text not in state.input_text)]
-    solving = Solving(asker, state, request, record, marks if facts else ())
+    solving = Solving(client, state, request, record, _marks(trial.context, request))
     solving.begin()
-    return solving, full
+    return solving, full, rival
 
 
-async def _reference(copy: TaskState, own: Solving, full: Request, solve: Solve) -> Reply:
+def _marks(context: Context, request: Request) -> list[str]:
+    """Texts by which the facts can be recognised in a call, however a solver rewords the prompt."""
+    if not context.facts:
+        return []
+    texts = []
+    for fact in context.facts:
+        texts += [VERBALIZERS[context.style](fact), fact.object]
+        if fact.form:
+            texts.append(line(fact, context.style))
+    whole = request.prompt.replace(SYSTEM_END, "\n")  # as a call's text joins its messages
+    return [whole, *(text for text in texts if text not in context.problem.question)]
+
+
+async def _reference(copy: TaskState, trial: Solving, full: Request, solve: Solve) -> Reply:
     """What `solve` makes of a sample's `copy` that has the full graph in the place of its facts."""
-    if not _swap(copy, own.request.prompt, full.prompt):
+    if not _swap(copy, trial.request.prompt, full.prompt):
         return Reply("")  # an earlier step rewrote the prompt, so the facts cannot be exchanged
-    Solving(own.asker, copy, full, own.record, is_reference=True).begin()
+    Solving(trial.client, copy, full, trial.record, is_reference=True).begin()
     try:
         return Reply.of((await solve(copy)).output)
     except Halted:
@@ -177,7 +181,7 @@ async def _reference(copy: TaskState, own: Solving, full: Request, solve: Solve)
     except RequestFailed as failure:
         return Reply("", error=str(failure))
     finally:
-        own.begin()
+        trial.begin()
 
 
 def _swap(state: TaskState, old: str, new: str) -> bool:

@@ -3,17 +3,15 @@
 import logging
 import os
 import time
-from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
-from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import anyio
 from anyio.lowlevel import RunVar
@@ -28,18 +26,32 @@ from inspect_ai.model import (
 )
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import ToolChoice
-from inspect_ai.util import LimitExceededError
+from inspect_ai.util import LimitExceededError, Store
+from pydantic import BaseModel
 
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import Request
-from whichfacts.models import failures, spending
-from whichfacts.models.failures import Halted, RequestFailed
+from whichfacts.models import spending
 from whichfacts.models.inspect_internals import active_generate_config, sample_state
-from whichfacts.models.journal import Journal, tally
-from whichfacts.models.launching import secure
+from whichfacts.models.journal import RECORD, Journal, tally
 from whichfacts.models.pending import Pending
 from whichfacts.models.registry import BATCH_RATES, headers_for
-from whichfacts.models.requests import NO_TEMPERATURE, Call, Decoding, Reply, described, endpoint
+from whichfacts.models.requests import (
+    NO_TEMPERATURE,
+    RATE_LIMITED,
+    Call,
+    Decoding,
+    Halted,
+    Reply,
+    RequestFailed,
+    described,
+    endpoint,
+    error_summary,
+    http_status,
+    is_fatal,
+    is_transient,
+    is_unreachable,
+)
 from whichfacts.models.secrets import (
     REFUSALS,
     redact,
@@ -48,49 +60,8 @@ from whichfacts.models.secrets import (
     send_privately,
     without_secrets,
 )
+from whichfacts.models.serving import secure
 from whichfacts.models.windows import LocalWindow, ServedWindow, input_tokens
-
-_PROMPT = itemgetter(0)
-
-
-class Turns:
-    """Lets `slots` requests run at once, and takes the rest in a circuit of their sorted prompts.
-
-    Prompts that start alike then follow one another, while a server's prefix cache still holds
-    that start. First come, first served would put a whole task between them.
-    """
-
-    def __init__(self, slots: float) -> None:
-        self._free = slots
-        self._waiting: list[tuple[str, anyio.Event]] = []
-        self._last = ""
-
-    @asynccontextmanager
-    async def turn(self, prompt: str) -> AsyncIterator[None]:
-        """Wait for a slot, and hold it."""
-        ready = anyio.Event()
-        if self._free:
-            self._free -= 1
-            ready.set()
-        else:
-            insort(self._waiting, (prompt, ready), key=_PROMPT)
-        try:
-            await ready.wait()
-            yield
-        finally:
-            if ready.is_set():
-                self._pass_on()
-            else:
-                self._waiting.remove((prompt, ready))
-
-    def _pass_on(self) -> None:
-        if not self._waiting:
-            self._free += 1
-            return
-        following = bisect_left(self._waiting, self._last, key=_PROMPT) % len(self._waiting)
-        self._last, ready = self._waiting.pop(following)
-        ready.set()
-
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +80,7 @@ _UNFINISHED = "the server ended the reply for a reason other than its end or the
 
 
 class Client:
-    """One model's replies during one run. Get it from `asker_for`."""
+    """One model's replies during one run. Get it from `client_for`."""
 
     def __init__(self, model: Model, journal: Journal) -> None:
         self.model, self.journal = model, journal
@@ -122,7 +93,8 @@ class Client:
         self._pending = Pending(journal.path) if submits else None
         self._batched = submits or self._provider == "hf"
         self._retries = config.max_retries or 0
-        self._turns = Turns(inf if self._batched else config.max_connections or inf)
+        # Requests wait here, not in Inspect, so that those not yet sent stay unsent after a halt.
+        self._slots = anyio.CapacityLimiter(inf if self._batched else config.max_connections or inf)
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._errors: dict[str, Reply] = {}  # not journalled, so that a rerun tries again
         self._sent = self._answered = self._errors_in_a_row = self._unusable = 0
@@ -165,7 +137,7 @@ class Client:
             config = self.decoding.request_config(call.draw, call.temperature, **call.config)
             async with self._locks[key]:
                 if not (key in self.journal.entries or key in self._errors):
-                    await self._send_in_turn(key, call, GenerateConfig(**config))
+                    await self._send_unless_halted(key, call, GenerateConfig(**config))
             self._locks.pop(key, None)
         if key in self.journal.entries:
             tally().used.add(key)
@@ -177,13 +149,13 @@ class Client:
             raise Halted(self._halted)
         return self._errors[key]
 
-    async def _send_in_turn(self, key: str, call: Call, config: GenerateConfig) -> None:
+    async def _send_unless_halted(self, key: str, call: Call, config: GenerateConfig) -> None:
         self._sent += 1
         if self._sent > PROBES and not self._batched:
             await self._probed.wait()
         reply = Reply("", error="the request was cancelled")
         try:
-            async with self._turns.turn(call.text):
+            async with self._slots:
                 if not self._halted:
                     tally().sent.add(key)
                     reply = await self._send(key, call, config)
@@ -199,8 +171,8 @@ class Client:
         except LimitExceededError:
             raise
         except Exception as error:
-            reply = Reply("", error=failures.error_summary(error))
-            if failures.is_fatal(error, answered_before=self._answered > 0):
+            reply = Reply("", error=error_summary(error))
+            if is_fatal(error, answered_before=self._answered > 0):
                 self._halt(reply.error)
         finally:
             redact_transcript()
@@ -236,7 +208,7 @@ class Client:
         try:
             return input_tokens(await self.generate(messages, config, **tools))
         except Exception as error:
-            if failures.http_status(error) in (400, 413, 422):
+            if http_status(error) in (400, 413, 422):
                 return 0
             raise
 
@@ -284,8 +256,8 @@ class Client:
             except Exception as error:
                 patience = float(os.environ.get(PATIENCE_VARIABLE, DEFAULT_PATIENCE))
                 deadline = deadline or time.monotonic() + patience
-                limited = failures.http_status(error) == failures.RATE_LIMITED
-                down = failures.is_unreachable(error) and not self._is_our_server()
+                limited = http_status(error) == RATE_LIMITED
+                down = is_unreachable(error) and not self._is_our_server()
                 hopeful = self._answered > answered if limited else down and self._answered
                 if not hopeful or self._halted or time.monotonic() > deadline:
                     raise
@@ -299,7 +271,7 @@ class Client:
             try:
                 return await attempt()
             except Exception as error:
-                if not failures.is_transient(error):
+                if not is_transient(error):
                     raise
             await anyio.sleep(FIRST_WAIT * 2**number)
         return await attempt()
@@ -322,21 +294,21 @@ def _withhold(model: Model, names: frozenset[str]) -> None:
     vars(model.api)["generate"] = without
 
 
-_askers: RunVar[dict[tuple[Model, str | bool, str], Client]] = RunVar("whichfacts askers")
+_clients: RunVar[dict[tuple[Model, str | bool, str], Client]] = RunVar("whichfacts clients")
 
 
 def client_for(model: Model, cache: str | bool = True) -> Client:
-    """The asker that every sample and task of the running eval shares for `model`.
+    """The client that every sample and task of the running eval shares for `model`.
 
     Args:
         cache: The path of a study's journal; True for the user's cache; False to keep nothing.
     """
-    askers = _askers.get(None) or {}
-    _askers.set(askers)
+    clients = _clients.get(None) or {}
+    _clients.set(clients)
     name = (model, cache, active_generate_config().model_dump_json(exclude_none=True))
-    if name not in askers:
-        askers[name] = Client(model, _journal(model, cache))
-    return askers[name]
+    if name not in clients:
+        clients[name] = Client(model, _journal(model, cache))
+    return clients[name]
 
 
 def cache_folder() -> Path:
@@ -358,21 +330,55 @@ def _journal(model: Model, cache: str | bool) -> Journal:
     return journal
 
 
+class SampleRecord(BaseModel):
+    """What a sample's store holds under `RECORD`: all that was asked for it, and the replies.
+
+    Inspect's `StoreModel` would put each field under a key of its own, which no stored log has,
+    and builds a validator at every read.
+
+    Attributes:
+        key: Of the sample's prompt in the journal; `reference_key` is that of the full graph's.
+        prompt: The digest of the template; `prompt_hash` is that of the whole prompt.
+        temperature: What a sampled condition is decoded at.
+        decoding: The model's settings, less those `withheld` because its service takes none.
+        replies: To each call of the solver, as the journal has them.
+        sent: Whether any call held the facts; None without facts, or if no call was seen.
+        reference: The reply to the full graph; `rival` is the one of another replicate.
+    """
+
+    key: str
+    reference_key: str
+    prompt_hash: str
+    prompt: str
+    temperature: float | None = None
+    decoding: dict[str, Any]
+    withheld: dict[str, Any] = {}
+    replies: dict[str, list[str]] = {}
+    sent: bool | None = None
+    reference: Reply | None = None
+    rival: Reply | None = None
+
+    @classmethod
+    def of(cls, store: Store | Mapping[str, Any]) -> Self | None:
+        """The record in the store of a running or logged sample, unless no facts were shown."""
+        stored = store.get(RECORD)
+        return cls.model_validate(stored) if stored else None
+
+
 @dataclass
 class Solving:
     """One run of a solver on one prompt. After `begin`, its calls of the model come here.
 
     Attributes:
-        record: The sample's own, to which each call adds: `replies` as the journal has them, and
-            `sent`, whether any call held one of `marks`.
+        record: The sample's own, to which each call adds.
         marks: Texts by which the facts can be recognised, however a solver rewords the prompt.
         is_reference: Whether `state` is a copy, which is solved even if the sample is complete.
     """
 
-    asker: Client
+    client: Client
     state: TaskState
     request: Request
-    record: dict[str, Any]
+    record: SampleRecord
     marks: Sequence[str] = ()
     is_reference: bool = False
     _made: Counter[str] = field(default_factory=Counter)
@@ -381,7 +387,7 @@ class Solving:
         """Take the calls of this sample from now on, until its scorers start."""
         # A solver may call `get_model().generate` as well as the `generate` that it is given, and
         # a task's setup can replace neither. Both end at this one model object.
-        vars(self.asker.model).setdefault("generate", partial(_generate, self.asker.model))
+        vars(self.client.model).setdefault("generate", partial(_generate, self.client.model))
         current.set(self)
 
     async def reply_to(self, call: Call) -> Reply:
@@ -390,18 +396,19 @@ class Solving:
         Raises:
             RequestFailed: There is none, so the solver has nothing to go on from.
         """
-        first = self.asker.key(call)
+        first = self.client.key(call)
         call = replace(call, repeat=self._made[first])
         self._made[first] += 1
-        if self.marks:
-            self.record["sent"] = self.record.get("sent") or any(m in call.text for m in self.marks)
+        if self.marks and not self.record.sent:
+            self.record.sent = any(mark in call.text for mark in self.marks)
         try:
-            if (reply := await self.asker.reply_to(call)).error:
+            reply = await self.client.reply_to(call)
+            if reply.error:
                 raise RequestFailed(reply.error)
         except RequestFailed as failure:  # an earlier step's output is not the answer
             self.state.output = Reply("", error=str(failure)).to_output()
             raise
-        self.record["replies"][self.asker.key(call) if call.repeat else first] = reply.entry
+        self.record.replies[self.client.key(call) if call.repeat else first] = reply.entry
         return reply
 
 
@@ -420,7 +427,7 @@ async def _generate(
     """`Model.generate`, through the journal while one of our samples is being solved."""
     solving, state, config = current.get(), sample_state(), config or GenerateConfig()
     scoring = not state or (state.completed and not (solving and solving.is_reference))
-    if scoring or not solving or solving.asker.model is not model:
+    if scoring or not solving or solving.client.model is not model:
         return await Model.generate(model, input, tools, tool_choice, config, *others, **named)
     messages = [ChatMessageUser(content=input)] if isinstance(input, str) else input
     tools = tools if isinstance(tools, Sequence) else [tools]

@@ -1,6 +1,6 @@
 """All that we take from Inspect's private modules, in one place to check on an upgrade.
 
-`launching` and `pending` also use private attributes of its vLLM provider and its batchers.
+`serving` and `pending` also use private attributes of its vLLM provider and its batchers.
 """
 
 from typing import Any

@@ -16,9 +16,8 @@ from inspect_ai.model import Model, get_model, model_roles
 from whichfacts.core.hashing import digest
 from whichfacts.core.text import count_tokens
 from whichfacts.models.client import Client, client_for
-from whichfacts.models.failures import Halted
 from whichfacts.models.registry import ModelSpec
-from whichfacts.models.requests import Decoding, Reply
+from whichfacts.models.requests import Decoding, Halted, Reply
 from whichfacts.models.serving import serving
 
 ROLE = "grader"
@@ -60,13 +59,13 @@ class ModelJudge:
         replies: To every call made through this object, by its key in the journal.
     """
 
-    asker: Client
+    client: Client
     replies: dict[str, Reply] = field(default_factory=dict)
 
     @property
     def signature(self) -> str:
         """As `judge_signature`."""
-        return _signature(self.asker.decoding)
+        return _signature(self.client.decoding)
 
     async def correct(self, question: str, reply: str, answers: Sequence[str]) -> Ruling:
         """`same` if `reply` gives one of the gold `answers`, and `different` if it does not."""
@@ -82,19 +81,19 @@ class ModelJudge:
         """The text of the judge's reply; empty if it failed or was cut off.
 
         Raises:
-            Halted: As `Asker.reply_to`.
+            Halted: As `Client.reply_to`.
         """
         try:
-            reply = await self.asker.ask(prompt)
+            reply = await self.client.ask(prompt)
         except Halted as halt:
-            halt.args = (f"its judge, {self.asker.model}: {halt}",)
+            halt.args = (f"its judge, {self.client.model}: {halt}",)
             raise
-        self.replies[self.asker.decoding.key(prompt, 1)] = reply
+        self.replies[self.client.decoding.key(prompt, 1)] = reply
         return reply.text if reply.ok and not reply.truncated else ""
 
 
 def bound_judge(cache: str | bool = True) -> ModelJudge | None:
-    """The judge of the running eval, if it has a `grader`. `cache` is that of `asker_for`."""
+    """The judge of the running eval, if it has a `grader`. `cache` is that of `client_for`."""
     return (
         ModelJudge(client_for(get_model(role=ROLE, required=True), cache))
         if ROLE in model_roles()

@@ -14,9 +14,9 @@ from typing import Any
 
 import anyio
 
-from whichfacts.models.failures import http_status
 from whichfacts.models.inspect_internals import Batch, Batcher
 from whichfacts.models.journal import Journal
+from whichfacts.models.requests import http_status
 
 _GONE = (403, 404)  # it has expired, or belongs to another account
 

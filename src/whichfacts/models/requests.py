@@ -1,9 +1,9 @@
-"""A request to a model, the settings that it is sent with, and its reply."""
+"""A request to a model, the settings that it is sent with, and its reply or failure."""
 
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from math import inf
@@ -21,9 +21,9 @@ from whichfacts.models.inspect_internals import (
     named_claude_capabilities,
     openai_reasons,
 )
-from whichfacts.models.journal import Journal
+from whichfacts.models.journal import Journal, JournalFull
 from whichfacts.models.registry import ModelSpec, resolve
-from whichfacts.models.secrets import given_arguments
+from whichfacts.models.secrets import given_arguments, redact
 
 DEFAULT_MAX_TOKENS = 256
 
@@ -49,6 +49,27 @@ _RESELLERS = ("bedrock", "openrouter")  # of Claude, whose older models take the
 _UNUSED: dict[str, Any] = {"api_key": "unused", "base_url": "https://unused.invalid"}
 _GEMINI = re.compile(r"gemini-(\d+(?:\.\d+)?)(-flash-lite)?|gemini-.*latest")
 NO_TEMPERATURE = "takes no temperature, so every reply is sampled as its service sees fit"
+
+
+_SEEDS_APART = 1000  # more than any study's replicates
+_NOT_SENT = {"id", "source", "model", "metadata"}
+
+_OPENS, _CLOSES = r"<think(?:ing)?\b[^>]*>|\[THINK\]", r"</think(?:ing)?>|\[/THINK\]"
+_REASONING = re.compile(rf"(?:{_OPENS}).*?(?:{_CLOSES}|\Z)", re.DOTALL)
+_UNOPENED = re.compile(rf"\A.*(?:{_CLOSES})", re.DOTALL)  # a chat template wrote the opening tag
+_NO_CANDIDATES = "(no content)"  # what Inspect writes when Gemini returns none
+
+REASONS = {
+    "overflow": "the prompt does not fit the model's context",
+    "blocked": "the provider blocked the prompt or the reply",
+    "empty": "the reply has no answer",
+    "error": "the request failed",
+}
+
+RATE_LIMITED = 429
+
+# Gemini reports a bad key as a 400, and Anthropic an empty account.
+_ABOUT_THE_ACCOUNT = re.compile(r"api[ _-]?key|credit balance|billing|quota", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -231,10 +252,6 @@ def _deciding(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in _OPERATIONAL}
 
 
-_SEEDS_APART = 1000  # more than any study's replicates
-_NOT_SENT = {"id", "source", "model", "metadata"}
-
-
 @dataclass(frozen=True)
 class Call:
     """A whole conversation, with the settings that are not the model's own.
@@ -283,19 +300,6 @@ def described(tool: Any) -> list[object]:
     """What a model is told of a tool."""
     found = ToolDef(tool) if isinstance(tool, Tool) else tool
     return [getattr(found, part, None) for part in ("name", "description", "parameters")]
-
-
-_OPENS, _CLOSES = r"<think(?:ing)?\b[^>]*>|\[THINK\]", r"</think(?:ing)?>|\[/THINK\]"
-_REASONING = re.compile(rf"(?:{_OPENS}).*?(?:{_CLOSES}|\Z)", re.DOTALL)
-_UNOPENED = re.compile(rf"\A.*(?:{_CLOSES})", re.DOTALL)  # a chat template wrote the opening tag
-_NO_CANDIDATES = "(no content)"  # what Inspect writes when Gemini returns none
-
-REASONS = {
-    "overflow": "the prompt does not fit the model's context",
-    "blocked": "the provider blocked the prompt or the reply",
-    "empty": "the reply has no answer",
-    "error": "the request failed",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -380,3 +384,62 @@ def why_unscored(status: str, truncated: bool, error: str) -> str:
     if status == "empty" and truncated:
         return "reasoning took every token and left no answer; raise --max-tokens"
     return ": ".join(filter(None, (REASONS.get(status), error)))
+
+
+class RequestFailed(RuntimeError):
+    """A solver's request obtained no reply."""
+
+    def __repr__(self) -> str:
+        return str(self)  # a log keeps an error as its repr
+
+
+class Halted(RequestFailed):
+    """No further request can succeed, or no further reply can be kept."""
+
+
+def is_fatal(error: Exception, *, answered_before: bool) -> bool:
+    """Whether `error` concerns the set-up or the account rather than this one request."""
+    status = http_status(error)
+    if isinstance(error, JournalFull | Halted) or is_unreachable(error):
+        return True
+    if status in (401, 402, RATE_LIMITED) or _ABOUT_THE_ACCOUNT.search(error_summary(error)):
+        return True
+    about_the_request = status not in (None, 403, 404)
+    return not (answered_before or about_the_request or _is_timeout(error))
+
+
+def is_unreachable(error: Exception) -> bool:
+    """Whether no connection could be made."""
+    # By name, because each provider's HTTP library has classes of its own.
+    names = {"APIConnectionError", "ConnectError", "ClientConnectorError"}
+    return any(type(cause).__name__ in names for cause in _causes(error))
+
+
+def is_transient(error: Exception) -> bool:
+    """Whether the same request may well succeed a little later."""
+    status = http_status(error) or 0
+    return _is_timeout(error) or status in (408, RATE_LIMITED) or status >= 500
+
+
+def _is_timeout(error: Exception) -> bool:
+    return any("Timeout" in type(cause).__name__ for cause in _causes(error))
+
+
+def http_status(error: Exception) -> int | None:
+    """The HTTP status behind `error`, if there is one."""
+    codes = (getattr(c, name, None) for c in _causes(error) for name in ("status_code", "code"))
+    return next((code for code in codes if isinstance(code, int)), None)
+
+
+def error_summary(error: Exception) -> str:
+    """The provider's own words, without Inspect's wrapping, which quotes the whole request."""
+    wrappers = ("RetryError", "ModelGenerateError")
+    cause = next((c for c in _causes(error) if type(c).__name__ not in wrappers), error)
+    words = redact(" ".join(str(cause).split()))[:500] or type(cause).__name__
+    return f"a rate limit or quota holds: {words}" if http_status(error) == RATE_LIMITED else words
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

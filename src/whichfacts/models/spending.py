@@ -9,8 +9,8 @@ import anyio
 from inspect_ai.model import GenerateConfig, Model, ModelOutput
 
 from whichfacts.core.errors import InputError
-from whichfacts.models.failures import Halted, http_status, is_unreachable
 from whichfacts.models.registry import ModelSpec
+from whichfacts.models.requests import Halted, http_status, is_unreachable
 from whichfacts.models.windows import input_tokens
 
 _FRAME_TOKENS = 64  # what a chat template may add to a message
@@ -84,7 +84,7 @@ in_force: ContextVar[Allowance | None] = ContextVar("whichfacts allowance", defa
 
 @contextmanager
 def at_most(dollars: object, specs: Sequence[ModelSpec]) -> Iterator[Allowance | None]:
-    """Limit every `Asker` within the block to `dollars` in all; None is no limit.
+    """Limit every `Client` within the block to `dollars` in all; None is no limit.
 
     Raises:
         InputError: It is not an amount, or one of `specs` has no price.

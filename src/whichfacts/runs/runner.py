@@ -22,7 +22,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.files import file_digest
 from whichfacts.core.trials import Notice, Trials
 from whichfacts.experiments.extensions import load_scorers, load_solver
-from whichfacts.experiments.solvers import Paired
+from whichfacts.experiments.solvers import answering
 from whichfacts.experiments.task import Job, Setup, TaskOptions, build_task, of_a_folder
 from whichfacts.metrics.catalogue import SCORER
 from whichfacts.models.inspect_internals import init_dotenv, registry_unqualified_name, unroll
@@ -77,7 +77,7 @@ def _number(flag: str, value: object) -> int | None:
     return None if value is None else whole_number(flag, value)
 
 
-TASKS_AT_ONCE = 32  # only tasks that run together can take turns at a prefix cache
+TASKS_AT_ONCE = 32
 _LONGEST_NAME = 100  # it goes into the log's file name
 _INSTALLED = "site-packages"
 
@@ -110,15 +110,15 @@ def task_maker(
     if setup.judge:
         record["judge_server"] = Decoding.of_spec(setup.judge).server
     solver_files = _SolverFiles(setup.solver, setup.solver_reads, folder) if setup.solver else None
-    paired = Paired(str(folder.journal_path), setup.solver, trusted)
+    answer = answering(str(folder.journal_path), own=setup.solver, in_study=True, trusted=trusted)
 
     @solver
     def trial_and_reference() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             if not solver_files:
-                return await paired.solve(state, generate)
+                return await answer(state, generate)
             with opened_files() as opened:
-                state = await paired.solve(state, generate)
+                state = await answer(state, generate)
             state.store.set(SOLVER_FILES, solver_files.digests(opened))
             return state
 
