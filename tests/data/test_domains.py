@@ -52,7 +52,7 @@ def test_what_a_file_leaves_out_comes_from_general(write):
     [
         ("", "is empty"),
         ("name = ", "not valid TOML"),
-        ("format = 2", "reads format = 1"),
+        ("format = 2", "of version 2, and this whichfacts reads up to 1"),
         ('promt = "x"', "Did you mean 'prompt'"),
         ('prompt = "{facts}"', "lacks {question}"),
         ('outcome_role = "cure"', r"Add \[roles.cure\]"),

@@ -1,11 +1,8 @@
-import json
-
 import pytest
 from inspect_ai._cli.main import inspect
 
 from whichfacts.cli import main
 from whichfacts.core.errors import InputError
-from whichfacts.models.journal import Journal
 from whichfacts.models.registry import load_registry, resolve
 from whichfacts.models.requests import Decoding
 from whichfacts.runs.read_logs import read_trials
@@ -88,14 +85,6 @@ def test_an_entry_works_from_plain_inspect_eval(server, user_file, tmp_path, cap
         inspect([*command.split(), f"{tmp_path}/run.yaml"], standalone_mode=False)
     assert [(r["model"], r["max_tokens"]) for r in server.requests] == [("real", 33)]
     assert set(read_trials(tmp_path / "logs").table["model"]) == {"mine"}
-
-
-@pytest.mark.parametrize(("began_as", "switched_off"), [(1, 0), (2, 1), (3, 2)])
-def test_new_replies_are_made_as_a_journals_older_ones_were(tmp_path, began_as, switched_off):
-    path = tmp_path / "replies.jsonl"
-    path.write_text(json.dumps({"format": began_as, "key": "k", "value": ["text", "stop"]}))
-    config = Decoding.of_spec(resolve("vllm/any")).within(Journal(path)).request_config(1)
-    assert len(config.keys() & {"extra_body", "presence_penalty"}) == switched_off
 
 
 @pytest.mark.parametrize(

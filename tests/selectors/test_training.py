@@ -159,13 +159,14 @@ def test_an_edited_file_is_read_again(record, write):
 def test_the_first_version_of_the_file_still_selects():
     assert whole_chains(STORED) == len(TEST)
     assert seen_by(str(STORED), PROBLEMS) == TRAIN
-    assert read_learned(str(STORED)).to_json() == json.loads(STORED.read_text())
+    stored = json.loads(STORED.read_text())
+    assert read_learned(str(STORED)).to_json() == stored | {"version": 2, "rows": []}
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "version 3, not 2. Upgrade"),
+        ({"version": 3}, "version 3, and this whichfacts reads up to 2. Upgrade"),
         ({"rows": [["a"]]}, "damaged"),
         ({"kind": "other"}, "is not a selector"),
         ({"signs": {}}, "damaged: it lacks 'covered'"),

@@ -13,9 +13,9 @@ import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 
 from whichfacts.cli import main
+from whichfacts.core import upgrade
 from whichfacts.core.explanation import Explanation
 from whichfacts.data.load import DataSpec, load_corpus
-from whichfacts.metrics.catalogue import METRICS_VERSION
 from whichfacts.rating.stored import read_ratings
 
 SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.toml"
@@ -86,7 +86,7 @@ def test_a_study_brings_old_scores_up_to_date_and_keeps_those_that_were_stored(s
     assert main(["study", *SETUP, *flags]) == 0
     assert server.requests == []
     signature = json.loads(Path("study/results.json").read_text())["signature"]
-    assert signature["metrics_version"] == METRICS_VERSION
+    assert signature["metrics_version"] == upgrade.SCORES.version
     for path, stored in before.items():
         scores = read_eval_log(path).samples[0].scores
         assert repr({name: scores[name] for name in stored}) == repr(stored)

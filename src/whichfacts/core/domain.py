@@ -10,6 +10,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.files import Source, unfenced, user_path
@@ -17,7 +18,6 @@ from whichfacts.core.hashing import digest
 from whichfacts.core.items import name_key, text
 from whichfacts.core.prompts import check_template
 
-FORMAT = 1
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}
 
 _COLUMNS = ("id", "question", "answer")
@@ -181,12 +181,7 @@ def _built_in(name: str) -> Domain:
 
 def _stated_in(toml: str) -> dict[str, Any]:
     """The attributes of `Domain` that a file sets. A value of the wrong type stays as it is."""
-    document = tomllib.loads(toml)
-    if document.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
-        raise InputError(
-            f"format is {document['format']!r}, and this whichfacts reads format = {FORMAT}. "
-            "Correct it, or upgrade whichfacts."
-        )
+    document = upgrade.DOMAIN.read(tomllib.loads(toml), "the file")
     own = [key for key in _keys(Domain) if not key.endswith("_columns")]
     stated = _table(document, ["format", "columns", *own], "the top level")
     stated.pop("format", None)

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
+from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
-
-FORMAT = 2
-"""Version 2 adds `target` and the verdict `blocking`. A record without them is written as 1."""
 
 Outcome = Literal["verified", "failed", "inconclusive"]
 FactVerdict = Literal["needed", "redundant", "known", "ignored", "blocking", "undecided"]
@@ -96,11 +94,8 @@ class Explanation:
 
     def to_json(self) -> dict[str, Any]:
         """A line of `explanations.jsonl`."""
-        record = {"version": FORMAT, **asdict(replace(self, facts=())), "kept": list(self.kept)}
-        record |= {"candidate": list(self.candidate), "target": list(self.target)}
-        if not self.target:
-            del record["target"]
-            record["version"] = 1
+        record = upgrade.EXPLANATION.stamp | asdict(replace(self, facts=()))
+        record |= {name: list(getattr(self, name)) for name in ("candidate", "target", "kept")}
         record["facts"] = [
             finding.fact.to_json()
             | {name: getattr(finding, name) for name in _FINDING_FIELDS}
@@ -112,15 +107,14 @@ class Explanation:
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         """The explanation that `to_json` wrote."""
-        version = record.get("version")
-        if version not in range(1, FORMAT + 1):
-            raise InputError(f"This explanation is of version {version}. Upgrade whichfacts.")
-        record = {**record, "target": tuple(record.get("target", ()))}
+        record = upgrade.EXPLANATION.read(record, "This explanation")
         if missing := [field.name for field in fields(cls) if field.name not in record]:
-            raise InputError(f"This explanation of version {version} has no {missing[0]}.")
+            raise InputError(f"This explanation has no {missing[0]}.")
         stored = cls(**{field.name: record[field.name] for field in fields(cls)})
         facts = tuple(_finding(entry, slot) for slot, entry in enumerate(record["facts"]))
-        return replace(stored, facts=facts, candidate=tuple(stored.candidate))
+        return replace(
+            stored, facts=facts, candidate=tuple(stored.candidate), target=tuple(stored.target)
+        )
 
 
 _FINDING_FIELDS = [field.name for field in fields(Finding) if field.name != "fact"]

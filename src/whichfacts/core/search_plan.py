@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from typing import Any, Self
 
+from whichfacts.core import upgrade
 from whichfacts.core.conditions import Condition
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 
-FORMAT = 2
 DEFAULT_MAX_LOSS = 5.0
 LEAST_MAX_LOSS = 0.1
 
@@ -85,18 +85,12 @@ class Search:
     def to_json(self) -> dict[str, Any]:
         """The form that `from_json` reads."""
         shares = [[str(candidate.condition), candidate.share] for candidate in self.candidates]
-        return {"format": FORMAT, **asdict(self), "candidates": shares}
+        return {**upgrade.SEARCH.stamp, **asdict(self), "candidates": shares}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         """The search that `to_json` wrote."""
-        given = dict(record)
-        version = given.pop("format")
-        if version == 1:
-            given["limit"] = {"max_loss": None, "margin": given.pop("margin")}
-            given["held_out"] = given.pop("scouts")
-        elif version != FORMAT:
-            raise InputError(f"A search is of format {version}. Upgrade whichfacts to read it.")
+        given = upgrade.SEARCH.read(record, "A stored search")
         named = given.pop("candidates")
         candidates = tuple(Candidate(Condition.parse(name), share) for name, share in named)
         return cls(candidates, tuple(given.pop("problems")), Limit(**given.pop("limit")), **given)

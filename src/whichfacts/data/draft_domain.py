@@ -9,7 +9,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from whichfacts.core.domain import FORMAT, Domain, load_domain
+from whichfacts.core import upgrade
+from whichfacts.core.domain import Domain, load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.items import structure, text
 from whichfacts.data.load import DataSpec, holds_facts, is_graph, load_corpus, open_table
@@ -118,7 +119,7 @@ def _separator(cells: Sequence[Any]) -> str:
 
 
 def _preamble(domain: Domain, columns: Mapping[str, str]) -> str:
-    top = {"format": FORMAT, "name": domain.name, "outcome_role": "", "coverage_roles": []}
+    top = {**upgrade.DOMAIN.stamp, "name": domain.name, "outcome_role": "", "coverage_roles": []}
     names = {
         key: [columns[key]] if key in columns else list(getattr(domain, f"{key}_columns"))
         for key in ("id", "question", "answer")

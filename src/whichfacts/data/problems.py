@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
+from whichfacts.core import upgrade
 from whichfacts.core.domain import Domain, Relation
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import ROOT, Fact, Problem
@@ -358,15 +359,11 @@ def _merged(rows: list[Problem], table: InputTable, number: int) -> Problem:
     return with_facts(problem, tuple(dict.fromkeys(f for row in rows for f in row.facts)))
 
 
-VERSION = 2
-"""It adds `passages` and `trace`. A line with neither is of version 1."""
-
-
 def problem_line(problem: Problem, domain: Domain) -> str:
     """A problem as a line of the general JSON Lines format, with the name of its domain."""
     passages = [_passage(fact) for fact in problem.facts if fact.is_passage]
     record = {
-        "version": VERSION if passages or problem.trace else 1,
+        **upgrade.PRUNED.stamp,
         "id": problem.id,
         "question": problem.question,
         "triples": [_triple(fact) for fact in problem.facts if not fact.is_passage],
@@ -398,9 +395,6 @@ def written_domain(table: InputTable) -> tuple[InputTable, str]:
     if version is None or domain is None or anchors is None:
         return table, ""
     table, head = table.peek(1)
-    for number, values in head:
-        if str(values[version]) not in ("1", str(VERSION)):
-            raise table.error(
-                number, f"it has version {values[version]}, not {VERSION}. Upgrade whichfacts."
-            )
+    for _, values in head:
+        upgrade.PRUNED.version_of({"version": values[version]}, table.source)
     return table, str(head[0][1][domain]) if head else ""

@@ -20,7 +20,6 @@ from whichfacts.metrics.catalogue import Rubric
 from whichfacts.models.journal import RECORD
 from whichfacts.selectors.recall import gold_among
 
-LOG_FORMAT = 2
 _OPTIONAL = ("template", "in_order")
 
 

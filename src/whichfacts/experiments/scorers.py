@@ -14,6 +14,7 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import TaskState
 from numpy.typing import NDArray
 
+from whichfacts.core import upgrade
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
@@ -26,7 +27,6 @@ from whichfacts.metrics.catalogue import (
     CORRECT,
     CRITERIA,
     MEANINGS,
-    METRICS_VERSION,
     SCALE,
     Case,
     Metric,
@@ -125,11 +125,7 @@ def graph_use(matcher: str = "terms") -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         context = SampleInput.from_metadata(state.metadata).context
         rubric = stored_rubric(state.metadata, matcher)
-        signature = {
-            "matcher": matcher,
-            "cues": rubric.cue_hash,
-            "metrics_version": METRICS_VERSION,
-        }
+        signature = {"matcher": matcher, "cues": rubric.cue_hash, **upgrade.SCORES.stamp}
         reply = Reply.of(state.output)
         if not reply.ok:
             return _unscored(_OF_TEXT, reply, signature)

@@ -14,7 +14,7 @@ from inspect_ai.solver import Solver
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 from rich.markup import escape
 
-from whichfacts.core import prompts
+from whichfacts.core import prompts, upgrade
 from whichfacts.core.conditions import Condition
 from whichfacts.core.domain import Corpus
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
@@ -26,11 +26,11 @@ from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Context
 from whichfacts.core.trials import CONDITIONS_VERSION
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.experiments.extensions import fingerprint, solver_signature
-from whichfacts.experiments.samples import LOG_FORMAT, SampleInput
+from whichfacts.experiments.samples import SampleInput
 from whichfacts.experiments.scorers import answer_meaning, graph_use, semantic_distance
 from whichfacts.experiments.solvers import HAS_RIVAL, answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.steps import apply, checked
-from whichfacts.metrics.catalogue import METRICS_VERSION, Rubric, gradable
+from whichfacts.metrics.catalogue import Rubric, gradable
 from whichfacts.models.inspect_internals import PrerequisiteError
 from whichfacts.models.journal import RECORD
 from whichfacts.models.judge import judge_signature
@@ -140,7 +140,7 @@ class Setup:
             "cues": Rubric(self.matcher, domain.cues, domain.coverage_roles).cue_hash,
             "encoder": self.encoder,
             "conditions_version": CONDITIONS_VERSION,
-            "metrics_version": METRICS_VERSION,
+            **upgrade.SCORES.stamp,
             **solver_signature(self.solver),
             **({"judge": judge_signature(self.judge)} if self.judge else {}),
         }
@@ -283,7 +283,7 @@ def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any)
     """
     corpus = setup.corpus
     record = {
-        "format": LOG_FORMAT,
+        **upgrade.LOG.stamp,
         "experiment": job.experiment,
         "condition": str(job.condition),
         "signature": setup.signature,

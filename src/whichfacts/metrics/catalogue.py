@@ -132,10 +132,6 @@ COSINES = (
 )
 
 
-METRICS_VERSION = 2 + meaning.MEANING_VERSION
-"""Goes into every signature. Raise it when a change here or in `text` changes any score."""
-
-
 def _half_of(wanted: frozenset[str], text: str) -> bool:
     return bool(wanted) and 2 * len(wanted & vocabulary(text)) >= len(wanted)
 

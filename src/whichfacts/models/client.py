@@ -85,6 +85,7 @@ class Client:
     def __init__(self, model: Model, journal: Journal) -> None:
         self.model, self.journal = model, journal
         self.decoding = Decoding.of_model(model).within(journal)
+        journal.entries = self.decoding.usable(journal)
         if self.decoding.identity not in journal.servers:
             journal.put_server(self.decoding.identity, self.decoding.server)
         self._provider = str(model).partition("/")[0]
@@ -102,7 +103,7 @@ class Client:
         self._halted = ""
         self._served_window = ServedWindow()
         self._local_window = LocalWindow(model.api) if self._provider == "hf" else None
-        if self._provider == "hf" and self.decoding.began_as >= 2:
+        if self._provider == "hf":
             vars(model.api)["model"].generation_config.repetition_penalty = 1.0
         if not self.decoding.takes_temperature:
             logger.warning(f"{model} {NO_TEMPERATURE}.")
@@ -321,9 +322,9 @@ def _journal(model: Model, cache: str | bool) -> Journal:
         return Journal(Path(cache))
     if not cache or str(model).startswith("mockllm/"):
         return Journal(None)
-    fresh = ["plain"] if str(model).startswith(("vllm/", "hf/")) else []  # see `Decoding.began_as`
+    decoded = ["plain"] if str(model).startswith(("vllm/", "hf/")) else []
     # Outside a study, two servers may well give one name to different models.
-    journal = Journal(cache_folder() / f"{digest(str(model), endpoint(model), *fresh)}.jsonl")
+    journal = Journal(cache_folder() / f"{digest(str(model), endpoint(model), *decoded)}.jsonl")
     journal.entries = {
         key: kept for key, kept in journal.entries.items() if Reply.from_entry(kept).ok
     }

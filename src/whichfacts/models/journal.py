@@ -2,15 +2,13 @@
 
 import json
 import os
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from whichfacts.core.errors import InputError
-
-FORMAT = 3
-"""It adds the lines that say which server gave the replies."""
+from whichfacts.core import upgrade
 
 RECORD = "whichfacts"
 """The key of our record in a sample's metadata and store, and in a log's metadata."""
@@ -23,19 +21,18 @@ class Journal:
     restart of vLLM on another port. Without a path, the entries are kept in memory.
 
     Attributes:
-        began_as: The earliest format of any line.
+        checkpoint_defaults: The keys of the entries that `upgrade.CHECKPOINT_DEFAULTS` marks.
         servers: For each model with its settings, the server that answered it here first.
     """
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self.began_as = FORMAT
         self.entries: dict[str, Any] = {}
         self.servers: dict[str, str] = {}
+        self.checkpoint_defaults: set[str] = set()
         if path and path.exists():
-            with path.open("rb") as lines:
-                for line in lines:
-                    self._replay(line)
+            for record in upgrade.journal_lines(_whole_lines(path), path):
+                self._replay(record)
 
     def put(self, key: str, value: Any) -> None:
         """Record `value` before returning. None forgets the key."""
@@ -50,7 +47,7 @@ class Journal:
     def _append(self, record: dict[str, Any]) -> None:
         if self.path:
             # The line break comes first, to close whatever half line an earlier crash left.
-            line = "\n" + json.dumps({"format": FORMAT, **record})
+            line = "\n" + json.dumps(upgrade.REPLIES.stamp | record)
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 with self.path.open("ab") as file:
@@ -59,25 +56,32 @@ class Journal:
                 reason = os.strerror(error.errno) if error.errno else error
                 raise JournalFull(f"Cannot write {self.path}: {reason}.") from error
 
-    def _replay(self, line: bytes) -> None:
-        try:
-            record = json.loads(line)
-            version, key = record["format"], record["key"]
-        except (ValueError, KeyError, TypeError):
-            return
-        if version not in range(1, FORMAT + 1):
-            raise InputError(f"{self.path} is of format {version}. Upgrade whichfacts to read it.")
-        self.began_as = min(self.began_as, version)
+    def _replay(self, record: dict[str, Any]) -> None:
+        key = record["key"]
         if "server" in record:
             self.servers[key] = record["server"]
         elif "value" in record:
             self._set(key, record["value"])
+            if record[upgrade.CHECKPOINT_DEFAULTS]:
+                self.checkpoint_defaults.add(key)
 
     def _set(self, key: str, value: Any) -> None:
+        self.checkpoint_defaults.discard(key)
         if value is None:
             self.entries.pop(key, None)
         else:
             self.entries[key] = value
+
+
+def _whole_lines(path: Path) -> Iterator[dict[str, Any]]:
+    with path.open("rb") as lines:
+        for line in lines:
+            try:
+                record = json.loads(line)
+            except ValueError:
+                continue
+            if isinstance(record, dict) and "key" in record:
+                yield record
 
 
 @dataclass

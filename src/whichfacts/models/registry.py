@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, tell, unknown
 from whichfacts.core.files import read_text, user_path
 
-FORMAT = 1
 LOOPBACK = "127.0.0.1"
 BATCH_RATES = {"anthropic": 0.5, "google": 0.5, "openai": 0.5, "grok": 1.0, "together": 1.0}
 """The providers for which Inspect makes batches, and the most of its price that a model costs."""
@@ -29,7 +29,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("model", "family", "base_url", "warning"), (str,)),
     **dict.fromkeys(("args", "config", "price"), (dict,)),
     "size": (int, float),
-    **dict.fromkeys(("gated", "by_name_only"), (bool,)),
+    "gated": (bool,),
 }
 
 
@@ -46,7 +46,6 @@ class ModelSpec:
         price: US dollars per million `input` and `output` tokens.
         gated: Whether its weights need a Hugging Face token.
         warning: What a user is told whenever they run it.
-        by_name_only: Whether its `model` string, given alone, goes without these settings.
     """
 
     name: str
@@ -59,7 +58,6 @@ class ModelSpec:
     price: Mapping[str, float] = field(default_factory=dict)
     gated: bool = False
     warning: str = ""
-    by_name_only: bool = False
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:
         """US dollars for so many tokens, for a model that has a `price`."""
@@ -127,8 +125,7 @@ def resolve(name: str) -> ModelSpec:
     provider, _, model = name.partition("/")
     if not (provider and model):
         raise unknown("model", name, [*registry, "or an Inspect model as PROVIDER/NAME"])
-    alike = (spec for spec in registry.values() if spec.model == name)
-    listed = (spec for spec in alike if not (spec.base_url or spec.by_name_only))
+    listed = (spec for spec in registry.values() if spec.model == name and not spec.base_url)
     return replace(next(listed, ModelSpec(name, name)), name=name)
 
 
@@ -145,11 +142,9 @@ def headers_for(model: str, base_url: str | None) -> Mapping[str, str]:
 
 def _read_entries(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(read_text(path))
+        document = upgrade.REGISTRY.read(tomllib.loads(read_text(path)), path)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    if document.pop("format", FORMAT) != FORMAT:
-        raise InputError(f"{path} is not of format {FORMAT}. Upgrade whichfacts to read it.")
     entries = document.pop("models", {})
     if document or not isinstance(entries, dict):
         raise InputError(f"{path} may hold only `format` and tables headed [models.NAME].")

@@ -37,8 +37,8 @@ _OPERATIONAL = {
 }
 
 # vLLM fills whatever a request leaves out from the checkpoint's generation_config.json.
-_VLLM_PLAIN = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
-_VLLM_PENALTIES = {"presence_penalty": 0.0, "frequency_penalty": 0.0}
+_VLLM_PLAIN_BODY = {"repetition_penalty": 1.0, "top_k": -1, "min_p": 0.0}
+_VLLM_PLAIN = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 _OWN_DEFAULTS = {"generation_config", "override_generation_config"}
 
 _ADDRESS_VARIABLE = re.compile(r"_(BASE_URL|ENDPOINT|ENDPOINT_URL)$")
@@ -77,18 +77,14 @@ class Decoding:
     """Everything besides the prompt that decides a reply. It can be known without the model.
 
     Attributes:
-        began_as: The format of the journal's oldest replies, which new ones must be like. A
-            checkpoint's own sampling defaults are off since 2; its presence and frequency
-            penalties since 3.
         server: As `server_of` gives it.
         apart: Whether the journal had another server's replies first. Only then is `server` among
-            the `settings`, so that older keys still serve and shards from several nodes merge.
+            the `settings`, so that shards from several nodes merge.
     """
 
     model: str
     args: Mapping[str, Any]
     config: Mapping[str, Any]
-    began_as: int = 3
     server: str = ""
     apart: bool = False
 
@@ -122,7 +118,13 @@ class Decoding:
     def within(self, journal: Journal) -> Self:
         """This decoding as `journal` has to key it, so that no other server's reply is found."""
         apart = journal.servers.get(self.identity, self.server) != self.server
-        return replace(self, began_as=journal.began_as, apart=apart)
+        return replace(self, apart=apart)
+
+    def usable(self, journal: Journal) -> dict[str, Any]:
+        """The entries of `journal`, less those that were decoded otherwise under the same key."""
+        if not overrides_checkpoint(self.model, self.args):
+            return journal.entries
+        return {k: v for k, v in journal.entries.items() if k not in journal.checkpoint_defaults}
 
     @property
     def identity(self) -> str:
@@ -159,12 +161,9 @@ class Decoding:
                 raise InputError(f"{self.model} {NO_TEMPERATURE}. Leave out `sampled`.")
             config["temperature"] = temperature
         config = {n: value for n, value in (config | own).items() if n not in self.withdrawn}
-        if self.model.startswith("vllm/") and not _OWN_DEFAULTS & self.args.keys():
-            if self.began_as >= 2:
-                body = _VLLM_PLAIN | config.get("extra_body", {})
-                config = {"top_p": 1.0, **config, "extra_body": body}
-            if self.began_as >= 3:
-                config = _VLLM_PENALTIES | config
+        if self.model.startswith("vllm/") and overrides_checkpoint(self.model, self.args):
+            body = _VLLM_PLAIN_BODY | config.get("extra_body", {})
+            config = {**_VLLM_PLAIN, **config, "extra_body": body}
         if self.model.startswith("hf/"):
             if config["temperature"] and self.args.get("do_sample") is False:
                 raise InputError(f"{self.model} cannot sample with do_sample=false. Leave it out.")
@@ -175,6 +174,13 @@ class Decoding:
     def key(self, prompt: object, replicate: int, temperature: float | None = None) -> str:
         """Equal for two requests exactly when one reply serves both."""
         return digest(self.settings, prompt, replicate, temperature)
+
+
+def overrides_checkpoint(model: str, args: Mapping[str, Any]) -> bool:
+    """Whether the model has a checkpoint whose own sampling defaults our requests turn off."""
+    if model.startswith("vllm/"):
+        return not _OWN_DEFAULTS & args.keys()
+    return model.startswith("hf/")
 
 
 def identity_of(settings: Mapping[str, Any]) -> str:
@@ -319,7 +325,7 @@ class Reply:
 
     @classmethod
     def from_entry(cls, entry: Sequence[Any]) -> Self:
-        """The reply that a journal holds. Format 1 has only the first two values."""
+        """The reply that a journal holds. Only the text and the stop reason are always there."""
         return cls(entry[0], entry[1], "", *entry[2:])
 
     @property

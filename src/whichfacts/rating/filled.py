@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
+from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError
 from whichfacts.core.items import text
 from whichfacts.core.text import words
 from whichfacts.data.formats import read_table
 from whichfacts.data.table import cell
-from whichfacts.rating.sheet import FORMAT, HEADER, QUESTIONS, SheetRow
+from whichfacts.rating.sheet import HEADER, QUESTIONS, SheetRow
 from whichfacts.report.wording import listed
 
 MOST_FAULTS_LISTED = 10
@@ -106,8 +107,10 @@ def _take(
 def _why_unknown(item: str) -> str:
     if not (made := re.match(r"v(\d{1,9})-", item)):
         return "there are ratings but no Item code. Restore it, or delete a row such as a total."
-    if int(made[1]) > FORMAT:
-        return f"the sheet has format {made[1]}, which is newer. Upgrade whichfacts."
+    try:
+        upgrade.RATINGS.version_of({"format": made[1]}, "the sheet")
+    except InputError as refusal:
+        return str(refusal)
     return (
         f"no key in this folder has the Item {item[:40]!r}. Restore the Item, or name the folder "
         "of logs from which the sheet was exported."

@@ -16,6 +16,7 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, by_context
+from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import inert
@@ -24,7 +25,6 @@ from whichfacts.core.prompts import plain
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.catalogue import MEANINGS, SCALE
 
-FORMAT = 1
 MOST_CONDITIONS = 8
 FACTS_IN_A_ROW = 8  # a spreadsheet's row can only be so tall
 
@@ -63,7 +63,8 @@ class Sheet:
     @property
     def items(self) -> dict[str, SheetRow]:
         """The rows, by their codes."""
-        return {f"v{FORMAT}-{self.id}-{n:03}": row for n, row in enumerate(self.rows, 1)}
+        start = f"v{upgrade.RATINGS.version}-{self.id}"
+        return {f"{start}-{n:03}": row for n, row in enumerate(self.rows, 1)}
 
 
 def draw_sheet(

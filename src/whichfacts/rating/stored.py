@@ -9,10 +9,11 @@ from typing import TypeVar
 import fsspec
 
 from whichfacts.analysis.ratings import Rating
+from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import write_atomic
 from whichfacts.core.hashing import digest
-from whichfacts.rating.sheet import FORMAT, Sheet, SheetRow
+from whichfacts.rating.sheet import Sheet, SheetRow
 
 Record = TypeVar("Record", SheetRow, Rating)
 
@@ -68,7 +69,7 @@ def _cell(rating: Rating) -> Rating:
 
 def _write(log_dir: str, name: str, records: Sequence[object]) -> str:
     path = f"{log_dir.rstrip('/')}/ratings/{name}.json"
-    write_atomic(path, json.dumps({"format": FORMAT, "records": records}, indent=1))
+    write_atomic(path, json.dumps({**upgrade.RATINGS.stamp, "records": records}, indent=1))
     return path
 
 
@@ -83,9 +84,7 @@ def _read(log_dir: str, kind: str, record_type: type[Record]) -> Iterator[tuple[
     filesystem, _ = fsspec.url_to_fs(log_dir)
     for path in _paths(log_dir, kind):
         try:
-            document = json.loads(filesystem.cat_file(path))
-            if document["format"] != FORMAT:
-                raise InputError(f"{path} has format {document['format']}. Upgrade whichfacts.")
+            document = upgrade.RATINGS.read(json.loads(filesystem.cat_file(path)), path)
             for record in document["records"]:
                 item = record.pop("item", "")
                 yield item, record_type(**record | {"conditions": tuple(record["conditions"])})

@@ -27,7 +27,7 @@ from whichfacts.analysis.sequential import MIN_PROBLEMS
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
-from whichfacts.metrics.catalogue import METRICS_VERSION, gradable
+from whichfacts.metrics.catalogue import gradable
 from whichfacts.report.wording import count, label, listed
 
 OFTEN = 0.1
@@ -66,16 +66,6 @@ def long_answers_unjudged(evidence: Evidence) -> Iterator[str]:
         yield (
             f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
             "says that their replies are right. --judge MODEL grades them."
-        )
-
-
-def older_scores(evidence: Evidence) -> Iterator[str]:
-    """The logs hold an earlier release's `answer_match`."""
-    version = evidence.trials.signature.get("metrics_version", METRICS_VERSION)
-    if version < METRICS_VERSION and any(runs.scored("answer_match") for runs in evidence.models):
-        yield (
-            "Answer match is as an earlier release stored it; the verdicts do not rest on it. "
-            "Running the study again brings it up to date, with no request."
         )
 
 
@@ -136,7 +126,7 @@ _LOCAL = ("openai-api", "vllm", "sglang", "ollama", "llama-cpp-python", "hf")
 
 _ABOUT_OTHER_RESULTS = {
     *("echo", "length_confounded", "position_is_role", "saturated_metric", "paper_zeros"),
-    *("question_leak", "identical_prompts", "older_scores", "served_model_name", "low_power"),
+    *("question_leak", "identical_prompts", "served_model_name", "low_power"),
     *("skipped", "inapplicable", "foreign_logs", "duplicate_logs"),
 }
 
@@ -166,7 +156,7 @@ def audit(evidence: Evidence) -> list[ModelNotice]:
         *of_models(no_noise_floor, unsure_replies, low_power, echo, high_floor),
         *of_models(length_confounded, position_is_role),
         *of_models(truncated_outputs, served_model_name, saturated_metric),
-        *of_study(repeated_questions, no_encoder, long_answers_unjudged, older_scores),
+        *of_study(repeated_questions, no_encoder, long_answers_unjudged),
         *of_study(paper_zeros, question_leak, identical_prompts),
         *((None, notice) for notice in _by_cause(omitted)),
     ]

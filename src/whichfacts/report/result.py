@@ -20,6 +20,7 @@ from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.graph_use import NoiseFloor, Recovery
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.ratings import Rating
+from whichfacts.core import upgrade
 from whichfacts.core.files import inert
 from whichfacts.core.trials import DETAILS, KEY, Notice, Trials
 from whichfacts.report.audit import audit
@@ -28,8 +29,6 @@ from whichfacts.report.sections import sections
 from whichfacts.report.summary import ModelSummary, summarise
 from whichfacts.report.verdict import stated_budgets
 from whichfacts.report.wording import distance_name, shareable
-
-SCHEMA_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +92,7 @@ def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
 def results_json(result: Result) -> str:
     """Everything in `result` but the trials, as strict JSON: an undefined number is `null`."""
     document = {
-        "schema_version": SCHEMA_VERSION,
+        **upgrade.RESULTS.stamp,
         "signature": result.trials.signature,
         "origin": shareable(result.trials.origin),
         **{f.name: getattr(result, f.name) for f in fields(result) if f.name != "trials"},

@@ -11,13 +11,13 @@ from inspect_ai.dataset import MemoryDataset, Sample
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.attribution.solver import search_facts, subgraph
 from whichfacts.attribution.target import checked_target
+from whichfacts.core import upgrade
 from whichfacts.core.errors import unknown, whole_number
-from whichfacts.core.explanation import FORMAT, SIGNALS, SignalName
+from whichfacts.core.explanation import SIGNALS, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.task import Setup, TaskOptions, explains_bad_input
-from whichfacts.metrics.meaning import MEANING_VERSION
 from whichfacts.models.journal import RECORD
 
 logger = logging.getLogger(__name__)
@@ -70,6 +70,6 @@ def explain_task(
             setup.template, setup.verbalizer, budget, signal, cache, target, entailment
         ),
         scorer=subgraph(),
-        version=digest(FORMAT, MEANING_VERSION, [p.id for p in problems], settings),
+        version=digest(upgrade.EXPLANATION.stamp, [p.id for p in problems], settings),
         metadata={RECORD: record},
     )

@@ -19,7 +19,6 @@ from whichfacts.core.files import check_outputs, file_digest, is_remote, read_by
 from whichfacts.core.hashing import digest
 from whichfacts.core.trials import differences
 from whichfacts.experiments.task import Job
-from whichfacts.metrics.catalogue import METRICS_VERSION
 from whichfacts.models.client import cache_folder
 from whichfacts.models.journal import Journal
 from whichfacts.models.registry import ModelSpec
@@ -179,7 +178,6 @@ class Resumption:
         corrections: Journal entries to restore from the logs, or (None) to forget.
         servers: What the journal's `servers` lack.
         reused: The keys of the replies in the logs that stay, for the models asked for.
-        outdated: The logs that stay, and whose scores are those of an earlier release.
     """
 
     work: tuple[Work, ...]
@@ -188,7 +186,6 @@ class Resumption:
     corrections: dict[str, list[str] | None]
     servers: dict[str, str]
     reused: frozenset[str]
-    outdated: tuple[str, ...] = ()
 
 
 def resume(
@@ -199,7 +196,6 @@ def resume(
     journal.servers |= servers  # in memory, so that a dry run finds the same keys
     edited = _edited_solver_file(found.runs) if plan.setup.solver else ""
     logged = {key: r for run in found.runs for key, r in run.replies.items() if not r.error}
-    replies = logged | {key: Reply.from_entry(entry) for key, entry in journal.entries.items()}
     decodings = {spec.name: Decoding.of_spec(spec).within(journal) for spec in specs}
 
     damaged = (path for path in found.corrupt if path.endswith(".eval"))  # others may be the user's
@@ -211,12 +207,18 @@ def resume(
             replaced[run.path] = f"made with another {changed.partition(':')[0]} setting"
             if run.model not in decodings or not _is_made_again(run, plan):
                 displaced[run.path] = changed
+        elif run.checkpoint_defaults and run.model in decodings:
+            replaced[run.path] = "decoded with the checkpoint's own defaults"
+            if not _is_made_again(run, plan):
+                displaced[run.path] = replaced[run.path]
         elif _is_stale(run, plan):
             replaced[run.path] = "made with prompts that have changed since"
 
     work, retried = [], set()
     for spec in specs:
         decoding = decodings[spec.name]
+        stored = decoding.usable(journal)
+        replies = logged | {key: Reply.from_entry(entry) for key, entry in stored.items()}
         own = [run for run in found.runs if run.model == spec.name and run.path not in replaced]
         planned = plan.for_model(decoding).jobs
         rests = (_rest_of(job, plan, own, replaced, retry_failed) for job in planned)
@@ -237,11 +239,10 @@ def resume(
             displaced.setdefault(run.path, f"scorer: {min(unnamed)} is no longer named")
 
     lost = {key: reply.entry for key, reply in logged.items() if key not in journal.entries}
-    outdated = tuple(r.path for r in found.runs if r.path not in replaced and _is_outdated(r))
     kept = (run for run in found.runs if run.model in decodings and run.path not in replaced)
     reused = frozenset(key for run in kept for key in run.replies)
     corrections = lost | dict.fromkeys(retried)
-    return Resumption(tuple(work), replaced, displaced, corrections, servers, reused, outdated)
+    return Resumption(tuple(work), replaced, displaced, corrections, servers, reused)
 
 
 def _unrecorded_servers(
@@ -266,14 +267,9 @@ def _edited_solver_file(runs: Sequence[TaskLog]) -> str:
     return ""
 
 
-def _is_outdated(run: TaskLog) -> bool:
-    return bool(run.signature["metrics_version"] < METRICS_VERSION)
-
-
 def _changes(run: TaskLog, plan: Plan, decodings: Mapping[str, Decoding]) -> Iterator[str]:
     """How the settings of `run` differ from those in force."""
-    updated = {"metrics_version": METRICS_VERSION} if _is_outdated(run) else {}
-    yield from differences(run.signature | updated, plan.setup.signature)
+    yield from differences(run.signature, plan.setup.signature)
     if run.model in decodings:
         if run.decoding.get("server") != decodings[run.model].settings.get("server"):
             yield f"server: {run.model} has another base URL, or other server arguments"

@@ -31,7 +31,8 @@ def search_forecast(rounds: Rounds, spec: ModelSpec, journal: Journal) -> str:
         return f"{spec.name}: nothing left to run"
     search, setup, decoding = rounds.search, rounds.setup, Decoding.of_spec(spec).within(journal)
     first = distinct_requests(rounds.first_jobs, setup.template)
-    unsent = tuple(r for r in first if decoding.key(*r) not in journal.entries)
+    stored = decoding.usable(journal)
+    unsent = tuple(r for r in first if decoding.key(*r) not in stored)
     least = Work(spec, decoding, tuple(rounds.first_jobs), unsent)
 
     sample = search.problems[:SAMPLE]

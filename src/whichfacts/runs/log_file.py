@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from math import nan
 from typing import Any
 
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log
 from inspect_ai.scorer import Value, value_to_float
 
-from whichfacts.core.errors import InputError
+from whichfacts.core import upgrade
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE
 from whichfacts.core.trials import COLUMNS, DETAILS
 from whichfacts.experiments.extensions import signature_of_steps
-from whichfacts.experiments.samples import LOG_FORMAT, SampleInput, with_evidence
+from whichfacts.experiments.samples import SampleInput, stored_rubric, with_evidence
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import CORRECT, SCORER, Case, Rubric, gradable
+from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case, gradable
 from whichfacts.models.journal import RECORD
-from whichfacts.models.requests import Reply, server_of
+from whichfacts.models.requests import Reply, overrides_checkpoint, server_of
 
 MODEL_NAME = "whichfacts_model"
 """The key of a model's registry name in a log's metadata."""
@@ -34,6 +34,7 @@ ANSWERS_PRUNED = "answers_pruned"
 """The key there of `Trials.answers_pruned`, for the log's own condition."""
 
 _OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
+_OF_TEXT = [metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)]
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 
 
@@ -50,7 +51,9 @@ class TaskLog:
         replies: The reply to every call, references included, by its key in the journal.
         asked: The keys of the prompts that its trials and their references were given.
         calls: The keys of the model's own replies among `replies`.
-        server: The model's, as `Decoding.server`. An earlier release knew only its `base_url`.
+        server: The model's, as `Decoding.server`, if the log tells it.
+        checkpoint_defaults: Whether its replies were decoded with a checkpoint's own defaults.
+            Today's are not, so it gives none to be used again.
         solver_files: The digest of each file that the user's solver read, by its path.
         failed: Whether any request obtained no reply.
         has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
@@ -74,6 +77,7 @@ class TaskLog:
     asked: set[str] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
     server: str = ""
+    checkpoint_defaults: bool = False
     solver_files: dict[str, str] = field(default_factory=dict)
     temperature: float = SAMPLING_TEMPERATURE
     failed: bool = False
@@ -103,12 +107,12 @@ def read_task_log(path: str) -> TaskLog | None:
     record = (log.eval.metadata or {}).get(RECORD)
     if not isinstance(record, dict) or "condition" not in record:
         return None
-    if record["format"] not in (1, LOG_FORMAT):
-        raise InputError(f"{path} is of format {record['format']}. Upgrade whichfacts to read it.")
-    run = _without_samples(path, log, record)
+    run = _without_samples(path, log, upgrade.LOG.read(record, path))
     for sample in log.samples or ():
         if sample.scores:
             _add_sample(run, sample)
+    if run.checkpoint_defaults:
+        run.replies.clear()
     return run
 
 
@@ -120,6 +124,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Task
     ours = (args for name, args in own if name == "answer_with_facts")
     base_url = log.eval.model_base_url
     server = server_of(log.eval.model, base_url, {}) if base_url else ""
+    has_checkpoint = overrides_checkpoint(log.eval.model, log.eval.model_args)
     return TaskLog(
         path=path,
         record=record,
@@ -131,6 +136,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Task
         replicates=log.eval.config.epochs or 1,
         signature={**record["signature"], **solver},
         server=record.get("server", server),
+        checkpoint_defaults=has_checkpoint and record[upgrade.CHECKPOINT_DEFAULTS],
         temperature=next(ours, {}).get("temperature", SAMPLING_TEMPERATURE),
     )
 
@@ -139,7 +145,8 @@ def _add_sample(run: TaskLog, sample: EvalSample) -> None:
     trial, stored = SampleInput.from_metadata(sample.metadata), sample.store.get(RECORD, {})
     run.problems[trial.problem.id] = with_evidence(trial.problem, sample.metadata)
     run.solver_files |= sample.store.get(SOLVER_FILES, {})
-    reply = _reply(run, sample, stored)
+    stored, fields = upgrade.sample(stored, asdict(_reply(sample, stored)))
+    reply = Reply(**fields)
     reference = Reply(**stored.get("reference", {"text": ""}))
     run.failed |= bool(reply.error or reference.error)
     graded = gradable(trial.problem, judged=bool(run.signature.get("judge")))
@@ -149,11 +156,8 @@ def _add_sample(run: TaskLog, sample: EvalSample) -> None:
         run.decoding = stored["decoding"] | stored.get("withheld", {})
         run.temperature = stored.get("temperature", run.temperature)
         run.asked |= {stored["key"], stored["reference_key"]}
-        run.calls.update(stored.get("replies", ()))
-        if run.record["format"] == 1:
-            run.replies |= {stored["reference_key"]: reference, stored["key"]: reply}
-        else:
-            run.replies |= {key: Reply.from_entry(kept) for key, kept in stored["replies"].items()}
+        run.calls.update(stored["replies"])
+        run.replies |= {key: Reply.from_entry(kept) for key, kept in stored["replies"].items()}
 
     # A solver can pass the facts by: it builds its own prompt, or the task had no setup.
     shown = bool(stored) and stored.get("sent", True)
@@ -182,13 +186,10 @@ def _add_sample(run: TaskLog, sample: EvalSample) -> None:
     )
 
 
-def _reply(run: TaskLog, sample: EvalSample, stored: Mapping[str, Any]) -> Reply:
-    output = sample.output
+def _reply(sample: EvalSample, stored: Mapping[str, Any]) -> Reply:
     if sample.error and "reference" not in stored:  # the solver did not get to its end
         return Reply("", error=sample.error.message)
-    if run.record["format"] == 1 and output.choices:  # the text as it was scored
-        return Reply(output.completion, output.stop_reason)
-    return Reply.of(output)
+    return Reply.of(sample.output)
 
 
 def _scores(run: TaskLog, sample: EvalSample, reply: Reply, trial: SampleInput) -> dict[str, float]:
@@ -204,12 +205,33 @@ def _scores(run: TaskLog, sample: EvalSample, reply: Reply, trial: SampleInput) 
             _take_notes(run, notes, reply)
         else:
             scores |= _numbers(name, score.value)
-    if CORRECT not in scores and reply.ok:  # an earlier release's log
-        scores[CORRECT] = METRICS[CORRECT].function(
-            Case(reply.text, (), trial.context.problem, Rubric())
-        )
+    signatures = run.record["signature"], run.signature
+    older = any(upgrade.has_older_scores(signature, run.path) for signature in signatures)
+    run.signature |= upgrade.SCORES.stamp
+    if reply.ok and (older or CORRECT not in scores):
+        scores |= _scored_again(run, sample, reply, trial)
     scores = dict.fromkeys(METRICS, nan) | scores
     return scores if reply.ok else dict.fromkeys(scores, nan)
+
+
+def _scored_again(
+    run: TaskLog, sample: EvalSample, reply: Reply, trial: SampleInput
+) -> dict[str, float]:
+    """What `graph_use` and `answer_meaning` give today. A judge's rulings and distances stay."""
+    context, entailment = trial.context, bool(run.signature["encoder"])
+    rubric = stored_rubric(sample.metadata, run.signature["matcher"])
+    case = Case(reply.text, context.facts, context.problem, rubric, entailment=entailment)
+    scores = {metric.name: metric.function(case) for metric in _OF_TEXT}
+    if run.signature.get("judge"):
+        return scores
+    rival = Reply(**sample.store.get(RECORD, {}).get("rival", {"text": ""}))
+    if gradable(trial.problem, judged=False):
+        scores[CORRECT] = METRICS[CORRECT].function(case)
+    elif rival.ok:
+        text = context.restore_names(reply.text)
+        pair = replace(case, text=text, problem=trial.problem, reference=rival.text)
+        scores[AGREES] = METRICS[AGREES].function(pair)
+    return {CORRECT: nan, AGREES: nan} | scores
 
 
 def _take_notes(run: TaskLog, notes: Mapping[str, Any], reply: Reply) -> None:

@@ -45,7 +45,6 @@ CHECKS = "checks"
 
 _SET_APART = re.compile(rf"/({SUPERSEDED}|{CHECKS}/afresh-\d+)/")
 _SEPARATE = "Keep the logs of each setting in a folder of its own."
-_UPDATE = "Running the older one's study again brings its scores up to date, with no request."
 
 
 @dataclass
@@ -223,14 +222,17 @@ def _check_comparable(runs: Sequence[TaskLog]) -> None:
         for other, differing in (
             *namesakes,
             (runs[0], differences(runs[0].signature, run.signature)),
-            (peer, differences(peer.decoding, run.decoding)),
+            (peer, differences(_decoded(peer), _decoded(run))),
         ):
             if differing:
-                older = other.signature["metrics_version"] != run.signature["metrics_version"]
                 raise InputError(
                     f"{other.path} and {run.path} cannot be compared. They differ in "
-                    f"{'; '.join(differing)}. {_UPDATE if older else _SEPARATE}"
+                    f"{'; '.join(differing)}. {_SEPARATE}"
                 )
+
+
+def _decoded(run: TaskLog) -> dict[str, Any]:
+    return {**run.decoding, "the checkpoint's own defaults": run.checkpoint_defaults}
 
 
 def _rerun_flags(runs: Sequence[TaskLog], folder: str | None) -> tuple[str, ...]:

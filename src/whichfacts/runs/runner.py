@@ -39,7 +39,6 @@ from whichfacts.runs.plan import Plan, Work, running_order
 from whichfacts.runs.progress import progress_bar, status_line
 from whichfacts.runs.read_logs import SUPERSEDED, Survey, combine, latest_search
 from whichfacts.runs.report import RESULT_FILES
-from whichfacts.runs.upgrade import bring_up_to_date
 
 
 def model_spec(
@@ -346,8 +345,8 @@ def check_ready(pending: Sequence[ModelSpec], setup: Setup) -> None:
         Encoder(setup.encoder).encode([])
 
 
-def put_in_order(resumption: Resumption, setup: Setup, folder: Folder, journal: Journal) -> None:
-    """Mend the journal, set replaced logs aside, and bring older scores up to date."""
+def put_in_order(resumption: Resumption, folder: Folder, journal: Journal) -> None:
+    """Mend the journal, and set replaced logs aside."""
     tally().used |= resumption.reused
     for model, server in resumption.servers.items():
         journal.put_server(model, server)
@@ -357,9 +356,6 @@ def put_in_order(resumption: Resumption, setup: Setup, folder: Folder, journal: 
     for why, count in Counter(resumption.replaced.values()).items():
         undo = "; the earlier settings bring them back, with no request" * why.endswith("setting")
         tell(f"moved {count} logs ({why}) to {folder.location}/{SUPERSEDED}{undo}")
-    if outdated := resumption.outdated:
-        tell(f"adding today's scores to {len(outdated)} logs of an earlier release; no request")
-        bring_up_to_date(outdated, setup)
 
 
 def trials_in(folder: Folder, spent: Spent | None) -> Trials:

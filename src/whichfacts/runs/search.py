@@ -114,8 +114,7 @@ def find_budget(
         resumption = resume(plan, specs, found, journal, retry_failed=retry_failed)
         runner.check_displacement(resumption, folder, replace=replace, dry_run=dry_run)
         if not dry_run:
-            runner.put_in_order(resumption, setup, folder, journal)
-        found = folder.survey() if resumption.outdated else found
+            runner.put_in_order(resumption, folder, journal)
         sound = [run for run in found.runs if run.path not in resumption.replaced]
         searches = [(spec, _rounds(search, setup, spec, sound, pruned)) for spec in specs]
         if dry_run:

@@ -145,7 +145,7 @@ def _check_runnable(pairs: Sequence[Sequence[Condition]], plan: Plan) -> None:
 def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -> Spent | None:
     """Put the folder in order and do the work, or as much as the money allows."""
     pending = [work for work in resumption.work if work.jobs]
-    runner.put_in_order(resumption, plan.setup, folder, journal)
+    runner.put_in_order(resumption, folder, journal)
     for work in resumption.work:
         tell(forecast(work, plan.setup) if work.jobs else f"{work.spec.name}: nothing left to run")
     try:

@@ -8,7 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from itertools import pairwise, repeat
 from statistics import fmean
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from whichfacts.core import upgrade
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
@@ -71,8 +72,6 @@ def _step_traits(step: Hop, place: str) -> list[str]:
 
 
 KIND = "whichfacts selector"
-VERSION = 2
-"""It adds `rows`. Raise it, and keep reading these, when a sign, cue or trait changes meaning."""
 
 _MOST_WEIGHT = 1e6
 _COMMON_ID = re.compile(r".{0,7}|\D*\d{0,7}")  # as any file may have: 17, q17, question-17
@@ -111,7 +110,8 @@ class Learned:
         vocabulary: The words of the relations and descriptions that it met.
         fitted_on: The `question_digest` of each problem that it learned from.
         passages: A weight for each sign of a passage, if it learned from passages.
-        rows: Each problem that it learned from. A file of version 1 has none.
+        rows: Each problem that it learned from, if its file has them.
+        fingerprint: The digest of its file's content, if it was read from one.
     """
 
     signs: Mapping[str, float]
@@ -121,6 +121,7 @@ class Learned:
     encoder: str | None = None
     passages: Mapping[str, float] | None = None
     rows: frozenset[RowDigests] = frozenset()
+    fingerprint: str = field(default="", compare=False)
 
     def __call__(self, candidates: Candidates) -> Iterable[int]:
         """Rank as `paths` does, with the weights that it learned."""
@@ -189,17 +190,18 @@ class Learned:
         return [p for p, row in zip(problems, rows, strict=True) if is_seen(p, row)]
 
     def to_json(self) -> dict[str, Any]:
-        """The content of its file. That of version 1 stays as it is, since studies hash it."""
-        optional = {"passages": self.passages, "rows": sorted(map(list, self.rows))}
-        return {
+        """The content of its file."""
+        record = {
             "kind": KIND,
-            "version": VERSION if self.rows else 1,
+            **upgrade.SELECTOR.stamp,
             "encoder": self.encoder,
             "signs": self.signs,
             "pairs": self.pairs,
             "vocabulary": sorted(self.vocabulary),
             "fitted_on": sorted(self.fitted_on),
-        } | {name: value for name, value in optional.items() if value}
+            "rows": sorted(map(list, self.rows)),
+        }
+        return record | {"passages": self.passages} if self.passages else record
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -215,9 +217,7 @@ class Learned:
             {n: _weight(record["passages"][n]) for n in paths.PASSAGE_WEIGHTS}
             if "passages" in record
             else None,
-            frozenset(
-                RowDigests(*row) for row in (record["rows"] if record["version"] > 1 else ())
-            ),
+            frozenset(RowDigests(*row) for row in record["rows"]),
         )
 
 
@@ -249,11 +249,8 @@ def _parsed(content: bytes) -> Learned:
         record = json.loads(content)
         if not isinstance(record, dict) or record.get("kind") != KIND:
             raise InputError("is not a selector. `whichfacts learn` writes one.")
-        if record["version"] not in (1, VERSION):
-            raise InputError(
-                f"is of version {record['version']}, not {VERSION}. Upgrade whichfacts."
-            )
-        return Learned.from_json(record)
+        learned = Learned.from_json(upgrade.SELECTOR.read(record, "holds a selector that"))
+        return replace(learned, fingerprint=digest(record))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -53,7 +53,7 @@ def fingerprints(names: Iterable[str]) -> dict[str, str]:
     found = {}
     for name in names:
         if is_learned(name):
-            found[name] = digest(read_learned(name).to_json())
+            found[name] = read_learned(name).fingerprint
         elif (model := model_in(name)) and Path(model).is_absolute():
             found[name] = _of_folder(Path(model))
     return found

@@ -17,11 +17,7 @@ from whichfacts.metrics.meaning.correctness import (
 from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness, compare, compare_all
 from whichfacts.metrics.meaning.stance import declines
 
-MEANING_VERSION = 2
-"""Goes into the signature of whatever is scored here. Raise it when any outcome changes."""
-
 __all__ = [
-    "MEANING_VERSION",
     "Attempt",
     "ReplyPair",
     "Sameness",
