@@ -131,7 +131,7 @@ BAD = {
     "long.csv": (CLEAN + "c,Why, then?,anode,coat,x\n", "line 4: 6 values"),
     "short.csv": (CLEAN + "c,Why?,anode\n", "line 4: 3 values"),
     "quote.csv": (CLEAN + 'c,"Why?,anode,coat,x\nd,How?,a,b,c\n', "line 4: a quotation mark"),
-    "binary.csv": (bytes(range(256)), "not utf-8 text"),
+    "binary.csv": (bytes(range(256)), "is not text .line 2: the bytes there are not utf-8"),
     "pointer.parquet": ("version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     "cut.parquet": (SAVED["rows.parquet"][:-20], "not a readable Parquet"),
     "cut.xlsx": (SAVED["book.xlsx"][:-200], "not a readable workbook"),

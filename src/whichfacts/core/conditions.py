@@ -1,7 +1,7 @@
 """Conditions and experiments as values: what a model is shown, and what is compared.
 
-Its name is only its printed form. That joins the steps with `+` and a step's arguments with `:`,
-as in `heldout:outcome+keep:semantic:8`. What each step does is in `experiments`.
+A condition's name is only its printed form. That joins the steps with `+` and a step's arguments
+with `:`, as in `heldout:outcome+keep:semantic:8`. What each step does is in `experiments`.
 """
 
 import re
@@ -83,10 +83,11 @@ class Condition:
     @classmethod
     def parse(cls, name: str) -> Self:
         """The condition that prints as `name`. Whether its steps exist is not checked here."""
-        found = _STEP.finditer(f"{name}+")
-        parts = (m.groups()[:3] if m[1] else m[4].split(":") for m in found)
-        steps = (cls.of(*map(str.strip, own)) for own in parts)
-        return cls(tuple(step.steps[0] for step in steps))
+        steps = []
+        for match in _STEP.finditer(f"{name}+"):
+            kind, *args = match.groups()[:3] if match[1] else match[4].split(":")
+            steps.append(Step(kind.strip(), tuple(_argument(arg.strip()) for arg in args)))
+        return cls(tuple(steps))
 
     def __str__(self) -> str:
         return "+".join(map(str, self.steps))

@@ -29,30 +29,6 @@ _memory = OrderedDict[tuple[str, str], NDArray[np.float32]]()
 _memory_lock = Lock()
 
 
-@cache
-def load_model(name: str, *, cross: bool = False) -> Any:
-    """The sentence encoder, or the cross-encoder, with this hub id or in this folder."""
-    from sentence_transformers import CrossEncoder, SentenceTransformer
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    kind = CrossEncoder if cross else SentenceTransformer
-    for local in (True, False):  # from disk first, so that it works offline and starts at once
-        try:
-            return kind(name, local_files_only=local)
-        except (OSError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
-    if cross:
-        raise InputError(
-            f"Cannot load the cross-encoder {name!r}: {cause} Check its hub id or folder, and the "
-            "connection."
-        )
-    raise InputError(
-        f"Cannot load the encoder {name!r}: {cause} Name {', '.join(ENCODERS)}, a "
-        "Sentence-Transformers id or folder, or none."
-    )
-
-
 class Encoder:
     """`minilm`, `mpnet`, or any Sentence-Transformers id or folder. It loads on first use."""
 
@@ -106,24 +82,6 @@ class Encoder:
         return np.array([_word_vector(self.name, word) for word in words])
 
 
-@lru_cache(maxsize=_REMEMBERED)
-def _word_vector(name: str, word: str) -> NDArray[np.float32]:
-    table, centre = _pieces(name)
-    ids = load_model(name).tokenizer(word, add_special_tokens=False)["input_ids"]
-    vector = (table[ids] - centre).sum(axis=0)
-    return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype=np.float32)
-
-
-@cache
-def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """A vector for each word piece, and their mean, which says nothing about any one of them."""
-    transformer = load_model(name).transformers_model
-    if transformer is None:
-        raise InputError(f"{name!r} is no transformer. Name one, such as {DEFAULT_ENCODER}.")
-    table = transformer.get_input_embeddings().weight.detach().float().cpu().numpy()
-    return table, table.mean(axis=0)
-
-
 @lru_cache(maxsize=1024)  # a study ranks one problem at several budgets
 def relevance(question: str, texts: tuple[str, ...], model: str = DEFAULT_RERANKER) -> list[float]:
     """A cross-encoder's score for each text, or its best window, as an answer to `question`."""
@@ -142,6 +100,48 @@ def distance(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
     """One minus the cosine; exactly 0 for equal vectors."""
     a, b = one.astype(np.float64), other.astype(np.float64)
     return float(np.sum((a / np.linalg.norm(a) - b / np.linalg.norm(b)) ** 2) / 2)
+
+
+@cache
+def load_model(name: str, *, cross: bool = False) -> Any:
+    """The sentence encoder, or the cross-encoder, with this hub id or in this folder."""
+    from sentence_transformers import CrossEncoder, SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    kind = CrossEncoder if cross else SentenceTransformer
+    for local in (True, False):  # from disk first, so that it works offline and starts at once
+        try:
+            return kind(name, local_files_only=local)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+    if cross:
+        raise InputError(
+            f"Cannot load the cross-encoder {name!r}: {cause} Check its hub id or folder, and the "
+            "connection."
+        )
+    raise InputError(
+        f"Cannot load the encoder {name!r}: {cause} Name {', '.join(ENCODERS)}, a "
+        "Sentence-Transformers id or folder, or none."
+    )
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _word_vector(name: str, word: str) -> NDArray[np.float32]:
+    table, centre = _pieces(name)
+    ids = load_model(name).tokenizer(word, add_special_tokens=False)["input_ids"]
+    vector = (table[ids] - centre).sum(axis=0)
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype=np.float32)
+
+
+@cache
+def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A vector for each word piece, and their mean, which says nothing about any one of them."""
+    transformer = load_model(name).transformers_model
+    if transformer is None:
+        raise InputError(f"{name!r} is no transformer. Name one, such as {DEFAULT_ENCODER}.")
+    table = transformer.get_input_embeddings().weight.detach().float().cpu().numpy()
+    return table, table.mean(axis=0)
 
 
 def _embed(texts: list[str], model: Any) -> NDArray[np.float32]:

@@ -2,8 +2,10 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class InputError(ValueError):
@@ -24,7 +26,8 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
 
 def one_of(what: str, value: object, valid: Iterable[object]) -> str:
     """`value` in lower case, if it is one of `valid`."""
-    if (name := str(value).lower()) not in (names := list(map(str, valid))):
+    name, names = str(value).lower(), list(map(str, valid))
+    if name not in names:
         raise unknown(what, value, names)
     return name
 
@@ -37,7 +40,10 @@ def whole_number(what: str, value: object, minimum: int = 1) -> int:
     return int(digits)
 
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+def some(names: Sequence[str], most: int = 20) -> str:
+    """`names` for a message, cut short if there are many."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def printable(text: str) -> str:

@@ -7,7 +7,6 @@ import os
 import re
 import sys
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -38,10 +37,209 @@ _OPENINGS = {
 """By its name or suffix, what every release has written into a file of that kind."""
 _ENOUGH_BYTES = 1 << 20
 
+MAX_BYTES = 2 * 1024**3
+"""The most that is read from one file, after decompression."""
+MAX_MARKUP_BYTES = 512 * 1024**2
+"""The same for workbooks, GraphML and RDF, whose parsers need many times that in memory."""
+
+# With more to choose from, short Western files are taken for other languages.
+_ENCODINGS = """
+    ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be
+    cp1252 cp1251 cp1253 cp1255 cp1256 cp874 koi8-r cp932 euc_jis_2004 gb18030 big5hkscs cp949
+"""
+
+_FORMULA = re.compile(r"[\t\r\n']|[\s\x00-\x1f\ufeff]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+def user_path(text: str | Path) -> Path:
+    """`text` as an absolute path; a relative one starts from the shell's folder.
+
+    While Inspect builds a task or solver, it works in that file's folder, which it also appends
+    to `sys.path`. Only `$PWD` then remembers where the command was typed. A program that starts
+    us elsewhere leaves `$PWD` stale, so at other times it counts for nothing.
+    """
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on "~name")
+    if path.is_absolute():
+        return path
+    here = Path.cwd()
+    origins = [Path(os.environ.get("PWD", here)), here.parent]
+    # A script's own folder and PYTHONPATH stand before the standard library.
+    appended = filter(None, dropwhile(str(Path(os.__file__).parent).__ne__, sys.path))
+    places = {os.path.join(origin, entry) for entry in appended for origin in origins}  # noqa: PTH118
+    moved = any(os.path.isdir(place) and here.samefile(place) for place in places)  # noqa: PTH112
+    folders = [*origins, here] if moved else [here]
+    found = (folder / path for folder in folders if os.path.exists(folder / path))  # noqa: PTH110
+    return next(found, folders[0] / path).resolve()
+
 
 def is_remote(path: str | Path) -> bool:
     """Whether `path` is a URL such as `s3://bucket/folder`."""
     return "://" in str(path) and not str(path).startswith("file://")
+
+
+def suffix(path: Path) -> str:
+    """The extension that tells the format: `.csv` for `Edges.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_text(path: str | Path) -> str:
+    """The text of the file at a path that a user typed."""
+    return Source(user_path(path)).text
+
+
+@dataclass
+class Source:
+    """A user's file, which is read when its bytes or its text are first asked for.
+
+    Attributes:
+        encoding: As the user named it. Otherwise chardet tells it.
+        limit: The most bytes that it may hold.
+        notes: What a user should be told about the reading so far.
+    """
+
+    path: Path
+    encoding: str | None = None
+    limit: int = MAX_BYTES
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def data(self) -> bytes:
+        """The content, unpacked if it is gzipped."""
+        path = self.path
+        try:
+            check_size(path, path.stat().st_size, self.limit)
+            data = self._read(path.open("rb"))
+            if data.startswith(b"\x1f\x8b"):
+                # Measured first, so that a file past the limit is refused in little memory.
+                unpacked = gzip.GzipFile(fileobj=io.BytesIO(data))
+                check_size(path, unpacked.seek(self.limit + 1), self.limit)
+                unpacked.rewind()
+                data = self._read(unpacked)
+        except MemoryError:
+            raise too_large_for_memory(path) from None
+        except FileNotFoundError:
+            raise InputError(f"{path}: no such file. Check the path.") from None
+        except (OSError, EOFError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"{path} cannot be read: {cause}. Give a readable file.") from None
+        if data.startswith(b"version https://git-lfs"):
+            raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+        return data
+
+    @cached_property
+    def text(self) -> str:
+        """The content as text, with `\\n` for every line end."""
+        with self.parsed_as("text", "Save it as UTF-8, or name its encoding with --encoding."):
+            encoding = self.encoding or _encoding_of(self.data)
+            try:
+                text = self.data.decode(encoding)
+            except UnicodeDecodeError as error:
+                line = self.data.count(b"\n", 0, error.start) + 1
+                raise ValueError(f"line {line}: the bytes there are not {encoding}") from None
+            text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+            if "\0" in text:
+                line = text.count("\n", 0, text.index("\0")) + 1
+                raise ValueError(f"line {line}: a NUL byte")
+        guessed = not self.encoding and not encoding.startswith(("utf", "ascii"))
+        if guessed and (sample := re.search(r"[^\x00-\x7f].{0,30}", text)):
+            self.notes.append(
+                f"{self.path} is not UTF-8 and was read as {encoding}, as in {sample[0]!r}. "
+                "If that is garbled, name the right encoding with --encoding."
+            )
+        return text
+
+    @contextmanager
+    def parsed_as(self, what: str, remedy: str = "Export it again.") -> Iterator[None]:
+        """Blames the file for whatever a parser raises, since few have one type of error."""
+        try:
+            yield
+        except InputError:
+            raise
+        except MemoryError:
+            raise too_large_for_memory(self.path) from None
+        except RecursionError:
+            raise InputError(f"{self.path} is nested too deeply to be read. Flatten it.") from None
+        except Exception as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{self.path} is not {what} ({cause}). {remedy}") from None
+
+    def _read(self, file: io.BufferedIOBase) -> bytes:
+        """A block at a time, since a pipe does not say beforehand how much it holds."""
+        content = io.BytesIO()
+        with file:
+            while content.write(file.read(1 << 22)):
+                check_size(self.path, content.tell(), self.limit)
+        return content.getvalue()
+
+
+def _encoding_of(data: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split(), compat_names=False
+    )
+    return found["encoding"] or "utf-8"  # it names none for text that starts as an MP3 does: "ID3"
+
+
+def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
+    """Refuse a file that holds more than `limit` bytes."""
+    if size > limit:
+        raise InputError(
+            f"{path} holds more than the limit of {limit / 1024**2:,.0f} MiB for its format. "
+            "Export the part that your questions are about."
+        )
+
+
+def too_large_for_memory(what: object) -> InputError:
+    """The refusal of an input that is within the limits, and still does not fit."""
+    return InputError(
+        f"{what} holds more than fits in the memory that this process may use. Export the part "
+        "that your questions are about."
+    )
+
+
+def unfenced(text: str) -> str:
+    """`text` without the code fence that it had in a chat or a README; lines keep their numbers."""
+    if not text[:100].lstrip().startswith("```"):
+        return text
+    return re.sub(r"\A(\s*)```.*|```\s*\Z", r"\1", text)
+
+
+def read_bytes(path: str) -> bytes:
+    """The content of a file of ours, at a local path or a URL."""
+    filesystem, location = fsspec.url_to_fs(path)
+    return bytes(filesystem.cat_file(location))
+
+
+def file_digest(path: str | Path) -> str:
+    """Of the content of a local file; empty if that cannot be read."""
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    except OSError:
+        return ""
+
+
+def write_atomic(path: str | Path, content: str | bytes) -> None:
+    """Replace the file at `path`, a local path or a URL, whole or not at all."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    filesystem, location = fsspec.url_to_fs(str(path))
+    if is_remote(path):
+        filesystem.pipe_file(location, data)  # an object store publishes an upload as a whole
+        return
+    target = Path(location)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(f"Cannot write {target}: {error.strerror}. It is as it was.") from error
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def check_outputs(paths: Iterable[str | Path], inputs: Iterable[str] = ()) -> None:
@@ -68,227 +266,6 @@ def check_outputs(paths: Iterable[str | Path], inputs: Iterable[str] = ()) -> No
             f"The results would overwrite {path}, which whichfacts did not write. Move it, or "
             "choose another --out."
         )
-
-
-def file_digest(path: str | Path) -> str:
-    """Of the content of a local file; empty if that cannot be read."""
-    try:
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
-    except OSError:
-        return ""
-
-
-def read_bytes(path: str) -> bytes:
-    """The content of a file of ours, at a local path or a URL."""
-    filesystem, location = fsspec.url_to_fs(path)
-    return bytes(filesystem.cat_file(location))
-
-
-def write_atomic(path: str | Path, content: str | bytes) -> None:
-    """Replace the file at `path`, a local path or a URL, whole or not at all."""
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    filesystem, location = fsspec.url_to_fs(str(path))
-    if is_remote(path):
-        filesystem.pipe_file(location, data)  # an object store publishes an upload as a whole
-        return
-    target = Path(location)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(f"Cannot write {target}: {error.strerror}. It is as it was.") from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-MAX_BYTES = 2 * 1024**3
-"""The most that is read from one file, after decompression."""
-MAX_MARKUP_BYTES = 512 * 1024**2
-"""The same for workbooks, GraphML and RDF, whose parsers need many times that in memory."""
-
-# With more to choose from, short Western files are taken for other languages.
-_ENCODINGS = """
-    ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be
-    cp1252 cp1251 cp1253 cp1255 cp1256 cp874 koi8-r cp932 euc_jis_2004 gb18030 big5hkscs cp949
-"""
-
-
-def user_path(text: str | Path) -> Path:
-    """`text` as an absolute path; a relative one starts from the shell's folder.
-
-    While Inspect builds a task or solver, it works in that file's folder, which it also appends
-    to `sys.path`. Only `$PWD` then remembers where the command was typed. A program that starts
-    us elsewhere leaves `$PWD` stale, so at other times it counts for nothing.
-    """
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on "~name")
-    if path.is_absolute():
-        return path
-    here = Path.cwd()
-    origins = [Path(os.environ.get("PWD", here)), here.parent]
-    # A script's own folder and PYTHONPATH stand before the standard library.
-    appended = filter(None, dropwhile(str(Path(os.__file__).parent).__ne__, sys.path))
-    places = {os.path.join(origin, entry) for entry in appended for origin in origins}  # noqa: PTH118
-    moved = any(os.path.isdir(place) and here.samefile(place) for place in places)  # noqa: PTH112
-    folders = [*origins, here] if moved else [here]
-    found = (folder / path for folder in folders if os.path.exists(folder / path))  # noqa: PTH110
-    return next(found, folders[0] / path).resolve()
-
-
-def suffix(path: Path) -> str:
-    """The extension that tells the format: `.csv` for `Edges.CSV.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-@dataclass
-class Source:
-    """A user's file, which is read when its bytes or its text are first asked for.
-
-    Attributes:
-        encoding: As the user named it; otherwise chardet tells it.
-        limit: The most bytes that it may hold.
-        notes: What a user should be told about the reading so far.
-    """
-
-    path: Path
-    encoding: str | None = None
-    limit: int = MAX_BYTES
-    notes: list[str] = field(default_factory=list)
-
-    @cached_property
-    def data(self) -> bytes:
-        """The content, unpacked if it is gzipped."""
-        path = self.path
-        try:
-            check_size(path, path.stat().st_size, self.limit)
-            data = _joined(_blocks(path.open("rb"), path, self.limit))
-            if data.startswith(b"\x1f\x8b"):
-                # Measured first, so that a file past the limit is refused in little memory.
-                deque(_unpacked(data, path, self.limit), maxlen=0)
-                data = _joined(_unpacked(data, path, self.limit))
-        except MemoryError:
-            raise too_large_for_memory(path) from None
-        except FileNotFoundError:
-            raise InputError(f"{path}: no such file. Check the path.") from None
-        except (OSError, EOFError, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise InputError(f"{path} cannot be read: {cause}. Give a readable file.") from None
-        if data.startswith(b"version https://git-lfs"):
-            raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-        return data
-
-    @cached_property
-    def text(self) -> str:
-        """The content as text, with `\\n` for every line end."""
-        try:
-            return self._decoded()
-        except MemoryError:
-            raise too_large_for_memory(self.path) from None
-
-    def _decoded(self) -> str:
-        encoding = self.encoding or _encoding_of(self.data)
-        try:
-            text = self.data.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = self.data.count(b"\n", 0, error.start) + 1
-            raise self._not_text(line, f"the bytes there are not {encoding} text") from None
-        if (nul := text.find("\0")) >= 0:
-            raise self._not_text(text.count("\n", 0, nul) + 1, "a NUL byte, which no text has")
-        guessed = not self.encoding and not encoding.startswith(("utf", "ascii"))
-        if guessed and (sample := re.search(r"[^\x00-\x7f][^\r\n]{0,30}", text)):
-            self.notes.append(
-                f"{self.path} is not UTF-8 and was read as {encoding}, as in {sample[0]!r}. "
-                "If that is garbled, name the right encoding with --encoding."
-            )
-        return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-    @contextmanager
-    def parsed_as(self, what: str, remedy: str = "Export it again.") -> Iterator[None]:
-        """Blames the file for whatever a parser raises, since few have one type of error."""
-        try:
-            yield
-        except InputError:
-            raise
-        except MemoryError:
-            raise too_large_for_memory(self.path) from None
-        except RecursionError:
-            raise InputError(f"{self.path} is nested too deeply to be read. Flatten it.") from None
-        except Exception as error:
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"{self.path} is not {what} ({cause}). {remedy}") from None
-
-    def _not_text(self, line: int, cause: str) -> InputError:
-        return InputError(
-            f"{self.path}, line {line}: {cause}. The file is binary, damaged, or in another "
-            "encoding. Save it as UTF-8, or name its encoding with --encoding."
-        )
-
-
-def _encoding_of(data: bytes) -> str:
-    import chardet
-
-    found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split(), compat_names=False
-    )
-    return found["encoding"] or "utf-8"
-
-
-def _blocks(file: io.BufferedIOBase, path: Path, limit: int) -> Iterator[bytes]:
-    """Pipes and compressed files do not say beforehand how much they hold."""
-    size = 0
-    with file:
-        while block := file.read(1 << 22):
-            size += len(block)
-            check_size(path, size, limit)
-            yield block
-
-
-def _unpacked(packed: bytes, path: Path, limit: int) -> Iterator[bytes]:
-    return _blocks(gzip.GzipFile(fileobj=io.BytesIO(packed)), path, limit)
-
-
-def _joined(blocks: Iterator[bytes]) -> bytes:
-    """`bytes.join` would hold the content twice."""
-    content = io.BytesIO()
-    content.writelines(blocks)
-    return content.getvalue()
-
-
-def too_large_for_memory(what: object) -> InputError:
-    """The refusal of an input that is within the limits, and still does not fit."""
-    return InputError(
-        f"{what} holds more than fits in the memory that this process may use. Export the part "
-        "that your questions are about."
-    )
-
-
-def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
-    """Refuse a file that holds more than `limit` bytes."""
-    if size > limit:
-        raise InputError(
-            f"{path} holds more than the limit of {limit / 1024**2:,.0f} MiB for its format. "
-            "Export the part that your questions are about."
-        )
-
-
-def read_text(path: str | Path) -> str:
-    """The text of the file at a path that a user typed."""
-    return Source(user_path(path)).text
-
-
-def unfenced(text: str) -> str:
-    """`text` without the code fence that it had in a chat or a README; lines keep their numbers."""
-    if not text[:100].lstrip().startswith("```"):
-        return text
-    return re.sub(r"\A(\s*)```.*|```\s*\Z", r"\1", text)
-
-
-_FORMULA = re.compile(r"[\t\r\n']|[\s\x00-\x1f\ufeff]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def inert(text: str) -> str:

@@ -21,12 +21,37 @@ _BULLET = re.compile(r"^(?:[-*•\u2013]|\(?\d{1,2}[.)])\s+")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NUMPY_LIST = re.compile(rf"\[\s*{_QUOTED}(?:\s+{_QUOTED})+\s*\]")
 
+# What each part of a triple may be called, most preferred first.
+_ENDS = """
+    subject/object head/tail source/target src/dst src/tgt src_id/tgt_id from/to start/end s/o h/t
+    subj/obj head_entity/tail_entity source_entity/target_entity source_node/target_node
+    entity1/entity2 node1/node2 x_name/y_name src_entity/tgt_entity start_node/end_node
+    source_name/target_name from_id/to_id from_node/to_node source_node_uuid/target_node_uuid
+    source_id/target_id
+"""
+SUBJECT = list(dict.fromkeys(pair.partition("/")[0] for pair in _ENDS.split()))
+OBJECT = list(dict.fromkeys(pair.partition("/")[2] for pair in _ENDS.split()))
+RELATION = ["relation", "predicate", "relationship", "rel", "relation_type", "relationship_type"]
+RELATION += ["edge_type", "edge", "property", "p", "r", "pred", "label", "type", "interaction"]
+DESCRIPTION = ("description", "relationship_description", "entity_description")
+TRIPLES = ("triples", "facts", "triplets", "graph", "subgraph", "edges")
 
-@dataclass(frozen=True)
-class Unreadable:
-    """A cell without a usable value. It is an error only if its column is read."""
+_PARTS = {
+    "subject": SUBJECT,
+    "relation": RELATION,
+    "object": OBJECT,
+    "description": DESCRIPTION,
+    "role": ["role"],
+    "kind": ["kind"],
+}
+_STORED = ("subject", "relation", "object", "role", "description", "kind", "section", "form")
+_VAGUE_RELATIONS = {"type", "label", "p", "r", "property", "interaction"}
 
-    message: str
+TEXT = ["text", "content", "page_content", "paragraph_text", "passage", "passage_text", "chunk"]
+TEXT += ["contents", "sentences", "body"]
+MAX_PASSAGES = 2_000
+MAX_CHARACTERS = 5_000_000
+"""In the passages of one problem."""
 
 
 def name_key(name: object) -> str:
@@ -37,6 +62,209 @@ def name_key(name: object) -> str:
 @lru_cache(maxsize=4096)
 def _name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+_KEYS = {part: [name_key(name) for name in names] for part, names in _PARTS.items()}
+_PART_KEYS = {key for keys in _KEYS.values() for key in keys}
+_PAIRS = [tuple(map(name_key, pair.split("/"))) for pair in _ENDS.split()]
+
+_TEXT_KEYS = [name_key(name) for name in TEXT]
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell without a usable value. It is an error only if its column is read."""
+
+    message: str
+
+
+def parse_items(items: Iterable[Any]) -> dict[int, Fact]:
+    """The facts of a list of triples and passages, by their index. Blank passages are left out.
+
+    Strings are triples only if all of them are, since a retrieved text can look like anything.
+    """
+    listed = dict(enumerate(items))
+    facts = {}
+    spelled = _spelled_triples({i: item for i, item in listed.items() if isinstance(item, str)})
+    for index, item in listed.items():
+        fact = spelled.get(index) or parse_item(item, index + 1)
+        if fact:
+            facts[index] = fact
+    return facts
+
+
+def parse_item(item: Any, number: int) -> Fact | None:
+    """The `number`-th fact of a list, where a string is a passage. None for a blank one."""
+    if item is None or isinstance(item, Fact):
+        return item
+    if isinstance(item, Mapping):
+        is_passage = is_passage_record(item)
+    elif isinstance(item, list | tuple):
+        is_passage = len(item) == 2 and isinstance(item[1], list | tuple)
+    else:
+        is_passage = isinstance(item, str) or any(hasattr(item, name) for name in TEXT)
+    return _parse_passage(item, number) if is_passage else parse_triple(item, number)
+
+
+def parse_triples(value: Any) -> tuple[Fact, ...]:
+    """The distinct facts of a list of triples, which may be spelled out in a cell."""
+    triples = enumerate(listed_triples(value), 1)
+    return tuple(dict.fromkeys(parse_triple(triple, number) for number, triple in triples))
+
+
+def listed_triples(value: Any) -> Sequence[Any]:
+    """The entries of a list of triples, as yet unparsed."""
+    value = structure(value)
+    if isinstance(value, str) and "|" in value:
+        value = [line for line in value.split("\n") if line.strip()]
+    if not isinstance(value, list | tuple):
+        found = f"{phrase(value)[:60]!r}" if phrase(value) else "missing"
+        raise InputError(f"the triples are {found}. Write them as [[subject, relation, object]].")
+    return value
+
+
+def parse_triple(triple: Any, number: int) -> Fact:
+    """The `number`-th fact of a list, from three values, an object, or `a | b | c`."""
+    triple = structure(triple)
+    parts = triple.split("|") if isinstance(triple, str) else triple
+    if isinstance(parts, Mapping):
+        if stored := _stored(parts):
+            return stored
+        keyed = {name_key(key): value for key, value in parts.items()}
+        named: dict[str, Any] = {
+            part: phrase(next((keyed[key] for key in keys if key in keyed), None))
+            for part, keys in _KEYS.items()
+        }
+        fact = Fact(**named, slot=number - 1)
+    elif isinstance(parts, list | tuple) and len(parts) == 3:
+        if any(isinstance(part, list | tuple | Mapping) for part in parts if type(part) is not str):
+            raise InputError(f"triple {number} has a list or object inside. Use three texts.")
+        fact = Fact(phrase(parts[0]), phrase(parts[1]), phrase(parts[2]), slot=number - 1)
+    else:
+        raise InputError(
+            f"triple {number} is {str(triple)[:80]}. Write it as [subject, relation, object]."
+        )
+    if gap := missing_part(fact):
+        raise InputError(f"triple {number}, {str(triple)[:80]}, has no {gap}. Fill it in.")
+    return fact
+
+
+def missing_part(fact: Fact) -> str:
+    """What keeps `fact` from being a statement, if anything."""
+    parts = {
+        "subject": fact.subject,
+        "object": fact.object,
+        "relation or description": fact.relation or fact.description,
+    }
+    return next((name for name, value in parts.items() if not value), "")
+
+
+def is_passage_record(record: Mapping[Any, Any]) -> bool:
+    """Whether `record` has a text, and is not an edge that carries one."""
+    fields = {name_key(key): value for key, value in record.items()}
+    if fields.keys().isdisjoint(_TEXT_KEYS):
+        return False
+    return not _is_edge(fields, has_text=any(fields.get(key) for key in _TEXT_KEYS))
+
+
+def _is_edge(fields: Mapping[str, Any], *, has_text: bool) -> bool:
+    """Whether a record with a key for a text is an edge. Its keys are as `name_key` gives them.
+
+    Ends and a type do not show it: a chunk has a start and an end, and a mail a sender.
+    """
+    parts = {key: phrase(fields[key]) for key in fields.keys() & _PART_KEYS}
+    filled = {key for key, value in parts.items() if value}
+    if filled.isdisjoint(_KEYS["subject"]) or filled.isdisjoint(_KEYS["object"]):
+        return False
+    if (filled - _VAGUE_RELATIONS).intersection(_KEYS["relation"]):
+        return True
+    if parts.get("start", "")[:1].isdigit():  # an offset or a time
+        filled.remove("start")
+    if has_text:
+        filled.discard("from")
+    has_ends = any(start in filled and end in filled for start, end in _PAIRS)
+    return has_ends and not filled.isdisjoint(_KEYS["relation"] + _KEYS["description"])
+
+
+def _spelled_triples(strings: Mapping[int, str]) -> dict[int, Fact]:
+    """The triple that each string spells out, or nothing if any is other text."""
+    triples = {}
+    for index, string in strings.items():
+        if not verbatim(string).strip():
+            continue
+        spelled = structure(string)
+        is_lines = isinstance(spelled, str) and "\n" in string.strip()
+        if is_lines or (isinstance(spelled, Mapping) and is_passage_record(spelled)):
+            return {}
+        try:
+            triples[index] = parse_triple(spelled, index + 1)
+        except InputError:
+            return {}
+    return triples
+
+
+def _stored(record: Mapping[str, Any]) -> Fact | None:
+    """A passage or a trace's fact that `Fact.to_json` wrote, whose texts must not be tidied."""
+    parts = {name: record[name] for name in _STORED if name in record}
+    if set(_STORED[:4]) <= parts.keys() and all(isinstance(part, str) for part in parts.values()):
+        fact = Fact(**parts)
+        return fact if fact.section or fact.form or fact.is_passage else None
+    return None
+
+
+def _parse_passage(passage: Any, number: int) -> Fact | None:
+    """Its text is kept exactly as it was written."""
+    fields: Mapping[str, Any]
+    if isinstance(passage, Mapping):
+        fields = {name_key(key): value for key, value in passage.items()}
+    elif isinstance(passage, list | tuple):  # as HotpotQA has them
+        fields = dict(zip(("title", "sentences"), passage, strict=True))
+    elif isinstance(passage, str):
+        fields = {"text": passage}
+    else:
+        fields = {name_key(n): getattr(passage, n, None) for n in (*TEXT, "metadata")}
+    found = [fields[key] for key in _TEXT_KEYS if fields.get(key)]
+    # `chunk` may hold a number, and `body` the text.
+    written = next((own for own in found if isinstance(own, str | list | tuple)), None)
+    if found and written is None:
+        raise InputError(
+            f"passage {number} is {str(passage)[:80]!r}. Write it as a text, or as an object with "
+            "a title and a text."
+        )
+    if not isinstance(written, str):
+        written = " ".join(map(phrase, written or ()))
+    written = verbatim(written)
+    if not written.strip():
+        return None
+    about = fields.get("metadata")
+    title = fields.get("title") or (about.get("title") if isinstance(about, Mapping) else "")
+    return Fact.passage(written, phrase(title))
+
+
+def with_facts(problem: Problem, facts: tuple[Fact, ...]) -> Problem:
+    """`problem` with `facts`, which may be table fields that an earlier command wrote out."""
+    of_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
+    return replace(problem, facts=facts, anchors=(ROOT,) if of_fields else problem.anchors)
+
+
+def check_size(facts: Iterable[Fact]) -> None:
+    """Refuse a context beyond the limits."""
+    sizes = [len(fact.description) for fact in facts if fact.is_passage]
+    if len(sizes) > MAX_PASSAGES or sum(sizes) > MAX_CHARACTERS:
+        raise InputError(
+            f"the context has {len(sizes):,} passages of {sum(sizes):,} characters in all, and "
+            f"the limits are {MAX_PASSAGES:,} and {MAX_CHARACTERS:,}. Give what your retriever "
+            "returns for the question, not the whole collection."
+        )
+
+
+def need_triples(facts: Iterable[Fact], what: str) -> None:
+    """Turn down `what`, which works on the edges of a graph, if there is a passage."""
+    if any(fact.is_passage for fact in facts):
+        raise NotApplicable(
+            f"{what} works on triples and has no meaning for passages (a condition that starts "
+            "with only:triples+ leaves them out)"
+        )
 
 
 def text(value: Any) -> str:
@@ -67,6 +295,11 @@ def text(value: Any) -> str:
 def phrase(value: Any) -> str:
     """`text` on one line."""
     return " ".join(text(value).split())
+
+
+def verbatim(text: str) -> str:
+    """`text` unchanged, but for what no request can carry: half a character, or a NUL."""
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def structure(value: Any) -> Any:
@@ -100,7 +333,8 @@ def too_deep(value: Any) -> bool:
             for entry in level
             if isinstance(entry, list | tuple | dict)
         )
-        if not (level := [inner for container in containers for inner in container]):
+        level = [inner for container in containers for inner in container]
+        if not level:
             return False
     return True
 
@@ -117,7 +351,7 @@ def as_list(value: Any, separator: str = "") -> list[str]:
         parts = whole.split(separator) if separator else [whole]
     if separator == "\n":
         parts = [_BULLET.sub("", part.strip()) for part in parts]
-    return [entry for part in parts if (entry := phrase(part))]
+    return list(filter(None, map(phrase, parts)))
 
 
 def leaves(value: Any, name: str = "") -> Iterator[str]:
@@ -130,231 +364,3 @@ def leaves(value: Any, name: str = "") -> Iterator[str]:
             yield from leaves(inner, name)
     elif leaf := phrase(value):
         yield f"{name}: {leaf}" if name else leaf
-
-
-# What each part of a triple may be called, most preferred first.
-_ENDS = """
-    subject/object head/tail source/target src/dst src/tgt src_id/tgt_id from/to start/end s/o h/t
-    subj/obj head_entity/tail_entity source_entity/target_entity source_node/target_node
-    entity1/entity2 node1/node2 x_name/y_name src_entity/tgt_entity start_node/end_node
-    source_name/target_name from_id/to_id from_node/to_node source_node_uuid/target_node_uuid
-    source_id/target_id
-"""
-SUBJECT = list(dict.fromkeys(pair.partition("/")[0] for pair in _ENDS.split()))
-OBJECT = list(dict.fromkeys(pair.partition("/")[2] for pair in _ENDS.split()))
-RELATION = ["relation", "predicate", "relationship", "rel", "relation_type", "relationship_type"]
-RELATION += ["edge_type", "edge", "property", "p", "r", "pred", "label", "type", "interaction"]
-DESCRIPTION = ("description", "relationship_description", "entity_description")
-TRIPLES = ("triples", "facts", "triplets", "graph", "subgraph", "edges")
-
-_PARTS = {
-    **{"subject": SUBJECT, "relation": RELATION, "object": OBJECT, "description": DESCRIPTION},
-    **{"role": ("role",), "kind": ("kind",)},
-}
-_STORED = ("subject", "relation", "object", "role", "description", "kind", "section", "form")
-_NESTED = (list, tuple, Mapping)
-_KEYS = {part: [name_key(name) for name in names] for part, names in _PARTS.items()}
-_PART_KEYS = {key for keys in _KEYS.values() for key in keys}
-_PAIRS = [tuple(map(name_key, pair.split("/"))) for pair in _ENDS.split()]
-_VAGUE_RELATIONS = {"type", "label", "p", "r", "property", "interaction"}
-
-
-def is_edge(fields: Mapping[str, Any], *, has_text: bool) -> bool:
-    """Whether a record with a key for a text is an edge. Its keys are as `name_key` gives them.
-
-    Ends and a type do not show it: a chunk has a start and an end, and a mail a sender.
-    """
-    parts = {key: phrase(fields[key]) for key in fields.keys() & _PART_KEYS}
-    filled = {key for key, value in parts.items() if value}
-    if filled.isdisjoint(_KEYS["subject"]) or filled.isdisjoint(_KEYS["object"]):
-        return False
-    if (filled - _VAGUE_RELATIONS).intersection(_KEYS["relation"]):
-        return True
-    if parts.get("start", "")[:1].isdigit():  # an offset or a time
-        filled.remove("start")
-    if has_text:
-        filled.discard("from")
-    has_ends = any(start in filled and end in filled for start, end in _PAIRS)
-    return has_ends and not filled.isdisjoint(_KEYS["relation"] + _KEYS["description"])
-
-
-def parse_triples(value: Any) -> tuple[Fact, ...]:
-    """The distinct facts of a list of triples, which may be spelled out in a cell."""
-    triples = enumerate(listed_triples(value), 1)
-    return tuple(dict.fromkeys(parse_triple(triple, number) for number, triple in triples))
-
-
-def listed_triples(value: Any) -> Sequence[Any]:
-    """The entries of a list of triples, as yet unparsed."""
-    value = structure(value)
-    if isinstance(value, str) and "|" in value:
-        value = [line for line in value.split("\n") if line.strip()]
-    if not isinstance(value, list | tuple):
-        found = f"{phrase(value)[:60]!r}" if phrase(value) else "missing"
-        raise InputError(f"the triples are {found}. Write them as [[subject, relation, object]].")
-    return value
-
-
-def parse_triple(triple: Any, number: int) -> Fact:
-    """The `number`-th fact of a list, from three values, an object, or `a | b | c`."""
-    triple = structure(triple)
-    parts = triple.split("|") if isinstance(triple, str) else triple
-    if isinstance(parts, Mapping) and (stored := _stored(parts)):
-        return stored
-    if isinstance(parts, Mapping):
-        keyed = {name_key(key): value for key, value in parts.items()}
-        named: dict[str, Any] = {
-            part: phrase(next((keyed[key] for key in keys if key in keyed), None))
-            for part, keys in _KEYS.items()
-        }
-        fact = Fact(**named, slot=number - 1)
-    elif isinstance(parts, list | tuple) and len(parts) == 3:
-        if any(isinstance(part, _NESTED) for part in parts if type(part) is not str):
-            raise InputError(f"triple {number} has a list or object inside. Use three texts.")
-        fact = Fact(phrase(parts[0]), phrase(parts[1]), phrase(parts[2]), slot=number - 1)
-    else:
-        raise InputError(
-            f"triple {number} is {str(triple)[:80]}. Write it as [subject, relation, object]."
-        )
-    if gap := missing_part(fact):
-        raise InputError(f"triple {number}, {str(triple)[:80]}, has no {gap}. Fill it in.")
-    return fact
-
-
-def _stored(record: Mapping[str, Any]) -> Fact | None:
-    """A passage or a trace's fact that `Fact.to_json` wrote, whose texts must not be tidied."""
-    parts = {name: record[name] for name in _STORED if name in record}
-    if set(_STORED[:4]) <= parts.keys() and all(isinstance(part, str) for part in parts.values()):
-        fact = Fact(**parts)
-        return fact if fact.section or fact.form or fact.is_passage else None
-    return None
-
-
-def missing_part(fact: Fact) -> str:
-    """What keeps `fact` from being a statement, if anything."""
-    parts = {
-        "subject": fact.subject,
-        "object": fact.object,
-        "relation or description": fact.relation or fact.description,
-    }
-    return next((name for name, value in parts.items() if not value), "")
-
-
-def with_facts(problem: Problem, facts: tuple[Fact, ...]) -> Problem:
-    """`problem` with `facts`, which may be table fields that an earlier command wrote out."""
-    of_fields = any(fact.subject == ROOT or fact.kind for fact in facts)
-    return replace(problem, facts=facts, anchors=(ROOT,) if of_fields else problem.anchors)
-
-
-TEXT = ["text", "content", "page_content", "paragraph_text", "passage", "passage_text", "chunk"]
-TEXT += ["contents", "sentences", "body"]
-MAX_PASSAGES = 2_000
-MAX_CHARACTERS = 5_000_000
-"""In the passages of one problem."""
-
-_TEXT_KEYS = [name_key(name) for name in TEXT]
-
-
-def parse_items(items: Iterable[Any]) -> dict[int, Fact]:
-    """The facts of a list of triples and passages, by their index. Blank passages are left out.
-
-    Strings are triples only if all of them are, since a retrieved text can look like anything.
-    """
-    listed = dict(enumerate(items))
-    facts = {}
-    spelled = _spelled_triples({i: item for i, item in listed.items() if isinstance(item, str)})
-    for index, item in listed.items():
-        fact = spelled.get(index) or parse_item(item, index + 1)
-        if fact:
-            facts[index] = fact
-    return facts
-
-
-def _spelled_triples(strings: Mapping[int, str]) -> dict[int, Fact]:
-    """The triple that each string spells out, or nothing if any is other text."""
-    triples = {}
-    for index, string in strings.items():
-        if not verbatim(string).strip():
-            continue
-        spelled = structure(string)
-        is_lines = isinstance(spelled, str) and "\n" in string.strip()
-        if is_lines or (isinstance(spelled, Mapping) and is_passage_record(spelled)):
-            return {}
-        try:
-            triples[index] = parse_triple(spelled, index + 1)
-        except InputError:
-            return {}
-    return triples
-
-
-def parse_item(item: Any, number: int) -> Fact | None:
-    """The `number`-th fact of a list, where a string is a passage. None for a blank one."""
-    if item is None or isinstance(item, Fact):
-        return item
-    if isinstance(item, Mapping):
-        is_passage = is_passage_record(item)
-    elif isinstance(item, list | tuple):
-        is_passage = len(item) == 2 and isinstance(item[1], list | tuple)
-    else:
-        is_passage = isinstance(item, str) or any(hasattr(item, name) for name in TEXT)
-    return _parse_passage(item, number) if is_passage else parse_triple(item, number)
-
-
-def is_passage_record(record: Mapping[Any, Any]) -> bool:
-    """Whether `record` has a text, and is not an edge that carries one."""
-    fields = {name_key(key): value for key, value in record.items()}
-    if fields.keys().isdisjoint(_TEXT_KEYS):
-        return False
-    return not is_edge(fields, has_text=any(fields.get(key) for key in _TEXT_KEYS))
-
-
-def _parse_passage(passage: Any, number: int) -> Fact | None:
-    """Its text is kept exactly as it was written."""
-    fields: Mapping[str, Any]
-    if isinstance(passage, Mapping):
-        fields = {name_key(key): value for key, value in passage.items()}
-    elif isinstance(passage, list | tuple):  # as HotpotQA has them
-        fields = dict(zip(("title", "sentences"), passage, strict=True))
-    elif isinstance(passage, str):
-        fields = {"text": passage}
-    else:
-        fields = {name_key(n): getattr(passage, n, None) for n in (*TEXT, "metadata")}
-    found = [fields[key] for key in _TEXT_KEYS if fields.get(key)]
-    # `chunk` may hold a number, and `body` the text.
-    text = next((own for own in found if isinstance(own, str | list | tuple)), None)
-    if found and text is None:
-        raise InputError(
-            f"passage {number} is {str(passage)[:80]!r}. Write it as a text, or as an object with "
-            "a title and a text."
-        )
-    text = verbatim(text if isinstance(text, str) else " ".join(map(phrase, text or ())))
-    if not text.strip():
-        return None
-    about = fields.get("metadata")
-    title = fields.get("title") or (about.get("title") if isinstance(about, Mapping) else "")
-    return Fact.passage(text, phrase(title))
-
-
-def verbatim(text: str) -> str:
-    """`text` unchanged, but for what no request can carry: half a character, or a NUL."""
-    return text.encode(errors="replace").decode().replace("\0", "")
-
-
-def check_size(facts: Iterable[Fact]) -> None:
-    """Refuse a context beyond the limits."""
-    sizes = [len(fact.description) for fact in facts if fact.is_passage]
-    if len(sizes) > MAX_PASSAGES or sum(sizes) > MAX_CHARACTERS:
-        raise InputError(
-            f"the context has {len(sizes):,} passages of {sum(sizes):,} characters in all, and "
-            f"the limits are {MAX_PASSAGES:,} and {MAX_CHARACTERS:,}. Give what your retriever "
-            "returns for the question, not the whole collection."
-        )
-
-
-def need_triples(facts: Iterable[Fact], what: str) -> None:
-    """Turn down `what`, which works on the edges of a graph, if there is a passage."""
-    if any(fact.is_passage for fact in facts):
-        raise NotApplicable(
-            f"{what} works on triples and has no meaning for passages (a condition that starts "
-            "with only:triples+ leaves them out)"
-        )

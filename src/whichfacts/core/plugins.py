@@ -46,7 +46,8 @@ class Registry(dict[str, F]):
             )
 
         def register(function: F) -> F:
-            self.plugged += [name] * (name not in self.plugged)
+            if name not in self.plugged:
+                self.plugged.append(name)
             self[name] = function
             return function
 

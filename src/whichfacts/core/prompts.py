@@ -15,6 +15,14 @@ from whichfacts.core.text import count_tokens
 
 SAMPLING_TEMPERATURE = 0.7
 
+Verbalizer = Callable[[Fact], str]
+
+_PLACEHOLDER = re.compile(r"\{(facts|question)\}")
+
+SYSTEM_END = "\0"
+"""A prompt is one text, so that it is counted, sorted and keyed whole. A system message, if there
+is one, stands before this character, which no message may hold. `messages` parts them."""
+
 
 class Request(NamedTuple):
     """What is asked of a model. Without a temperature, the model's own setting applies."""
@@ -61,7 +69,8 @@ class Context:
     def prompt(self, template: str, replicate: int = 1) -> str:
         """What a replicate sends."""
         problem = self.problem
-        if self.template and (trace := problem.trace):
+        trace = problem.trace
+        if self.template and trace:
             system = () if facts_places(trace.system) else trace.system
             problem = replace(problem, trace=replace(trace, system=system, user=()))
         return render(self.template or template, problem, self.ordered(replicate), self.style)
@@ -80,15 +89,6 @@ class Context:
         originals = {alias.lower(): name for name, alias in self.aliases.items()}
         pattern = "|".join(map(re.escape, sorted(originals, key=len, reverse=True)))
         return re.sub(f"(?i){pattern}", lambda m: originals.get(m[0].lower(), m[0]), text)
-
-
-Verbalizer = Callable[[Fact], str]
-
-_PLACEHOLDER = re.compile(r"\{(facts|question)\}")
-
-SYSTEM_END = "\0"
-"""A prompt is one text, so that it is counted, sorted and keyed whole. A system message, if there
-is one, stands before this character, which no message may hold. `messages` parts them."""
 
 
 def plain(fact: Fact) -> str:
@@ -213,10 +213,11 @@ def _listed(facts: Sequence[Fact], style: str, *, headed: bool) -> str:
         groups: dict[str, list[Fact]] = {f.section: [] for f in sorted(facts, key=lambda f: f.slot)}
         for fact in facts:
             groups[fact.section].append(fact)
-        return "\n\n".join(
-            f"{name}:\n" * bool(name) + _listed(group, style, headed=False)
-            for name, group in groups.items()
-        )
+        blocks = []
+        for name, group in groups.items():
+            heading = f"{name}:\n" if name else ""
+            blocks.append(heading + _listed(group, style, headed=False))
+        return "\n\n".join(blocks)
     gaps = ["\n\n" if a.is_passage or b.is_passage else "\n" for a, b in pairwise(facts)]
     return "".join(gap + line(fact, style) for gap, fact in zip(["", *gaps], facts, strict=False))
 
@@ -233,5 +234,6 @@ def in_replicate_order(facts: Sequence[Fact], problem: Problem, replicate: int) 
     def order(salt: int) -> Callable[[int], str]:
         return lambda slot: digest(problem.id, replicate, salt, slot)
 
+    # The first order that differs from the graph's own, so that replicates are no copies.
     key = next(k for k in map(order, count()) if len(slots) < 2 or sorted(slots, key=k) != slots)
     return sorted(facts, key=lambda fact: key(fact.slot))

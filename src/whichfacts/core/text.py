@@ -76,19 +76,6 @@ _stemmer = snowballstemmer.stemmer("english")
 _stemmer_lock = threading.Lock()  # a stemmer keeps the word that it is working on
 
 
-def normalise(text: str) -> str:
-    """Fold width, case, Latin accents, subscripts, and the ways to write dates and numbers."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", _INVISIBLE.sub("", text))
-        text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", text))
-    text = text.casefold().translate(_PLAIN_LETTERS)
-    text = _LATEX_INDEX.sub(lambda match: match[1] or match[2] or "", text)
-    text = _ISO_DATE.sub(lambda match: f"{match[3]} {_MONTHS[int(match[2])]} {match[1]}", text)
-    text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
-    text = _INITIALS.sub(lambda match: match[0].replace(".", "") + " ", text)
-    return str(_ORDINAL.sub("", text))
-
-
 class Unit(NamedTuple):
     """One of a text's `units`, its place among the `words`, and whether it has a capital."""
 
@@ -138,42 +125,6 @@ def ideographs(text: str) -> list[str]:
     return [] if text.isascii() else list(_IDEOGRAPH.findall(text))
 
 
-def _pieces(text: str) -> list[str]:
-    # Whole texts rarely repeat but their pieces do, so normalising piecewise is ten times faster.
-    return (_SPACE_IN_INITIALS.sub(".", text) if ". " in text else text).split()
-
-
-def _runs(piece: str) -> list[str]:
-    if piece.isascii() and piece.isalnum() and piece[0].isalpha():
-        return [piece.lower()]
-    return list(_WORD.findall(normalise(piece).translate(_SIGNS)))
-
-
-@lru_cache(maxsize=65_536)
-def _words_of_piece(piece: str) -> tuple[str, ...]:
-    return tuple([word for run in _runs(piece) for word in _split(run, pairs=True)])
-
-
-@lru_cache(maxsize=65_536)
-def _units_of_piece(piece: str) -> tuple[str, ...]:
-    return tuple([unit for run in _runs(piece) for unit in _split(run, pairs=False)])
-
-
-def _split(run: str, *, pairs: bool) -> list[str]:
-    if run.isascii():
-        return [run]
-    if _UNSPACED_RUN.match(run):
-        return _pairs(run) if pairs else list(run)
-    parts = [run]
-    while len(parts) <= _MOST_ENDINGS and (ending := _KOREAN_ENDING.search(parts[0])):
-        parts[:1] = parts[0][: ending.start()], ending[0]
-    return parts
-
-
-def _pairs(run: str) -> list[str]:
-    return [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
-
-
 @lru_cache(maxsize=65_536)
 def stem(word: str) -> str:
     """A word without its inflection, or a number without padding zeros."""
@@ -218,12 +169,64 @@ def contains(text: str, phrase: str, *, inflected: bool = True) -> bool:
     return bool(wanted.strip()) and wanted in _spaced(text, inflected)
 
 
-@lru_cache(maxsize=4096)
-def _spaced(text: str, inflected: bool) -> str:
-    return f" {' '.join(map(stem, units(text)) if inflected else units(text))} "
-
-
 @lru_cache(maxsize=16_384)
 def count_tokens(text: str) -> int:
     """An estimate of subword tokens that needs no model, so every model gets the same prompt."""
     return len(_TOKEN.findall(text))
+
+
+def normalise(text: str) -> str:
+    """Fold width, case, Latin accents, subscripts, and the ways to write dates and numbers."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", text))
+    text = text.casefold().translate(_PLAIN_LETTERS)
+    text = _LATEX_INDEX.sub(lambda match: match[1] or match[2] or "", text)
+    text = _ISO_DATE.sub(lambda match: f"{match[3]} {_MONTHS[int(match[2])]} {match[1]}", text)
+    text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
+    text = _INITIALS.sub(lambda match: match[0].replace(".", "") + " ", text)
+    return str(_ORDINAL.sub("", text))
+
+
+def _pieces(text: str) -> list[str]:
+    # Whole texts rarely repeat but their pieces do, so normalising piecewise is ten times faster.
+    return (_SPACE_IN_INITIALS.sub(".", text) if ". " in text else text).split()
+
+
+def _runs(piece: str) -> list[str]:
+    if piece.isascii() and piece.isalnum() and piece[0].isalpha():
+        return [piece.lower()]
+    return list(_WORD.findall(normalise(piece).translate(_SIGNS)))
+
+
+@lru_cache(maxsize=65_536)
+def _words_of_piece(piece: str) -> tuple[str, ...]:
+    return tuple([word for run in _runs(piece) for word in _split(run, pairs=True)])
+
+
+@lru_cache(maxsize=65_536)
+def _units_of_piece(piece: str) -> tuple[str, ...]:
+    return tuple([unit for run in _runs(piece) for unit in _split(run, pairs=False)])
+
+
+def _split(run: str, *, pairs: bool) -> list[str]:
+    if run.isascii():
+        return [run]
+    if _UNSPACED_RUN.match(run):
+        return _pairs(run) if pairs else list(run)
+    parts = [run]
+    for _ in range(_MOST_ENDINGS):
+        ending = _KOREAN_ENDING.search(parts[0])
+        if not ending:
+            break
+        parts[:1] = parts[0][: ending.start()], ending[0]
+    return parts
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
+
+
+@lru_cache(maxsize=4096)
+def _spaced(text: str, inflected: bool) -> str:
+    return f" {' '.join(map(stem, units(text)) if inflected else units(text))} "
