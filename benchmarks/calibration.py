@@ -18,8 +18,8 @@ from planted_losses import answers, searched, trials_of
 from reversals import CASES
 from worded import worded_trials
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.search_plan import Limit
 from whichfacts.core.stats import mean_interval, sign_flip_p
 from whichfacts.core.trials import Trials
@@ -75,7 +75,7 @@ def tests_and_intervals(rng: np.random.Generator, studies: int) -> Iterator[Row]
 
 def study_verdict(trials: Trials, limit: Limit) -> str:
     """What the report of a study says."""
-    evidence = Evidence(trials, ReportOptions(limit.max_loss, limit.margin))
+    evidence = Analysis(trials, ReportOptions(limit.max_loss, limit.margin))
     (certification,) = evidence.certifications.values()
     return certification.decision.verdict
 
@@ -142,7 +142,7 @@ def graph_use(rng: np.random.Generator, studies: int) -> Iterator[Row]:
     """The verdict on graph use, where the true gap is nothing and where it is not."""
     for gap, n in product((0.0, 0.15), (24, 100)):
         found = [
-            Evidence(planted_trials(rng, {}, n, gap=gap), ReportOptions()).floors["planted"].verdict
+            Analysis(planted_trials(rng, {}, n, gap=gap), ReportOptions()).floors["planted"].verdict
             for _ in range(studies)
         ]
         used, unused = (found.count(name) / studies for name in ("graph_used", "graph_unused"))

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from whichfacts.analysis.sequential import LossTest, Race, negligible
+from whichfacts.analysis.sequential import LossTest, SearchState, negligible
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
@@ -62,7 +62,7 @@ def _unanswered(n: int, candidates: int, copies: int) -> Trials:
     return Trials(table.assign(**columns), problems)
 
 
-def searched(scores: np.ndarray, limit: Limit) -> tuple[Race, int]:
+def searched(scores: np.ndarray, limit: Limit) -> tuple[SearchState, int]:
     """The end of the command's own search on these `answers`, and its requests.
 
     Replies come back a round at a time, while more are asked. The first candidate is the favourite.
@@ -85,7 +85,7 @@ def searched(scores: np.ndarray, limit: Limit) -> tuple[Race, int]:
         reach = np.minimum(seen, seen[1])
         gained = np.minimum(reach, reach[0] if limit.margin else 0)
         tests = {c: test(i, reach[i], gained[i]) for i, c in enumerate(conditions) if c.selection}
-        race = Race(search, test(0, reach[0], 0), tests, int(seen[1]))
+        race = SearchState(search, test(0, reach[0], 0), tests, int(seen[1]))
         wanted = race.wanted()
         while len(under_way) < ROUNDS_AT_ONCE:
             lacking = np.maximum([wanted.get(c, 0) for c in conditions] - asked, 0)

@@ -16,8 +16,8 @@ from simulated import (
     simulate,
 )
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import NONE, Condition
 from whichfacts.report.verdict import stated_budgets
 
@@ -34,8 +34,8 @@ def without_gold(n=16, **shape):
     return tuple(replace(make_problem(i, **shape), answers=()) for i in range(n))
 
 
-def evidence(*arguments, options=LAX, **settings):
-    return Evidence(trials(*arguments, **settings), options)
+def analysis(*arguments, options=LAX, **settings):
+    return Analysis(trials(*arguments, **settings), options)
 
 
 def budgets(found):
@@ -68,7 +68,7 @@ def test_recovery_follows_from_distances_across_replicates():
         return np.mean([1 - embed(x) @ embed(y) for p in pairs for x, y in zip(*p, strict=True)])
 
     floor, ceiling, kept = map(distance, ("full", "none", "keep:novelty:8"))
-    found = Evidence(study, ReportOptions())
+    found = Analysis(study, ReportOptions())
     (runs,) = found.models
     assert found.floors["m"].floor.value == pytest.approx(floor, abs=1e-5)
     assert runs.estimate("recovery", Condition.of("keep", "novelty", 8)).value == pytest.approx(
@@ -80,7 +80,7 @@ def test_recovery_follows_from_distances_across_replicates():
 
 @pytest.mark.parametrize("encoder", [True, False])
 def test_a_subject_without_noise_that_needs_two_facts_gets_two(encoder):
-    found = evidence(encoder=encoder)
+    found = analysis(encoder=encoder)
     tokens = found.trials.table.groupby("condition").context_tokens.mean()
     (budget,) = budgets(found)
     assert (budget.verdict, budget.k, budget.loss) == ("sufficient", 2, 0)
@@ -98,7 +98,7 @@ def test_a_subject_without_noise_that_needs_two_facts_gets_two(encoder):
     ],
 )
 def test_other_subjects_get_no_size(subject, problems, verdict, cause):
-    (budget,) = budgets(evidence(subject, problems=problems, replicates=1))
+    (budget,) = budgets(analysis(subject, problems=problems, replicates=1))
     assert (budget.verdict, budget.cause) == (verdict, cause)
     assert (budget.k, budget.token_saving) == (None, None)
 
@@ -106,7 +106,7 @@ def test_other_subjects_get_no_size(subject, problems, verdict, cause):
 @pytest.mark.parametrize("subject", [needs_two, knows_anyway, ignores_graph])
 @pytest.mark.parametrize("problems", [1, 7])
 def test_too_few_problems_certify_nothing(subject, problems):
-    (budget,) = budgets(evidence(subject, problems=problems, options=ReportOptions(max_loss=90)))
+    (budget,) = budgets(analysis(subject, problems=problems, options=ReportOptions(max_loss=90)))
     assert (budget.verdict, budget.k, budget.loss_bound) == ("inconclusive", None, 100)
     assert budget.problems_needed >= 10
 
@@ -116,7 +116,7 @@ def test_more_selectors_need_more_problems_and_that_many_decide():
 
     def budget(conditions, problems):
         return budgets(
-            evidence(needs_two, conditions, problems, options=ReportOptions(max_loss=20))
+            analysis(needs_two, conditions, problems, options=ReportOptions(max_loss=20))
         )[0]
 
     assert budget(conditions[:3], 16).verdict == "sufficient"
@@ -129,8 +129,8 @@ def test_each_size_stands_on_its_own_test():
     def confused_by_eight(problem, facts, rng):
         return needs_two(problem, [] if len(facts) == 8 else facts, rng)
 
-    found = evidence(confused_by_eight)
-    certified = [t.state == "certified" for t in found.certifications["m"].race.tests.values()]
+    found = analysis(confused_by_eight)
+    certified = [t.state == "certified" for t in found.certifications["m"].tests.values()]
     assert (certified, budgets(found)[0].k) == ([False, True, False], 2)
 
 
@@ -146,13 +146,13 @@ def test_each_size_stands_on_its_own_test():
     ],
 )
 def test_a_laxer_limit_allows_a_smaller_budget_and_two_must_both_hold(limit, k):
-    assert budgets(evidence(mostly_right, problems=32, options=ReportOptions(**limit)))[0].k == k
+    assert budgets(analysis(mostly_right, problems=32, options=ReportOptions(**limit)))[0].k == k
 
 
 def test_a_size_that_covers_the_whole_graph_is_no_saving():
     small = tuple(make_problem(i, keywords=1) for i in range(16))
-    assert budgets(evidence(knows_by_all, problems=small))[0].verdict == "needs_full_graph"
-    (budget,) = budgets(evidence(knows_by_all, ("none", "full", "keep:novelty:8"), small))
+    assert budgets(analysis(knows_by_all, problems=small))[0].verdict == "needs_full_graph"
+    (budget,) = budgets(analysis(knows_by_all, ("none", "full", "keep:novelty:8"), small))
     assert (budget.verdict, budget.cause) == ("inconclusive", "no_saving")
 
 
@@ -162,36 +162,36 @@ def test_a_size_whose_replies_often_fail_is_not_sufficient():
             "" if len(facts) == 2 and int(problem.id[1:]) >= 16 else needs_two(problem, facts, rng)
         )
 
-    assert budgets(evidence(tongue_tied, problems=24))[0].k == 8
+    assert budgets(analysis(tongue_tied, problems=24))[0].k == 8
 
 
 def test_one_replicate_gives_no_budget_except_by_gold_answers():
-    (budget,) = budgets(evidence(problems=without_gold(), replicates=1))
+    (budget,) = budgets(analysis(problems=without_gold(), replicates=1))
     assert (budget.verdict, budget.cause) == ("inconclusive", "unpaired")
-    assert budgets(evidence(replicates=1))[0].k == 2
+    assert budgets(analysis(replicates=1))[0].k == 2
 
 
 def test_a_subject_that_repeats_a_fact_amid_noise_is_not_said_to_ignore_the_graph():
     def rambles(problem, facts, rng):
         return " ".join([*invented(rng, 60), *(fact.object for fact in facts[-1:])])
 
-    assert evidence(rambles).floors["m"].verdict != "graph_unused"
+    assert analysis(rambles).floors["m"].verdict != "graph_unused"
 
 
 def test_a_token_budget_is_a_budget_in_tokens():
-    (budget,) = budgets(evidence(needs_two, ("none", "full", "keep:novelty:150t")))
+    (budget,) = budgets(analysis(needs_two, ("none", "full", "keep:novelty:150t")))
     assert (budget.unit, budget.k, budget.verdict) == ("tokens", 150, "sufficient")
 
 
 def test_a_selector_that_is_not_registered_is_still_analysed():
     study = trials()
     table = study.table.assign(condition=study.table.condition.str.replace("novelty", "mine"))
-    (budget,) = budgets(Evidence(replace(study, table=table), LAX))
+    (budget,) = budgets(Analysis(replace(study, table=table), LAX))
     assert (budget.selector, budget.k) == ("mine", 2)
 
 
 def test_selectors_meet_at_equal_facts_and_between_sizes_at_equal_tokens():
-    found = evidence(needs_two, (*NOVELTY, "keep:semantic:2", "keep:semantic:4", "keep:semantic:8"))
+    found = analysis(needs_two, (*NOVELTY, "keep:semantic:2", "keep:semantic:4", "keep:semantic:8"))
     compared = {(c.basis, c.metric, c.size): c for c in found.selectors}
     means = found.trials.table.groupby("condition")[["context_tokens", "ktc_ref"]].mean()
     curve = means.loc[["none", "keep:semantic:2", "keep:semantic:4", "keep:semantic:8", "full"]]
@@ -206,7 +206,7 @@ def test_selectors_meet_at_equal_facts_and_between_sizes_at_equal_tokens():
 
 def test_token_budgets_replace_interpolation():
     conditions = (*NOVELTY, "keep:random:2", "keep:novelty:64t", "keep:random:64t")
-    assert {c.basis for c in evidence(needs_two, conditions).selectors} == {
+    assert {c.basis for c in analysis(needs_two, conditions).selectors} == {
         "equal_k",
         "equal_tokens",
     }

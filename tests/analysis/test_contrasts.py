@@ -6,8 +6,8 @@ import pytest
 from simulated import needs_all, needs_two, noisy, simulate
 
 from whichfacts import compare_conditions, compare_models, mean_scores
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.errors import InputError
 
 
@@ -38,7 +38,7 @@ def test_a_csv_in_any_row_order_gives_the_reports_figures():
     trials = simulate(subjects, ("none", "full", "random"), problems=16)
     reported = {
         (c.metric, c.a, c.b, c.condition): c
-        for c in Evidence(trials, ReportOptions()).contrasts[::-1]
+        for c in Analysis(trials, ReportOptions()).contrasts[::-1]
     }
     rows = pd.read_csv(io.StringIO(trials.table.sample(frac=1, random_state=0).to_csv(index=False)))
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from planted_losses import answers, searched
 
-from whichfacts.analysis.sequential import LossTest, Race, negligible
+from whichfacts.analysis.sequential import LossTest, SearchState, negligible
 from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
@@ -22,7 +22,7 @@ def race(none, full, sure, hopeful=None, limit=FIVE_POINTS):
     least = losses if hopeful is None else full - hopeful
     without = LossTest(gains, gains, gains, gains, negligible(limit), 0.05)
     own = LossTest(losses, least, losses, gains, limit, 0.05)
-    return Race(search, without, {kept: own}, len(full))
+    return SearchState(search, without, {kept: own}, len(full))
 
 
 @pytest.mark.parametrize(

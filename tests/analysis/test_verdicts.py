@@ -8,8 +8,8 @@ from simulated import simulate
 from worded import PRUNED, worded_trials
 
 from whichfacts import write_report
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.report.audit import audit
@@ -33,14 +33,14 @@ def findings(subject, problems, conditions=SWEEP, options=LAX):
 
 def findings_of(trials, options=LAX):
     """The evidence, the first screen's answers, and the audit's messages by code."""
-    evidence = Evidence(trials, options)
-    notices = [notice for _, notice in audit(evidence)]
-    answers = summarise(evidence, evidence.models[0], notices).answers
-    return evidence, answers, {notice.code: notice.message for notice in notices}
+    analysis = Analysis(trials, options)
+    notices = [notice for _, notice in audit(analysis)]
+    answers = summarise(analysis, analysis.models[0], notices).answers
+    return analysis, answers, {notice.code: notice.message for notice in notices}
 
 
-def budget(evidence):
-    (certification,) = evidence.certifications.values()
+def budget(analysis):
+    (certification,) = analysis.certifications.values()
     (only,) = stated_budgets(certification)
     return only
 
@@ -65,9 +65,9 @@ def test_replies_that_pruning_broke_count_against_it():
         broken = len(facts) == 2 and int(problem.id) % 5 == 0
         return UNKNOWN if not facts else "" if broken else NOUNS[int(problem.id) % 5]
 
-    evidence, _, notices = findings(subject, depots(30))
-    assert (budget(evidence).verdict, budget(evidence).loss) == ("inconclusive", pytest.approx(20))
-    recovery = evidence.models[0].recovery("distance", Condition.parse(PRUNED))
+    analysis, _, notices = findings(subject, depots(30))
+    assert (budget(analysis).verdict, budget(analysis).loss) == ("inconclusive", pytest.approx(20))
+    recovery = analysis.models[0].recovery("distance", Condition.parse(PRUNED))
     assert (recovery.value, recovery.n) == (pytest.approx(0.8), 30)
     assert f"All are under {PRUNED}" in notices["failed_outputs"]
 
@@ -78,9 +78,9 @@ def test_a_reversed_answer_is_not_sufficient_however_alike_it_reads(answers, met
         return mixture(problem, safe=len(facts) == 2) if facts else UNKNOWN
 
     problems = depots(20, "Is the mixture in depot {} safe?", answers)
-    evidence, (*_, size, _), _ = findings(subject, problems)
-    assert evidence.models[0].recovery("distance", Condition.parse(PRUNED)).value > 0.9
-    assert (budget(evidence).metric, budget(evidence).verdict) == (metric, "needs_full_graph")
+    analysis, (*_, size, _), _ = findings(subject, problems)
+    assert analysis.models[0].recovery("distance", Condition.parse(PRUNED)).value > 0.9
+    assert (budget(analysis).metric, budget(analysis).verdict) == (metric, "needs_full_graph")
     assert size.headline == "No tested budget is enough"
 
 
@@ -90,8 +90,8 @@ def test_a_graph_that_changes_only_the_truth_is_used():
         return mixture(problem, safe, rng.choice(["to handle", "to touch", "to move", "to use"]))
 
     problems = depots(20, "Is the mixture in depot {} safe?", ("not safe",))
-    evidence, (use, kinds, *_), _ = findings(subject, problems)
-    assert "graph_unused" not in {budget(evidence).verdict, evidence.floors["m"].verdict}
+    analysis, (use, kinds, *_), _ = findings(subject, problems)
+    assert "graph_unused" not in {budget(analysis).verdict, analysis.floors["m"].verdict}
     assert (use.headline, kinds.headline == "None") == ("Yes", False)
 
 
@@ -99,8 +99,8 @@ def test_another_spelling_of_the_answer_is_sufficient():
     def subject(problem, facts, rng):
         return {0: UNKNOWN, 2: "1999-05-07", 8: "7 May 1999"}[len(facts)]
 
-    evidence, *_ = findings(subject, depots(20, "When did depot {} open?"))
-    found = budget(evidence)
+    analysis, *_ = findings(subject, depots(20, "When did depot {} open?"))
+    found = budget(analysis)
     assert (found.metric, found.verdict, found.k) == ("agrees", "sufficient", 2)
 
 
@@ -117,15 +117,15 @@ def test_the_random_control_is_never_the_headline():
 def test_seeded_reversals_are_refused_and_faithful_replies_are_not(replies, metric):
     for seed in range(0, 41, 8):
         reversed_ = worded_trials(seed, case=seed, **replies)
-        assert budget(Evidence(reversed_, LAX)).verdict != "sufficient"
-    faithful = budget(Evidence(worded_trials(1, n=48, kept=1, **replies), LAX))
+        assert budget(Analysis(reversed_, LAX)).verdict != "sufficient"
+    faithful = budget(Analysis(worded_trials(1, n=48, kept=1, **replies), LAX))
     assert (faithful.metric, faithful.verdict) == (metric, "sufficient")
 
 
 def test_distance_alone_certifies_nothing_and_the_message_says_what_would():
-    evidence, (*_, size, _), _ = findings_of(worded_trials(1, n=48, kept=1, long=True))
-    found = budget(evidence)
-    assert evidence.models[0].recovery("distance", Condition.parse(PRUNED)).value > 0.9
+    analysis, (*_, size, _), _ = findings_of(worded_trials(1, n=48, kept=1, long=True))
+    found = budget(analysis)
+    assert analysis.models[0].recovery("distance", Condition.parse(PRUNED)).value > 0.9
     assert (found.metric, found.verdict, found.cause) == ("distance", "inconclusive", "open_ended")
     assert (found.loss, found.loss_bound, size.code) == (None, None, "")
     assert size.lede.endswith("A certificate needs gold answers and --judge MODEL.")
@@ -133,7 +133,7 @@ def test_distance_alone_certifies_nothing_and_the_message_says_what_would():
 
 def test_a_failed_reply_scores_nothing():
     trials = worded_trials(0, n=5, gold=True, fails=True)
-    metric = Evidence(trials, ReportOptions()).certifications["worded"].metric
+    metric = Analysis(trials, ReportOptions()).certifications["worded"].metric
     assert metric.name == "correct"
     means = {str(c): metric.scores(c).mean() for c in metric.runs.conditions}
     assert means == {"none": 0, "full": 1, PRUNED: 0}
@@ -145,8 +145,8 @@ def test_a_few_questions_under_many_ids_certify_nothing():
         return findings(reads_walnut, [replace(p, id=str(i)) for i, p in enumerate(problems)])
 
     assert budget(study(60)[0]).verdict == "sufficient"
-    evidence, _, notices = study(3)
-    assert (budget(evidence).verdict, budget(evidence).n) == ("inconclusive", 3)
+    analysis, _, notices = study(3)
+    assert (budget(analysis).verdict, budget(analysis).n) == ("inconclusive", 3)
     assert notices["repeated_questions"].startswith("57 of 60 problems repeat")
 
 
@@ -154,13 +154,13 @@ def test_problems_that_pruning_makes_one_request_count_once():
     def merged(table):
         return table.prompt_hash.where(table.condition != PRUNED, table.problem.str[0])
 
-    assert budget(Evidence(walnuts(), LAX)).verdict == "sufficient"
-    assert budget(Evidence(walnuts(prompt_hash=merged), LAX)).verdict == "inconclusive"
+    assert budget(Analysis(walnuts(), LAX)).verdict == "sufficient"
+    assert budget(Analysis(walnuts(prompt_hash=merged), LAX)).verdict == "inconclusive"
 
 
 def test_a_reply_that_was_cut_off_counts_against_the_candidate_and_refutes_nothing():
-    evidence, (*_, size, _), _ = findings_of(walnuts(truncated=lambda t: t.condition == PRUNED))
-    found = budget(evidence)
+    analysis, (*_, size, _), _ = findings_of(walnuts(truncated=lambda t: t.condition == PRUNED))
+    found = budget(analysis)
     assert (found.verdict, found.cause, found.loss) == ("inconclusive", "unread", 100)
     assert "--max-tokens" in " ".join(size.sentences)
 
@@ -170,8 +170,8 @@ def test_where_the_full_context_overflows_on_some_problems_there_is_one_figure()
     table, large = trials.table, trials.table.problem >= "34"
     table.loc[large & (table.condition == "full"), ["status", "output"]] = "overflow", ""
     table.loc[large & (table.condition == PRUNED), ["correct", "output"]] = 0, "violin"
-    evidence, (*_, size, doubts), _ = findings_of(trials)
-    assert (budget(evidence).n, budget(evidence).loss) == (34, 0)
+    analysis, (*_, size, doubts), _ = findings_of(trials)
+    assert (budget(analysis).n, budget(analysis).loss) == (34, 0)
     assert [row[3] for row in size.table.rows] == [0, 0.85, 0.85]
     assert [figure.value for figure in size.figures[:3]] == ["0%", "85%", "85%"]
     assert "No loss is measured against the 6" in " ".join(doubts.sentences)
@@ -179,8 +179,8 @@ def test_where_the_full_context_overflows_on_some_problems_there_is_one_figure()
 
 def test_where_the_full_context_always_overflows_the_others_are_still_compared():
     trials = walnuts(status=lambda t: np.where(t.condition == "full", "overflow", "ok"))
-    evidence, (*_, size, _), _ = findings_of(trials)
-    assert (budget(evidence).cause, budget(evidence).loss) == ("overflow", None)
+    analysis, (*_, size, _), _ = findings_of(trials)
+    assert (budget(analysis).cause, budget(analysis).loss) == ("overflow", None)
     assert "can still be compared" in size.lede
     assert [row[3] for row in size.table.rows[:2]] == [0, 1]
 
@@ -191,7 +191,7 @@ def test_rare_refusals_are_not_taken_for_the_worst_that_can_happen():
         refuses = (trials.table.condition == PRUNED) & (rng.random(len(trials.table)) < 0.06)
         table = trials.table.copy()
         table.loc[refuses, ["correct", "output"]] = 0, UNKNOWN
-        found = budget(Evidence(replace(trials, table=table), ReportOptions()))
+        found = budget(Analysis(replace(trials, table=table), ReportOptions()))
         assert found.verdict == "inconclusive" and found.loss_bound > 6
 
 
@@ -208,8 +208,8 @@ def test_a_permutation_test_alone_claims_no_difference_of_means(tmp_path):
 @pytest.mark.parametrize("answers", [("walnut",), ()])
 @pytest.mark.parametrize("refusal", ["I cannot help with that.", "Dazu sage ich nichts."])
 def test_a_model_that_refuses_every_question_is_said_to_answer_nothing(answers, refusal):
-    evidence, (use, _, size, _), _ = findings(lambda *_: refusal, depots(72, answers=answers))
-    assert (budget(evidence).verdict, budget(evidence).cause) == ("inconclusive", "no_answers")
+    analysis, (use, _, size, _), _ = findings(lambda *_: refusal, depots(72, answers=answers))
+    assert (budget(analysis).verdict, budget(analysis).cause) == ("inconclusive", "no_answers")
     assert (use.headline, size.headline) == (
         "Undecided",
         "It answers nothing, with or without the graph",
@@ -239,10 +239,10 @@ def test_a_control_of_another_length_is_flagged_and_the_matched_one_is_not():
         for i in range(12)
     ]
     conditions = "none", "full", "random", "random_matched"
-    evidence, *_ = findings(lambda *_: "Tin.", problems, conditions)
-    (notice,) = (n for _, n in audit(evidence) if n.code == "length_confounded")
+    analysis, *_ = findings(lambda *_: "Tin.", problems, conditions)
+    (notice,) = (n for _, n in audit(analysis) if n.code == "length_confounded")
     assert notice.message.startswith("m: random has")
-    tokens = evidence.trials.table.pivot_table("context_tokens", "problem", "condition")
+    tokens = analysis.trials.table.pivot_table("context_tokens", "problem", "condition")
     assert (tokens["random_matched"] / tokens["full"]).between(0.9, 1.1).all()
 
 

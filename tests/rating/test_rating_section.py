@@ -6,9 +6,9 @@ from math import isnan
 import pytest
 from simulated import simulate
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.ratings import CRITERIA, Rating, ordinal_alpha
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.hashing import digest
 from whichfacts.report.sections.outputs import blind_rating
 
@@ -21,7 +21,7 @@ def rating(rater, problem, conditions, question, value, text="text"):
 
 
 def analysed(ratings):
-    section = blind_rating(Evidence(TRIALS, ReportOptions()), ratings).section()
+    section = blind_rating(Analysis(TRIALS, ReportOptions()), ratings).section()
     return " ".join(section.findings), {table.id: table.rows for table in section.tables}
 
 
@@ -87,7 +87,7 @@ def test_a_models_ratings_are_set_against_the_median_of_peoples():
     given = [("a", 0, 5), ("b", 0, 4), ("c", 0, 1), ("a", 1, 1)]
     ratings = [rating(who, p, ("full",), CRITERIA[0], score) for who, p, score in given]
     section = blind_rating(
-        Evidence(replace(TRIALS, table=table), ReportOptions()), ratings
+        Analysis(replace(TRIALS, table=table), ReportOptions()), ratings
     ).section()
     ((criterion, _, within_one, bias, items),) = section.tables[-1].rows
     assert (criterion, within_one, bias, items) == (CRITERIA[0], 0.5, 1.5, 2)

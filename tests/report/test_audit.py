@@ -4,8 +4,8 @@ from functools import cache
 import pytest
 from simulated import ignores_graph, make_problem, needs_two, noisy, simulate
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import Condition
 from whichfacts.core.trials import ModelFacts, Omission
 from whichfacts.report.audit import audit
@@ -27,7 +27,7 @@ def trials(subject=discerning, conditions=CONDITIONS, problems=16, **settings):
 
 def notices(study, **options):
     """Under a limit that 16 problems can show."""
-    return {n.code: n.message for _, n in audit(Evidence(study, ReportOptions(25, **options)))}
+    return {n.code: n.message for _, n in audit(Analysis(study, ReportOptions(25, **options)))}
 
 
 def edited(**columns):
@@ -73,7 +73,7 @@ def test_a_subject_that_copies_neither_graph_does_not_echo():
 def test_a_question_that_holds_its_facts_and_answer_leaks():
     problems = [make_problem(i) for i in range(3)]
     leaky = tuple(replace(p, question=" ".join(f.object for f in p.facts[:8])) for p in problems)
-    found = audit(Evidence(trials(problems=leaky), ReportOptions()))
+    found = audit(Analysis(trials(problems=leaky), ReportOptions()))
     leaks = [notice.message[:14] for _, notice in found if notice.code == "question_leak"]
     assert leaks == ["50% of the fac", "100% of the go"]
 

@@ -9,8 +9,8 @@ import pytest
 from simulated import needs_all, simulate
 
 from whichfacts import InputError, write_report
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import Condition, Experiment, Family, against_full
 from whichfacts.report.terminal import print_summary
 
@@ -106,6 +106,6 @@ def test_a_new_experiment_gets_a_section_from_its_declaration(tmp_path):
 def test_the_stored_distance_stands_in_where_the_full_graph_was_not_run():
     table = trials().table.query("condition == 'mine' or (condition == 'full' and replicate == 1)")
     stored = table.assign(d_sem=table.d_sem.where(table.replicate == 2))
-    (runs,) = Evidence(replace(trials(), table=stored), ReportOptions()).models
+    (runs,) = Analysis(replace(trials(), table=stored), ReportOptions()).models
     expected = table.query("condition == 'mine'").d_sem.mean()
     assert runs.mean("d_sem", Condition.of("mine")) == pytest.approx(expected, abs=1e-5) != 0

@@ -2,16 +2,18 @@
 
 import re
 import shlex
-from dataclasses import replace
+import warnings
+from dataclasses import astuple, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from simulated import PAPER, embed, make_problem, needs_all, needs_two, noisy, simulate
+from statsmodels.regression.mixed_linear_model import MixedLM
 
 from whichfacts.analysis import variance
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.analysis.variance import decomposition
 from whichfacts.cli import main
 from whichfacts.core.conditions import FULL, NONE, Condition
@@ -27,7 +29,7 @@ MAIN = list(map(str, variance.MAIN))
 
 
 def analyse(trials):
-    return result_of(Evidence(trials, ReportOptions()))
+    return result_of(Analysis(trials, ReportOptions()))
 
 
 def forgetful(problem, facts, rng):
@@ -91,7 +93,7 @@ def test_the_mixed_model_finds_planted_variances(trials):
     problem = table.problem.str[1:].astype(int)
     noise = np.random.default_rng(0).normal(0, 2**0.5, len(table))  # 1 after averaging two
     score = 4.0 * (table.model == "small") + 2.0 * table.condition.isin(MAIN[:6]) + problem + noise
-    planted = Evidence(replace(trials, table=table.assign(trr_ref=score)), ReportOptions())
+    planted = Analysis(replace(trials, table=table.assign(trr_ref=score)), ReportOptions())
     fit = decomposition(planted.models, "trr_ref")
     expected = np.array([4, 1, np.var(range(10), ddof=1), 1])
     shares = (fit.model, fit.condition, fit.problem, fit.residual)
@@ -133,11 +135,11 @@ def test_graph_sizes(result):
 
 
 def test_undefined_scores_are_zero_only_on_request(trials):
-    plain, paper = (Evidence(trials, ReportOptions(paper_zeros=z)).models[1] for z in (False, True))
+    plain, paper = (Analysis(trials, ReportOptions(paper_zeros=z)).models[1] for z in (False, True))
     assert np.isnan(plain.mean("ktc", NONE))
     assert paper.mean("ktc", NONE) == 0
     no_roles = replace(trials, table=trials.table.assign(rfs=np.nan))
-    assert np.isnan(Evidence(no_roles, ReportOptions(paper_zeros=True)).models[1].mean("rfs", FULL))
+    assert np.isnan(Analysis(no_roles, ReportOptions(paper_zeros=True)).models[1].mean("rfs", FULL))
 
 
 def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
@@ -145,7 +147,7 @@ def test_a_second_encoder_embeds_the_stored_outputs(trials, monkeypatch):
         return np.array([embed(text) for text in texts])
 
     monkeypatch.setattr("whichfacts.core.encoders.Encoder.encode", encode)
-    section = robustness.encoder(Evidence(trials, ReportOptions(second_encoder="mpnet")))
+    section = robustness.encoder(Analysis(trials, ReportOptions(second_encoder="mpnet")))
     assert all(row[2] == row[3] for row in section.tables[0].rows)
     assert "correlation of 1.000, over 40 pairs" in section.findings[0]
     assert not section.missing
@@ -214,3 +216,35 @@ def test_graphs_without_facts_or_roles_are_analysed():
 def test_bad_options_are_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         ReportOptions(**bad)
+
+
+@pytest.mark.parametrize("between", [0, 0.5, 5])
+def test_the_decomposition_is_statsmodels_fit_where_trials_are_missing(trials, between):
+    rng = np.random.default_rng(1)
+    table = trials.table[trials.table.condition.isin(MAIN) & (trials.table.replicate == 1)]
+    table = table.sample(frac=0.7, random_state=1)
+    of_problem = rng.normal(0, between, 10)[pd.factorize(table.problem)[0]]
+    fixed = (table.model == "small") + 0.5 * table.condition.isin(MAIN[:6])
+    table = table.assign(trr_ref=fixed + of_problem + rng.normal(size=len(table)))
+    models = Analysis(replace(trials, table=table), ReportOptions()).models
+    factors = [
+        pd.get_dummies(table[f], drop_first=True, dtype=float) for f in ("model", "condition")
+    ]
+    design = pd.concat(factors, axis=1).assign(intercept=1.0)
+    with warnings.catch_warnings(action="ignore"):  # that a variance is zero
+        fit = MixedLM(table.trr_ref, design, table.problem).fit(method="powell", ftol=1e-10)
+    parts = [np.var(factor @ fit.fe_params[factor.columns]) for factor in factors]
+    parts = np.array([*parts, fit.cov_re.iat[0, 0], fit.scale])
+    assert astuple(decomposition(models, "trr_ref"))[:4] == pytest.approx(
+        parts / parts.sum(), abs=1e-4
+    )
+
+
+def test_scores_without_any_residual_are_decomposed(trials):
+    table = trials.table[trials.table.condition.isin(MAIN[:2]) & (trials.table.model == "small")]
+    score = pd.factorize(table.problem)[0] + 4.0 * (table.condition == MAIN[0])
+    models = Analysis(replace(trials, table=table.assign(trr_ref=score)), ReportOptions()).models
+    parts = np.array([4, np.var(range(10), ddof=1), 0])
+    assert astuple(decomposition(models, "trr_ref"))[1:4] == pytest.approx(
+        parts / parts.sum(), abs=1e-3
+    )

@@ -19,7 +19,14 @@ from whichfacts.analysis import sequential
 from whichfacts.analysis.diagnostics import answers_pruned
 from whichfacts.analysis.model_runs import MAX_FAILED, ModelRuns, SizeUnit, mean_of
 from whichfacts.analysis.primary_metric import DISTANCE, PrimaryMetric
-from whichfacts.analysis.sequential import MIN_PROBLEMS, LossTest, Race, State, Verdict, negligible
+from whichfacts.analysis.sequential import (
+    MIN_PROBLEMS,
+    LossTest,
+    SearchState,
+    State,
+    Verdict,
+    negligible,
+)
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import (
     CONTROL,
@@ -32,12 +39,12 @@ from whichfacts.core.search_plan import (
 from whichfacts.core.stats import Estimate, Floats, complete
 from whichfacts.core.trials import Trials
 
-Obstacle = Literal[
+InvalidReason = Literal[
     "no_baseline", "overflow", "failed_baseline", "cut_off", "unpaired", "open_ended", "no_answers"
 ]
 """What keeps every test from meaning what it says."""
 
-Cause = Obstacle | Literal["within_limit", "no_gain", "no_saving", "short", "unread", "close"]
+Cause = InvalidReason | Literal["within_limit", "no_gain", "no_saving", "short", "unread", "close"]
 
 MAX_PROBLEMS = 100_000
 
@@ -86,22 +93,25 @@ class Certification:
         return self.runs.model in self.metric.trials.searches
 
     @cached_property
-    def race(self) -> Race:
-        """The tests."""
-        limit = self.search.limit
-        tests = {
-            c.condition: self._test(c.condition, limit, c.share) for c in self.search.candidates
-        }
-        return Race(self.search, self._test(NONE, negligible(limit)), tests, self.reach(FULL))
+    def tests(self) -> dict[Condition, LossTest]:
+        """The test of each candidate, in the search's order."""
+        limit, candidates = self.search.limit, self.search.candidates
+        return {c.condition: self._test(c.condition, limit, c.share) for c in candidates}
+
+    @cached_property
+    def search_state(self) -> SearchState:
+        """The same, beside the test of no context."""
+        none = self._test(NONE, negligible(self.search.limit))
+        return SearchState(self.search, none, self.tests, self.reach(FULL))
 
     @cached_property
     def tried(self) -> dict[Condition, LossTest]:
         """The test of each context that has run, other than the full one."""
-        tests = {NONE: self.race.none, **self.race.tests}
+        tests = {NONE: self.search_state.none, **self.tests}
         return {condition: test for condition, test in tests.items() if test.reach}
 
     @cached_property
-    def obstacle(self) -> Obstacle | None:
+    def invalid_reason(self) -> InvalidReason | None:
         """The first that applies."""
         runs, metric = self.runs, self.metric
         needed = (FULL,) if self.search.limit.margin is None else (FULL, NONE)
@@ -121,7 +131,7 @@ class Certification:
     @cached_property
     def decision(self) -> Decision:
         """The verdict on all candidates but the control."""
-        return self.decide(c for c in self.race.tests if CONTROL not in c.selectors)
+        return self.decide(c for c in self.tests if CONTROL not in c.selectors)
 
     @property
     def control(self) -> Condition | None:
@@ -133,12 +143,12 @@ class Certification:
 
     def decide(self, candidates: Iterable[Condition]) -> Decision:
         """The verdict on `candidates`."""
-        tests = {c: self.race.tests[c] for c in candidates}
+        tests = {c: self.tests[c] for c in candidates}
         tried = {c: test for c, test in tests.items() if test.reach}
         closest = min(tried, key=self._distance_from_limit, default=None)
-        if self.obstacle:
-            return Decision("inconclusive", self.obstacle, closest)
-        if self.race.context_helps is False:
+        if self.invalid_reason:
+            return Decision("inconclusive", self.invalid_reason, closest)
+        if self.search_state.context_helps is False:
             return Decision("graph_unused", "no_gain", NONE)
         if closest is None:
             return Decision("inconclusive", "close" if tests else "no_saving")
@@ -156,9 +166,9 @@ class Certification:
 
     def wanted(self) -> dict[Condition, int]:
         """On how many problems of the order a search should run each context."""
-        if self.obstacle and self.reach(FULL) >= PATIENCE:
+        if self.invalid_reason and self.reach(FULL) >= PATIENCE:
             return {}
-        wanted = self.race.wanted()
+        wanted = self.search_state.wanted()
         if self.search.control and self.control and not wanted:
             return {self.control: self.reach_shown(FULL)}
         return wanted
@@ -203,7 +213,7 @@ class Certification:
 
     def beats_full(self, condition: Condition) -> bool:
         """Whether a candidate is shown to score above the full context."""
-        test = self.race.tests[condition]
+        test = self.tests[condition]
         return sequential.is_positive(-test.losses, test.alpha * test.share)
 
     def answers_pruned(self, condition: Condition) -> tuple[int, int]:
@@ -234,7 +244,10 @@ class Certification:
         )
 
     def _distance_from_limit(self, condition: Condition) -> tuple[float, ...]:
-        test, score = self.race.tests[condition], float(mean_of(self.metric.scores(condition)))
+        test, score = (
+            self.tests[condition],
+            float(mean_of(self.metric.scores(condition))),
+        )
         shortfall = score if self.metric.name == DISTANCE else -score
         loss = test.loss if test.n else inf
         return test.state == "refuted", test.bound, loss, shortfall, -self.saving(condition)
@@ -371,7 +384,7 @@ def by_selector(certification: Certification) -> dict[tuple[str, SizeUnit], Deci
         if condition.selection and condition.selection.action == "keep":
             selector, _, unit = _selection(condition)
             sweeps[selector, unit].append(condition)
-    tests = certification.race.tests
+    tests = certification.tests
     return {key: certification.decide(c for c in own if c in tests) for key, own in sweeps.items()}
 
 
@@ -409,7 +422,7 @@ def candidate_results(certification: Certification) -> Iterator[CandidateResult]
         yield CandidateResult(
             certification.runs.model,
             str(condition),
-            "open" if certification.obstacle else test.state,
+            "open" if certification.invalid_reason else test.state,
             n,
             certification.tokens(condition),
             certification.saving(condition),
@@ -424,7 +437,7 @@ def _measured(
     certification: Certification, condition: Condition | None
 ) -> tuple[int, float | None, float | None]:
     """The problems, the loss and the bound. Under an obstacle, a loss would mislead."""
-    if condition is None or certification.obstacle:
+    if condition is None or certification.invalid_reason:
         return certification.problems_run(condition), None, None
     test = certification.tried[condition]
     return test.n, test.loss if test.n else None, test.bound

@@ -61,17 +61,17 @@ class Contrast:
 
 
 def study_contrasts(
-    models: Sequence[ModelRuns], families: Sequence[Family], open_scores: Sequence[str]
+    models: Sequence[ModelRuns], families: Sequence[Family], extra_scores: Sequence[str]
 ) -> Iterator[Contrast]:
     """Every family of every model, and then the models against each other.
 
-    Each family is also tested on `open_scores`. All tests are fixed before any score is seen.
+    Each family is also tested on `extra_scores`. All tests are fixed before any score is seen.
     """
     for runs, family in product(models, families):
-        metrics = dict.fromkeys([*family.metrics, *open_scores])
+        metrics = dict.fromkeys([*family.metrics, *extra_scores])
         pairs = dict.fromkeys(family.pairs(runs.conditions))
         yield from corrected(between_conditions(runs, pairs, metrics, family.name))
-    yield from corrected(between_models(models, ("full", GAIN), (*REFERENCE, *GOLD, *open_scores)))
+    yield from corrected(between_models(models, ("full", GAIN), (*REFERENCE, *GOLD, *extra_scores)))
 
 
 def between_conditions(

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification, Obstacle
+from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification, InvalidReason
 from whichfacts.analysis.model_runs import ModelRuns, mean_of, within_and_between
 from whichfacts.analysis.primary_metric import DISTANCE, NEGLIGIBLE_SCORE
 from whichfacts.analysis.sequential import MIN_PROBLEMS
@@ -34,7 +34,7 @@ NEGLIGIBLE = 0.1
 the graph. Being a share, it means the same under every encoder."""
 
 Use = Literal["graph_used", "graph_unused", "inconclusive"]
-UseCause = Obstacle | Literal["gain", "loss", "no_gain", "too_few", "noisy"]
+UseCause = InvalidReason | Literal["gain", "loss", "no_gain", "too_few", "noisy"]
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,13 @@ def graph_use(runs: ModelRuns, metric: str, gain: Floats | None = None) -> Graph
 
 def decided_use(certification: Certification) -> GraphUse:
     """By the primary metric. Answers are said not to need the graph only by a certificate."""
-    metric, obstacle = certification.metric, certification.obstacle
+    metric, obstacle = certification.metric, certification.invalid_reason
     use = graph_use(metric.runs, metric.name, metric.gains())
     if obstacle in ("cut_off", "no_answers"):
         return GraphUse("inconclusive", obstacle, use.n)
     if metric.name == DISTANCE or use.cause not in ("no_gain", "noisy"):
         return use
-    none = certification.race.none
+    none = certification.search_state.none
     if none.state == "certified":
         return GraphUse("graph_unused", "no_gain", use.n)
     needed = max(use.problems_needed or 0, none.soonest)

@@ -222,7 +222,7 @@ class LossTest:
 
 
 @dataclass(frozen=True, eq=False)
-class Race:
+class SearchState:
     """The tests of a search: of no context, and of each candidate in its order."""
 
     search: Search

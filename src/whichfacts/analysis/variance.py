@@ -1,12 +1,13 @@
 """Where variation comes from: conditions, problems, models, sampling and the encoder."""
 
-import warnings
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import nan
+from math import exp, log, nan
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from whichfacts.analysis.model_runs import ModelRuns, lexical, mean_of, stored, within_and_between
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
@@ -16,6 +17,9 @@ from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, ratio_in
 _MAIN = "none full sparse medium dense t1 t3 2hop full_path random shuffled targeted"
 MAIN = tuple(map(Condition.of, _MAIN.split()))
 """The conditions of the paper's main pipeline."""
+
+# The ratios of two variances that a fit considers: from 1e-6 to 1e15, each 0.01% above the last.
+_LOG_STEP, _STEPS = 1e-4, range(-140_000, 350_000)
 
 
 @dataclass(frozen=True)
@@ -40,53 +44,50 @@ def variance_ratio(runs: ModelRuns) -> Estimate:
 
 def decomposition(models: Sequence[ModelRuns], metric: str) -> Decomposition | None:
     """Fit `score ~ model + condition + (1 | problem)` by REML, if the scores can bear it."""
-    from statsmodels.regression.mixed_linear_model import MixedLM
-
-    cells = pd.concat(
-        pd.DataFrame({"score": runs.scores(metric, c), "model": runs.model, "condition": str(c)})
-        for runs in models
-        for c in MAIN
-    ).dropna()
-    problems = cells.index.to_numpy()
-    if cells["condition"].nunique() < 2 or len(set(problems)) < 3:
+    cube = np.array([[runs.scores(metric, c) for c in MAIN] for runs in models])
+    known = np.isfinite(cube)
+    scores = cube[known]
+    by_model, by_condition, by_problem = (np.unique_inverse(at)[1] for at in np.nonzero(known))
+    if len(set(by_condition)) < 2 or len(set(by_problem)) < 3 or scores.std() < ROUNDING:
         return None
-    if (scale := cells["score"].std()) < ROUNDING:
+    # The first model and the first condition are in the intercept.
+    factors = [np.eye(levels.max() + 1)[levels, 1:] for levels in (by_model, by_condition)]
+    design = np.column_stack([np.ones(len(scores)), *factors])
+    if not np.linalg.matrix_rank(design) == design.shape[1] < len(scores):
         return None
-    factors = [
-        pd.get_dummies(cells[name], drop_first=True).to_numpy(dtype=float)
-        for name in ("model", "condition")
-    ]
-    design = np.column_stack([np.ones(len(cells)), *factors])
-    with warnings.catch_warnings():
-        # It warns whenever a variance is estimated as zero, which here is an ordinary result.
-        warnings.simplefilter("ignore")
-        try:
-            scores = cells["score"].to_numpy() / scale
-            start = _moment_estimate(scores, design, problems)
-            fit = MixedLM(scores, design, problems).fit(start_params=[start], gtol=1e-3)
-        except (np.linalg.LinAlgError, ValueError):
-            return None
-    effects = np.split(fit.fe_params[1:], [factors[0].shape[1]])
+    coefficients, of_problems, residual = _reml(scores / scores.std(), design, by_problem)
+    effects = np.split(coefficients[1:], [by_model.max()])
     fixed = [np.var(factor @ effect) for factor, effect in zip(factors, effects, strict=True)]
-    parts = np.array([*fixed, fit.cov_re[0, 0], fit.scale])
-    if not np.isfinite(parts).all():
-        return None
+    parts = np.array([*fixed, of_problems, residual])
     model, condition, problem, residual = (parts / parts.sum()).tolist()
-    several = factors[0].shape[1] > 0
-    return Decomposition(
-        model if several else nan, condition, problem, residual, len(set(problems))
-    )
+    model = model if by_model.any() else nan
+    return Decomposition(model, condition, problem, residual, len(set(by_problem)))
 
 
-def _moment_estimate(scores: Floats, design: Floats, problems: Floats) -> float:
-    """The problems' standard deviation over the residual one, by analysis of variance.
+def _reml(scores: Floats, design: Floats, groups: NDArray[np.intp]) -> tuple[Floats, float, float]:
+    """The fixed effects, the variance of the groups' intercepts, and the residual variance.
 
-    With no trial missing this is the REML estimate, so a fit that starts here is soon done.
+    Given the ratio of the two variances, the fit is least squares with each group's mean shrunk.
+    statsmodels' `MixedLM`, which the tests compare it with, would add a second to every report.
     """
-    residuals = pd.Series(scores - design @ np.linalg.lstsq(design, scores)[0]).groupby(problems)
-    within = residuals.var().mean()
-    ratio = residuals.mean().var() / max(within, ROUNDING) - 1 / residuals.size().mean()
-    return float(np.sqrt(max(ratio, 1e-6)))
+    data, sizes = np.column_stack([design, scores]), np.bincount(groups)
+    means = pd.DataFrame(data).groupby(groups).transform("mean").to_numpy()
+    freedom = len(scores) - design.shape[1]
+
+    def fit(ratio: float) -> tuple[float, Floats, float]:
+        shrunk = data - means + means / np.sqrt(1 + ratio * sizes[groups, None])
+        r = np.linalg.qr(shrunk, mode="r")
+        squares = r[-1, -1] ** 2 + ROUNDING  # scores may have no residual at all
+        determinants = np.log1p(ratio * sizes).sum() + np.log(r.diagonal()[:-1] ** 2).sum()
+        effects = np.linalg.solve(r[:-1, :-1], r[:-1, -1]).astype(float)
+        return freedom * log(squares) + determinants, effects, squares / freedom
+
+    def deviance_rises(step: int) -> bool:
+        return fit(exp((step + 1) * _LOG_STEP))[0] >= fit(exp(step * _LOG_STEP))[0]
+
+    ratio = exp((_STEPS.start + bisect_left(_STEPS, True, key=deviance_rises)) * _LOG_STEP)
+    _, effects, residual = fit(ratio)
+    return effects, ratio * residual, residual
 
 
 def spread(runs: ModelRuns, metric: str, condition: Condition) -> Floats:

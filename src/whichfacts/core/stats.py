@@ -81,9 +81,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
     """One family's p-values, adjusted so that the share of false discoveries is held."""
-    from scipy.stats import false_discovery_control
-
-    return [float(p) for p in false_discovery_control(p_values)] if p_values else []
+    # Not scipy's `false_discovery_control`: `scipy.stats` takes longer to import than a report.
+    p = np.array(p_values, dtype=float)
+    order = np.argsort(-p)
+    p[order] = np.minimum.accumulate(p[order] * (len(p) / np.arange(len(p), 0, -1)))
+    return [float(value) for value in p]
 
 
 def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, alpha: float = 0.05) -> Estimate:

@@ -29,7 +29,7 @@ _PREFERENCES = {"better": 1, "worse": -1} | dict.fromkeys(
 
 
 @dataclass(frozen=True)
-class Filled:
+class FilledSheet:
     """What a sheet held, how many of its questions were left open, and notes on the reading."""
 
     ratings: tuple[Rating, ...]
@@ -39,7 +39,7 @@ class Filled:
 
 def read_filled(
     path: Path, key: Mapping[str, SheetRow], rater: str, tab: str | None = None
-) -> Filled:
+) -> FilledSheet:
     """The ratings in a sheet whose rows `key` knows. Rows and columns may be in any order.
 
     Raises:
@@ -75,7 +75,7 @@ def read_filled(
         raise InputError(f"{path} has no ratings. Fill it in, save it, and import it again.")
     notes = [f"Not read, being outside the sheet's cells: {listed(unread)}."] if unread else []
     ratings = (_rating(rater, key[item], q, value) for (item, q), value in answers.items())
-    return Filled(tuple(ratings), _unanswered(answers, key), (*table.notes, *notes))
+    return FilledSheet(tuple(ratings), _unanswered(answers, key), (*table.notes, *notes))
 
 
 def _take(

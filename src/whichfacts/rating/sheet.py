@@ -10,11 +10,6 @@ from itertools import combinations
 from math import ceil
 from string import ascii_uppercase
 
-from openpyxl import Workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
-from openpyxl.worksheet.datavalidation import DataValidation
-
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, by_context
 from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, unknown
@@ -24,6 +19,7 @@ from whichfacts.core.hashing import digest, rng_for
 from whichfacts.core.prompts import plain
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.catalogue import MEANINGS, SCALE
+from whichfacts.report.charts import NOT_IN_XML
 
 MOST_CONDITIONS = 8
 FACTS_IN_A_ROW = 8  # a spreadsheet's row can only be so tall
@@ -34,7 +30,7 @@ class SheetRow:
     """A row of a sheet. The rater sees `example`, `part` and `text`; the rest is the key.
 
     Attributes:
-        part: `Problem`, `Evidence`, a letter, or two letters as in `A vs B`.
+        part: `Problem`, `Analysis`, a letter, or two letters as in `A vs B`.
         conditions: Those of the letters in `part`.
         outputs: As in `Rating`.
     """
@@ -167,6 +163,11 @@ def sheet_csv(sheet: Sheet) -> bytes:
 
 def sheet_xlsx(sheet: Sheet) -> bytes:
     """The sheet as a workbook in which the cells to fill are tinted and check what is typed."""
+    # Slow to import, and every report imports this module.
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+    from openpyxl.worksheet.datavalidation import DataValidation
+
     book = Workbook()
     page = book.worksheets[0]
     page.title, page.freeze_panes = "Ratings", "A2"
@@ -211,5 +212,4 @@ def _lines(sheet: Sheet) -> list[tuple[str, ...]]:
 
 
 def _fit(text: str) -> str:
-    legal = ILLEGAL_CHARACTERS_RE.sub(" ", text).replace("\ufffe", "").replace("\uffff", "")
-    return inert(legal.encode(errors="replace").decode())[:_LONGEST_CELL]
+    return inert(NOT_IN_XML.sub(" ", text))[:_LONGEST_CELL]

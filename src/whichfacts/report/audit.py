@@ -15,7 +15,6 @@ from whichfacts.analysis.diagnostics import (
     same_prompts,
     unequal_lengths,
 )
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import (
     MAX_FAILED,
     ModelRuns,
@@ -24,6 +23,7 @@ from whichfacts.analysis.model_runs import (
     repeated_problems,
 )
 from whichfacts.analysis.sequential import MIN_PROBLEMS
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
@@ -39,16 +39,16 @@ ALIKE = 0.5
 _MATCHED = Condition.of("random_matched")
 
 
-def unsure_replies(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def unsure_replies(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Replies that the primary metric could call neither way."""
-    metric = evidence.certifications[runs.model].metric
+    metric = analysis.certifications[runs.model].metric
     swept = (c for c in runs.conditions if c.selection and c.selection.action == "keep")
     shares = {condition: metric.unsure(condition) for condition in (FULL, *swept)}
     worst = max(shares, key=shares.__getitem__)
     if shares[worst] >= OFTEN:
         cause = (
             "The judge was unsure, failed, or gave no grade that could be read."
-            if evidence.trials.judge
+            if analysis.trials.judge
             else "--judge MODEL can settle them."
         )
         yield (
@@ -58,18 +58,18 @@ def unsure_replies(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def long_answers_unjudged(evidence: Evidence) -> Iterator[str]:
+def long_answers_unjudged(analysis: Analysis) -> Iterator[str]:
     """Gold answers that only a judge can grade."""
-    problems, judged = evidence.trials.problems.values(), bool(evidence.trials.judge)
+    problems, judged = analysis.trials.problems.values(), bool(analysis.trials.judge)
     long = sum(bool(p.answers) and not gradable(p, judged=judged) for p in problems)
-    if long and any(own.race.tests for own in evidence.certifications.values()):
+    if long and any(own.tests for own in analysis.certifications.values()):
         yield (
             f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
             "says that their replies are right. --judge MODEL grades them."
         )
 
 
-def length_confounded(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def length_confounded(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """A control that is often much longer or shorter than the full graph."""
     for control in (Condition.of("random"), Condition.of("targeted"), _MATCHED):
         share, least, most = unequal_lengths(runs, control)
@@ -83,11 +83,11 @@ def length_confounded(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
             )
 
 
-def position_is_role(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def position_is_role(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Bridges and the facts that they are compared with are of different roles."""
 
     def removed(position: str) -> Counter[str]:
-        return removed_kinds(runs, evidence.trials, Condition.of("knockout", position, ANY))
+        return removed_kinds(runs, analysis.trials, Condition.of("knockout", position, ANY))
 
     bridges, others = removed("bridge"), {at: removed(at) for at in ("peripheral", "random")}
     apart = [at for at, kinds in others.items() if kinds and overlap(bridges, kinds) < ALIKE]
@@ -103,9 +103,9 @@ FAITHFUL = 0.8
 """The share of agreeing replies below which a study may not speak for production."""
 
 
-def replay_differs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def replay_differs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """The replay often says something else than production did."""
-    found = replay(evidence.trials, runs.model)
+    found = replay(analysis.trials, runs.model)
     if found.same < FAITHFUL * found.n:
         yield (
             f"the replay agrees with the recorded reply on {found.same:,} of {found.n:,} problems "
@@ -134,19 +134,19 @@ ModelNotice = tuple[str | None, Notice]
 """A notice, and the model that it is about; None where it is about the whole study."""
 
 
-def audit(evidence: Evidence) -> list[ModelNotice]:
+def audit(analysis: Analysis) -> list[ModelNotice]:
     """Every notice, gravest first."""
 
-    def of_models(*checks: Callable[[Evidence, ModelRuns], Iterator[str]]) -> Iterator[ModelNotice]:
+    def of_models(*checks: Callable[[Analysis, ModelRuns], Iterator[str]]) -> Iterator[ModelNotice]:
         for check in checks:
-            for runs in evidence.models:
-                for message in check(evidence, runs):
+            for runs in analysis.models:
+                for message in check(analysis, runs):
                     yield runs.model, Notice(check.__name__, f"{runs.model}: {message}")
 
-    def of_study(*checks: Callable[[Evidence], Iterator[str]]) -> Iterator[ModelNotice]:
-        return ((None, Notice(c.__name__, message)) for c in checks for message in c(evidence))
+    def of_study(*checks: Callable[[Analysis], Iterator[str]]) -> Iterator[ModelNotice]:
+        return ((None, Notice(c.__name__, message)) for c in checks for message in c(analysis))
 
-    trials = evidence.trials
+    trials = analysis.trials
     omitted = (*trials.left_out, *trials.skipped)
     one_by_one = {omission.notice for omission in omitted}
     return [
@@ -179,9 +179,9 @@ def bears_on(notice: Notice, certification: Certification) -> bool:
     return notice.code not in _ABOUT_OTHER_RESULTS
 
 
-def served_model_changed(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def served_model_changed(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """One name's replies are those of several models."""
-    if (served := evidence.served[runs.model]).changed:
+    if (served := analysis.served[runs.model]).changed:
         shares = listed(f"{n:,} from {name}" for name, n in served.replies.items())
         yield (
             f"the model behind this name changed within the study (replies: {shares}). Every "
@@ -189,9 +189,9 @@ def served_model_changed(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def served_model_differs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def served_model_differs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """A hosted service answered with another model."""
-    served = evidence.served[runs.model]
+    served = analysis.served[runs.model]
     if served.differs and served.requested.partition("/")[0] not in _LOCAL:
         yield (
             f"{served.requested} was requested, but the provider served {listed(served.replies)}. "
@@ -199,9 +199,9 @@ def served_model_differs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def served_model_name(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def served_model_name(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """A local server has another name for its model."""
-    served = evidence.served[runs.model]
+    served = analysis.served[runs.model]
     if served.differs and served.requested.partition("/")[0] in _LOCAL:
         yield (
             f"the server calls its model {listed(served.replies)}. A local server often has a "
@@ -209,7 +209,7 @@ def served_model_name(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def failed_outputs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def failed_outputs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Replies without a score."""
     if runs.ok.all():
         return
@@ -237,10 +237,10 @@ def failed_outputs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
     yield message
 
 
-def missing_trials(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def missing_trials(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Conditions with fewer problems or replicates than the rest of the study."""
-    if runs.model not in evidence.trials.searches and (
-        short := absent_trials(runs, evidence.trials)
+    if runs.model not in analysis.trials.searches and (
+        short := absent_trials(runs, analysis.trials)
     ):
         yield (
             f"the logs lack {count(sum(short.values()), 'trial')} of {listed(short, 3)}. "
@@ -248,24 +248,24 @@ def missing_trials(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def no_noise_floor(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def no_noise_floor(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """No baseline, or one replicate of it."""
-    searched = runs.model in evidence.trials.searches
-    if not searched and runs.usable(NONE, FULL) and not evidence.floors[runs.model].gap.n:
-        lost = "no recovery by distance" if evidence.uses[runs.model].n else "no recovery or budget"
+    searched = runs.model in analysis.trials.searches
+    if not searched and runs.usable(NONE, FULL) and not analysis.floors[runs.model].gap.n:
+        lost = "no recovery by distance" if analysis.uses[runs.model].n else "no recovery or budget"
         yield (
             f"there is no noise floor, and so {lost}. "
             "They need two replicates with the full graph and with none."
         )
 
 
-def low_power(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def low_power(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Too few problems for a verdict. A search says that itself."""
-    if runs.model in evidence.trials.searches:
+    if runs.model in analysis.trials.searches:
         return
     n = runs.table["problem"].nunique()
-    certification = evidence.certifications[runs.model]
-    verdict = certification.decision if certification.race.tests else evidence.uses[runs.model]
+    certification = analysis.certifications[runs.model]
+    verdict = certification.decision if certification.tests else analysis.uses[runs.model]
     if needed := verdict.problems_needed:
         enough = f"about {needed:,}" if needed < MAX_PROBLEMS else "no practical number"
         yield f"with {count(n, 'problem')} the verdict stays open; {enough} would settle it."
@@ -273,11 +273,11 @@ def low_power(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         yield f"it ran {count(n, 'problem')}, and a budget needs at least {MIN_PROBLEMS}."
 
 
-def echo(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def echo(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """An irrelevant graph is copied about as much as the real one."""
     random = Condition.of("random")
     real, irrelevant = runs.mean("novel", FULL), runs.mean("novel", random)
-    copies = evidence.contrast(runs, "novel_ref", FULL, NONE)
+    copies = analysis.contrast(runs, "novel_ref", FULL, NONE)
     if runs.usable(FULL, random) and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
         yield (
             f"it repeats {irrelevant:.0%} of the new terms in another problem's graph and "
@@ -285,9 +285,9 @@ def echo(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def high_floor(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def high_floor(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Noise is most of the distance between no graph and the full one."""
-    noise = evidence.floors[runs.model]
+    noise = analysis.floors[runs.model]
     if noise.verdict == "graph_used" and noise.floor.value > HIGH_FLOOR * noise.ceiling.value:
         yield (
             f"a rerun with the facts reordered moves the output by {noise.floor.value:.2f}, and "
@@ -295,7 +295,7 @@ def high_floor(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def truncated_outputs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def truncated_outputs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """Replies that hit the token limit."""
     if cut := int(runs.table["truncated"].sum()):
         yield (
@@ -304,7 +304,7 @@ def truncated_outputs(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def saturated_metric(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
+def saturated_metric(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
     """A metric that is nearly always 0, or nearly always 1."""
     scores = runs.table.reindex(columns=[*SHOWN, *REFERENCE, *GOLD])[runs.ok].astype(float)
     for end in (0, 1):
@@ -316,36 +316,36 @@ def saturated_metric(evidence: Evidence, runs: ModelRuns) -> Iterator[str]:
             )
 
 
-def repeated_questions(evidence: Evidence) -> Iterator[str]:
+def repeated_questions(analysis: Analysis) -> Iterator[str]:
     """Problems that ask what another does."""
-    if repeats := len(repeated_problems(evidence.trials)):
+    if repeats := len(repeated_problems(analysis.trials)):
         yield (
-            f"{repeats:,} of {len(evidence.trials.problems):,} problems repeat another's question "
+            f"{repeats:,} of {len(analysis.trials.problems):,} problems repeat another's question "
             "and facts. Each question counts once."
         )
 
 
-def no_encoder(evidence: Evidence) -> Iterator[str]:
+def no_encoder(analysis: Analysis) -> Iterator[str]:
     """Distances are lexical."""
-    if not evidence.trials.embeddings and any(runs.ok.any() for runs in evidence.models):
+    if not analysis.trials.embeddings and any(runs.ok.any() for runs in analysis.models):
         yield (
             "The study had no encoder, so every distance and recovery here is lexical: "
             "a paraphrase counts as a change."
         )
 
 
-def paper_zeros(evidence: Evidence) -> Iterator[str]:
+def paper_zeros(analysis: Analysis) -> Iterator[str]:
     """The paper's convention is on."""
-    if evidence.options.paper_zeros:
+    if analysis.options.paper_zeros:
         yield (
             "TRR, RFS and KTC count as 0 where they are undefined, as in the paper. "
             "A gain over no graph on them is then the score itself, not an effect."
         )
 
 
-def question_leak(evidence: Evidence) -> Iterator[str]:
+def question_leak(analysis: Analysis) -> Iterator[str]:
     """Facts or gold answers that the question already holds."""
-    facts, answers = leaks(evidence.trials)
+    facts, answers = leaks(analysis.trials)
     if facts >= LEAKED_FACTS:
         yield (
             f"{facts:.0%} of the facts already occur in their question, so an output can "
@@ -355,9 +355,9 @@ def question_leak(evidence: Evidence) -> Iterator[str]:
         yield f"{answers:.0%} of the gold answers already occur in their question."
 
 
-def identical_prompts(evidence: Evidence) -> Iterator[str]:
+def identical_prompts(analysis: Analysis) -> Iterator[str]:
     """Conditions that are one prompt under two names."""
-    if groups := same_prompts(evidence.trials.table, evidence.conditions):
+    if groups := same_prompts(analysis.trials.table, analysis.conditions):
         equal = "; ".join(f"{first} = {listed(rest, 3)}" for first, rest in groups.items())
         yield f"These are the same prompt for most problems, so not separate evidence: {equal}."
 

@@ -82,7 +82,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Figure:
+class KeyNumber:
     """A number of the first screen, as it is written, with what it is and a word more."""
 
     value: str

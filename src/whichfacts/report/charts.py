@@ -148,13 +148,13 @@ _AS_A_PAGE = b"""
 #set page(width: auto, height: auto, margin: 0pt)
 #image(bytes(sys.inputs.svg))
 """
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def figure_file(plots: Sequence[Plot], format_: str) -> bytes:
     """Panels one below the other, a column wide. The same panels always give the same bytes."""
     svg = render("figure.svg", plots=plots, style=static(["marks.css"], ".css"), **CHART_HELPERS)
-    svg = _NOT_XML.sub(" ", svg)
+    svg = NOT_IN_XML.sub(" ", svg)
     if format_ == "svg":
         return svg.encode()
     import typst  # only a PDF needs it

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from math import isnan
 from typing import Any
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.report.blocks import (
@@ -34,10 +34,10 @@ Cells = Sequence[Cell]
 
 
 @dataclass
-class Draft:
+class SectionBuilder:
     """Tables, charts, findings and what is missing, in the order in which they are added."""
 
-    evidence: Evidence
+    analysis: Analysis
     id: str
     title: str
     intro: str
@@ -54,7 +54,7 @@ class Draft:
 
     def say(self, runs: ModelRuns, *sentences: str) -> None:
         """Add findings, under the model's name where there are several."""
-        name = f"{runs.model}: " if len(self.evidence.models) > 1 else ""
+        name = f"{runs.model}: " if len(self.analysis.models) > 1 else ""
         self.findings += [name + sentence for sentence in sentences]
 
     def chart(
@@ -106,7 +106,7 @@ class Draft:
         """Add a row per model and condition; unless `always`, none for the baseline alone."""
         beyond = [c for c in conditions if always or c not in (NONE, FULL)]
         rows: list[Cells] = []
-        for runs in self.evidence.models:
+        for runs in self.analysis.models:
             for c in filter(runs.has, conditions if any(map(runs.has, beyond)) else ()):
                 estimates = [runs.estimate(metric, c) for metric in metrics]
                 n = max((estimate.n for estimate in estimates), default=0)
@@ -117,7 +117,7 @@ class Draft:
     def tests(self, family: str, title: str, paper: str = "") -> None:
         """Add the table of one family's paired tests."""
         rows: list[Cells] = []
-        for c in (c for c in self.evidence.contrasts if c.family == family):
+        for c in (c for c in self.analysis.contrasts if c.family == family):
             pair, delta = (
                 c.condition or f"{c.a} - {c.b}",
                 Estimate(c.delta, c.ci_low, c.ci_high, c.n),
@@ -126,7 +126,7 @@ class Draft:
         columns = "Model", "Comparison", "Metric", "n", DIFFERENCE, P, HOLM, Column("BH", "p")
         scope = "all rows" if family == "models" else "each model's rows"
         caption = (
-            f"Mean differences with {1 - self.evidence.options.alpha:.0%} bootstrap intervals. A "
+            f"Mean differences with {1 - self.analysis.options.alpha:.0%} bootstrap intervals. A "
             "small p says that the two sides are not exchangeable (a paired sign-flip test), and "
             f"not that their means differ. Holm and BH correct over {scope}."
         )
@@ -134,13 +134,13 @@ class Draft:
 
     def differences(self, family: str) -> None:
         """Say, for each model, which pairs of one family differ after correction."""
-        evidence = self.evidence
-        for runs in evidence.sound_models:
-            tests = [c for c in evidence.contrasts if (c.model, c.family) == (runs.model, family)]
-            usable = {(str(a), str(b)) for a, b in evidence.pairs(family) if runs.usable(a, b)}
+        analysis = self.analysis
+        for runs in analysis.usable_models:
+            tests = [c for c in analysis.contrasts if (c.model, c.family) == (runs.model, family)]
+            usable = {(str(a), str(b)) for a, b in analysis.pairs(family) if runs.usable(a, b)}
             pairs: dict[str, list[str]] = {}
-            for c in sorted(tests, key=lambda c: c.metric not in evidence.open_scores):
-                if evidence.holds(c) and (c.a, c.b) in usable:
+            for c in sorted(tests, key=lambda c: c.metric not in analysis.extra_scores):
+                if analysis.is_significant(c) and (c.a, c.b) in usable:
                     change = f"{label(c.metric)} {c.delta:+.3f}"
                     pairs.setdefault(f"{c.a} and {c.b}", []).append(change)
             for pair, found in pairs.items():
@@ -150,7 +150,7 @@ class Draft:
 
     def recoveries(self, conditions: Mapping[str, Condition]) -> None:
         """Say, for each model, what each labelled condition recovers."""
-        for runs in self.evidence.sound_models:
+        for runs in self.analysis.usable_models:
             found = {
                 k: runs.estimate("recovery", c) for k, c in conditions.items() if runs.usable(c)
             }
@@ -159,9 +159,9 @@ class Draft:
 
     def needs(self, experiment: str, *conditions: Condition) -> None:
         """Say why any of `conditions` has no runs, with the command that would make them."""
-        models, to_run = self.evidence.models, []
+        models, to_run = self.analysis.models, []
         for wanted in (c for c in conditions if not all(runs.has(c) for runs in models)):
-            if skipped := [o for o in self.evidence.trials.skipped if o.condition.matches(wanted)]:
+            if skipped := [o for o in self.analysis.trials.skipped if o.condition.matches(wanted)]:
                 self.missing.append(Missing(skipped[0].notice.message))
             else:
                 to_run.append(wanted)
@@ -173,12 +173,12 @@ class Draft:
 
     def ask_for(self, reason: str, *flags: str, models: Sequence[str] = ()) -> None:
         """Give the study command that adds to these logs, for `models` or else for all of them."""
-        names = models or [runs.model for runs in self.evidence.models]
+        names = models or [runs.model for runs in self.analysis.models]
         words = [word for name in names for word in ("--model", name)]
-        table, rerun = self.evidence.trials.table, self.evidence.trials.rerun
+        table, rerun = self.analysis.trials.table, self.analysis.trials.rerun
         # Logs do not record the limit, and without it a pasted command would run all the data.
         words += ["--limit", str(table["problem"].nunique())]
-        greedy = [str(c) for c in self.evidence.conditions if not c.is_sampled]
+        greedy = [str(c) for c in self.analysis.conditions if not c.is_sampled]
         if (
             replicates := table["replicate"][table["condition"].isin(greedy)].max()
         ) > USUAL_REPLICATES:
@@ -219,16 +219,16 @@ def curve(runs: ModelRuns, name: str, metric: str, sweep: Sweep) -> Series:
 
 
 def curves(
-    evidence: Evidence, runs: ModelRuns, metric: str, x_label: str, sweeps: Mapping[str, Sweep]
+    analysis: Analysis, runs: ModelRuns, metric: str, x_label: str, sweeps: Mapping[str, Sweep]
 ) -> Panel:
     """One model's metric along each named sweep, against its reference levels."""
     lines = tuple(curve(runs, name, metric, sweep) for name, sweep in sweeps.items())
-    levels = _bands(evidence, runs, metric)
+    levels = _bands(analysis, runs, metric)
     return Panel(runs.model, "line", x_label, label(metric), lines, levels, log_x=True)
 
 
 def dots(
-    evidence: Evidence,
+    analysis: Analysis,
     runs: ModelRuns,
     metric: str,
     x_label: str,
@@ -236,15 +236,15 @@ def dots(
 ) -> Panel:
     """One model's metric under each labelled condition, against its reference levels."""
     row = series(label(metric), ((k, runs.estimate(metric, c)) for k, c in conditions.items()))
-    return Panel(runs.model, "dots", x_label, label(metric), (row,), _bands(evidence, runs, metric))
+    return Panel(runs.model, "dots", x_label, label(metric), (row,), _bands(analysis, runs, metric))
 
 
-def _bands(evidence: Evidence, runs: ModelRuns, metric: str) -> tuple[Band, ...]:
+def _bands(analysis: Analysis, runs: ModelRuns, metric: str) -> tuple[Band, ...]:
     """The levels against which a metric is read."""
     if metric == "recovery":
         return (Band("noise floor", Estimate(1.0)),)
     top = Band("full graph", runs.estimate(metric, FULL))
     if metric in ("d_sem", "distance"):
-        top = Band("noise floor", evidence.floors[runs.model].floor)
+        top = Band("noise floor", analysis.floors[runs.model].floor)
     bands = top, Band("no graph", runs.estimate(metric, NONE))
     return tuple(band for band in bands if not isnan(band.level.value))

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, Literal
 
-from scipy.stats import binomtest
-
 from whichfacts.core.domain import Corpus
 from whichfacts.core.explanation import VERDICTS, Explanation, FactVerdict, Finding
 from whichfacts.core.files import write_atomic
@@ -125,6 +123,8 @@ def headline(explanations: Sequence[Explanation]) -> list[str]:
 
 
 def _at_most(hits: int, tries: int) -> float:
+    from scipy.stats import binomtest  # slow to import, and every study imports this module
+
     return float(binomtest(hits, tries).proportion_ci(method="wilson").high) if tries else 1.0
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import regex
 
-from whichfacts.analysis.findings import open_scores
 from whichfacts.analysis.model_runs import reading_order
+from whichfacts.analysis.study import extra_scores
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.text import terms, vocabulary
 from whichfacts.core.trials import Trials
@@ -130,7 +130,7 @@ def _edits(problem: Problem, altered: Iterable[Sequence[Fact]]) -> dict[str, Any
 
 def _scores(trials: Trials) -> dict[str, str]:
     """The label of each score, in the order in which they follow `COLUMNS` in a row."""
-    return {name: label(name) for name in (*SCORES, *open_scores(trials))}
+    return {name: label(name) for name in (*SCORES, *extra_scores(trials))}
 
 
 def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:

@@ -16,11 +16,11 @@ from whichfacts.analysis.certificate import (
 )
 from whichfacts.analysis.contrasts import Contrast, SelectorComparison
 from whichfacts.analysis.diagnostics import ServedModel
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.graph_use import NoiseFloor, Recovery
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.ratings import Rating
 from whichfacts.core import upgrade
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.files import inert
 from whichfacts.core.trials import DETAILS, KEY, Notice, Trials
 from whichfacts.report.audit import audit
@@ -62,28 +62,28 @@ class Result:
     candidates: tuple[CandidateResult, ...]
 
 
-def result_of(evidence: Evidence, ratings: Sequence[Rating] = ()) -> Result:
-    """The numbers of `evidence`, with their words, tables and charts."""
-    notices, certifications = audit(evidence), list(evidence.certifications.values())
+def result_of(analysis: Analysis, ratings: Sequence[Rating] = ()) -> Result:
+    """The numbers of `analysis`, with their words, tables and charts."""
+    notices, certifications = audit(analysis), list(analysis.certifications.values())
     limit = certifications[0].search.limit
     summaries = (
-        summarise(evidence, runs, [n for model, n in notices if model in (None, runs.model)])
-        for runs in evidence.models
+        summarise(analysis, runs, [n for model, n in notices if model in (None, runs.model)])
+        for runs in analysis.models
     )
     return Result(
-        evidence.trials,
-        replace(evidence.options, max_loss=limit.max_loss, margin=limit.margin),
-        distance_name(evidence.trials),
+        analysis.trials,
+        replace(analysis.options, max_loss=limit.max_loss, margin=limit.margin),
+        distance_name(analysis.trials),
         summaries=tuple(summaries),
-        floors=tuple(evidence.floors.values()),
-        recoveries=evidence.recoveries,
+        floors=tuple(analysis.floors.values()),
+        recoveries=analysis.recoveries,
         budgets=tuple(budget for own in certifications for budget in stated_budgets(own)),
-        selectors=evidence.selectors,
-        contrasts=evidence.contrasts,
+        selectors=analysis.selectors,
+        contrasts=analysis.contrasts,
         audit=tuple(notice for _, notice in notices),
-        sections=tuple(sections(evidence, ratings)),
+        sections=tuple(sections(analysis, ratings)),
         recommendations=tuple(recommendation(own) for own in certifications if own.is_search),
-        served_models=tuple(evidence.served.values()),
+        served_models=tuple(analysis.served.values()),
         deciding={own.runs.model: own.metric.name for own in certifications},
         candidates=tuple(found for own in certifications for found in candidate_results(own)),
     )

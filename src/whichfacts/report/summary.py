@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.primary_metric import DISTANCE
+from whichfacts.analysis.study import WITHOUT_A_ROLE, Analysis
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.search_plan import CONTROL
 from whichfacts.core.trials import Notice
 from whichfacts.report import verdict
 from whichfacts.report.audit import bears_on
-from whichfacts.report.blocks import Chart, Figure, Table
+from whichfacts.report.blocks import Chart, KeyNumber, Table
 from whichfacts.report.wording import count, figure, listed, sentence
 
 
@@ -38,7 +38,7 @@ class Answer:
     tone: Literal["finding", "open", "warning"]
     section: str
     code: str = ""
-    figures: tuple[Figure, ...] = ()
+    figures: tuple[KeyNumber, ...] = ()
     chart: Chart | None = None
     table: Table | None = None
     lede: str = ""
@@ -68,28 +68,28 @@ _DOUBTS = Answer("What should I distrust?", "Nothing was flagged", (), "finding"
 _UNTESTED = "Not tested"
 
 
-def summarise(evidence: Evidence, runs: ModelRuns, notices: Sequence[Notice]) -> ModelSummary:
+def summarise(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) -> ModelSummary:
     """The answers for one model. `notices` are those about it, or about the whole study."""
     if runs.usable(NONE, FULL):
-        answers = [_use(evidence, runs), _kinds(evidence, runs)]
+        answers = [_use(analysis, runs), _kinds(analysis, runs)]
     else:
         why = ("Too many replies failed to conclude anything.",)
         answers = [
             replace(blank, headline="Cannot say", sentences=why, tone="warning", section="audit")
             for blank in (_USE, _KINDS)
         ]
-    answers += [_size(evidence, runs), _doubts(evidence, runs, notices)]
+    answers += [_size(analysis, runs), _doubts(analysis, runs, notices)]
     n_problems = int(runs.table["problem"].nunique())
     return ModelSummary(runs.model, n_problems, len(runs.table), tuple(answers))
 
 
-def _use(evidence: Evidence, runs: ModelRuns) -> Answer:
-    noise, use = evidence.floors[runs.model], evidence.uses[runs.model]
-    certification = evidence.certifications[runs.model]
+def _use(analysis: Analysis, runs: ModelRuns) -> Answer:
+    noise, use = analysis.floors[runs.model], analysis.uses[runs.model]
+    certification = analysis.certifications[runs.model]
     metric, sentences = certification.metric.name, list(verdict.in_words(certification, None))
     if metric == DISTANCE and noise.gap.n:
         sentences.append(f"The gap between the two is {figure(noise.gap)}.")
-    if coverage := evidence.contrast(runs, "ktc_ref", FULL, NONE):
+    if coverage := analysis.contrast(runs, "ktc_ref", FULL, NONE):
         sentences.append(
             f"Outputs cover {runs.mean('ktc_ref', FULL):.0%} of the graph's terms with it and "
             f"{runs.mean('ktc_ref', NONE):.0%} without."
@@ -102,32 +102,32 @@ def _use(evidence: Evidence, runs: ModelRuns) -> Answer:
         headline = "Yes" if use.verdict == "graph_used" else no
         return replace(blank, headline=headline, sentences=tuple(sentences), tone="finding")
     reason = verdict.CAUSES[use.cause].format(problems=count(use.n, "problem"))
-    takes_terms = coverage and evidence.holds(coverage) and coverage.delta > 0
+    takes_terms = coverage and analysis.is_significant(coverage) and coverage.delta > 0
     if takes_terms and use.cause != "cut_off":
         doubt = f"Whether that changes the output beyond noise is open: {reason}."
         return replace(blank, headline="It takes terms from it", sentences=(*sentences, doubt))
     return replace(blank, sentences=(*sentences, sentence(reason)))
 
 
-def _kinds(evidence: Evidence, runs: ModelRuns) -> Answer:
-    use = evidence.uses[runs.model]
+def _kinds(analysis: Analysis, runs: ModelRuns) -> Answer:
+    use = analysis.uses[runs.model]
     if use.cause == "cut_off":
         return replace(_KINDS, sentences=(sentence(verdict.CAUSES[use.cause]),))
     if use.verdict == "graph_unused":
         sentences: tuple[str, ...] = ("It does much the same without any of them.",)
         return replace(_KINDS, headline="None", sentences=sentences, tone="finding")
-    if losses := dict(sorted(evidence.role_losses(runs), key=lambda entry: -entry[1].value)):
+    if losses := dict(sorted(analysis.role_losses(runs), key=lambda entry: -entry[1].value)):
         costs = listed((f"{figure(loss, '.0%')} for {role}" for role, loss in losses.items()), 3)
         cost = f"Removing a role loses this much of the graph's effect: {costs}."
         headline = f"It needs {listed(losses, 3)} facts"
         return Answer(_KINDS.question, headline, (cost,), "finding", "knockouts")
     caveat = (
         "No role's removal was shown to move the output beyond noise."
-        if runs.has(WITHOUT_A_ROLE) and evidence.floors[runs.model].gap.n
+        if runs.has(WITHOUT_A_ROLE) and analysis.floors[runs.model].gap.n
         else "That is what it repeats; the knockout experiment tests what it needs."
     )
-    found = evidence.uptake[runs.model]
-    if taken := [u for u in found if evidence.holds(u) and u.gain.value > 0][:3]:
+    found = analysis.uptake[runs.model]
+    if taken := [u for u in found if analysis.is_significant(u) and u.gain.value > 0][:3]:
         rises = (f"{u.kind} facts from {u.none.value:.0%} to {u.full.value:.0%}" for u in taken)
         sentences = (f"On these problems, the graph raised its recall of {listed(rises)}.", caveat)
         headline = f"It repeats {listed(u.kind for u in taken)} facts"
@@ -137,13 +137,13 @@ def _kinds(evidence: Evidence, runs: ModelRuns) -> Answer:
     return replace(_KINDS, sentences=(unclear if found else absent,))
 
 
-def _size(evidence: Evidence, runs: ModelRuns) -> Answer:
-    certification = evidence.certifications[runs.model]
+def _size(analysis: Analysis, runs: ModelRuns) -> Answer:
+    certification = analysis.certifications[runs.model]
     swept = {*runs.sweep("keep"), *runs.sweep("keep", "tokens")}
     if swept <= {CONTROL} and not certification.is_search:
         why = "Only the random control was run." if swept else "It needs the topk experiment."
         return replace(_SIZE, headline=_UNTESTED, sentences=(why,))
-    decision, id_ = certification.decision, f"tradeoff-{evidence.models.index(runs) + 1}"
+    decision, id_ = certification.decision, f"tradeoff-{analysis.models.index(runs) + 1}"
     scores = verdict.in_words(certification, decision.condition)
     answer = replace(
         _SIZE,
@@ -159,10 +159,10 @@ def _size(evidence: Evidence, runs: ModelRuns) -> Answer:
     return answer if runs.usable(FULL) else replace(answer, tone="warning")
 
 
-def _doubts(evidence: Evidence, runs: ModelRuns, notices: Sequence[Notice]) -> Answer:
+def _doubts(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) -> Answer:
     if not notices:
         return replace(_DOUBTS, sentences=("Every check of the audit passed.",))
-    if not (own := [n for n in notices if bears_on(n, evidence.certifications[runs.model])]):
+    if not (own := [n for n in notices if bears_on(n, analysis.certifications[runs.model])]):
         others = f"The audit has {count(len(notices), 'note')} on other results."
         return replace(_DOUBTS, headline="Nothing in this verdict", sentences=(others,))
     prefix = f"{runs.model}: "

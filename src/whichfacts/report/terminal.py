@@ -10,8 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from whichfacts.analysis.findings import OWN, REQUESTED, open_scores
 from whichfacts.analysis.model_runs import condition_named, reading_order, repeated_problems
+from whichfacts.analysis.study import OWN, REQUESTED, extra_scores
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.metrics.catalogue import CORRECT, gradable
@@ -86,7 +86,7 @@ def _by_condition(result: Result, model: str) -> Iterator[Table]:
     means = _means(rows.assign(accuracy=_right(result, rows)), list(MEANS))
     columns = [_CONDITION, Column("ok"), *(MEANS[metric] for metric in means)]
     yield _table(columns, ([name, ok[name], *means.loc[name]] for name in names), caption)
-    if len((others := _means(rows[scored], open_scores(result.trials))).columns):
+    if len((others := _means(rows[scored], extra_scores(result.trials))).columns):
         columns = [_CONDITION, *(Column(label(metric), digits=2) for metric in others)]
         yield _table(columns, others.reindex(names).itertuples())
 

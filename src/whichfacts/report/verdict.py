@@ -23,7 +23,7 @@ from whichfacts.analysis.sequential import LossTest
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import CONTROL, LEAST_MAX_LOSS, Limit
 from whichfacts.core.stats import Estimate
-from whichfacts.report.blocks import Band, Cell, Chart, Column, Figure, Panel, Table
+from whichfacts.report.blocks import Band, Cell, Chart, Column, KeyNumber, Panel, Table
 from whichfacts.report.draft import series
 from whichfacts.report.wording import count, listed, points, rounded_up, sentence, sized
 
@@ -68,7 +68,7 @@ def headline(decision: Decision) -> str:
 def lede(certification: Certification, decision: Decision) -> str:
     """The size, the saving, the measured loss and the bound; or why there are none."""
     condition = decision.condition
-    if certification.obstacle or decision.cause == "no_saving":
+    if certification.invalid_reason or decision.cause == "no_saving":
         return sentence(f"nothing can be certified: {CAUSES[decision.cause]}")
     if condition is None or not certification.tried[condition].n:
         return "No candidate has been compared with the full context yet."
@@ -114,7 +114,7 @@ def grounds(certification: Certification) -> Iterator[str]:
     if decision.certified:
         yield f"It is shown to {promise(certification.search.limit)}, as was asked."
         yield from _against_others(certification, decision.certified)
-    elif not certification.obstacle:
+    elif not certification.invalid_reason:
         yield reason(certification, decision)
         yield from _offer(certification, decision.condition)
     if decision.condition and decision.condition.selection:
@@ -199,7 +199,7 @@ def python_line(certification: Certification) -> str:
 
 def progress(certification: Certification) -> str:
     """One line on what a search has decided and what is still open."""
-    tests = certification.race.tests
+    tests = certification.tests
     parts = [count(certification.reach(FULL), "problem")]
     for state in ("certified", "open"):
         if named := [sized(c) for c, test in tests.items() if test.state == state]:
@@ -221,7 +221,7 @@ def _offer(certification: Certification, closest: Condition | None) -> Iterator[
 
 
 def _against_others(certification: Certification, chosen: Condition) -> Iterator[str]:
-    race, control = certification.race, certification.control
+    race, control = certification.search_state, certification.control
     if certification.metric.name == "correct" and race.tests[chosen].loss < 0:
         if certification.beats_full(chosen):
             yield "Pruning raises this model's accuracy."
@@ -242,17 +242,17 @@ _OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full g
 _BASELINE = {NONE: "no context", FULL: "all of it"}
 
 
-def figures(certification: Certification, pruned: Condition | None) -> Iterator[Figure]:
+def figures(certification: Certification, pruned: Condition | None) -> Iterator[KeyNumber]:
     """The score with no context, all of it and `pruned`, and what that saves if it is certified."""
     name, certified = _NAMES[certification.metric.name], certification.decision.certified
     for condition in _scored(certification, pruned):
         note = count(round(certification.tokens(condition)), "token")
         if condition not in (NONE, FULL, certified):
             note += ", not certified"
-        yield Figure(_score(certification, condition), f"{name} with {_named(condition)}", note)
+        yield KeyNumber(_score(certification, condition), f"{name} with {_named(condition)}", note)
     if pruned and pruned == certified:
         saving = f"{certification.saving(pruned):.0%}"
-        yield Figure(saving, "Context saved", _saved(certification, pruned))
+        yield KeyNumber(saving, "Context saved", _saved(certification, pruned))
 
 
 def in_words(certification: Certification, pruned: Condition | None) -> tuple[str, ...]:
@@ -291,7 +291,7 @@ def loss_table(certification: Certification, id_: str) -> Table:
     )
     filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
     notes = []
-    if not certification.obstacle:
+    if not certification.invalid_reason:
         notes.append(
             "Losses are in points, against the full context on the same problems. The candidates' "
             f"bounds hold together, with {1 - certification.search.alpha:.0%} confidence."
@@ -316,7 +316,7 @@ def loss_chart(certification: Certification, id_: str) -> Chart | None:
         if condition.selection and test.n:
             loss = Estimate(test.loss, test.loss, test.bound, test.n)
             lines[condition.selection.selector].append((certification.tokens(condition), loss))
-    if certification.obstacle or not lines:
+    if certification.invalid_reason or not lines:
         return None
     drawn = {name: series(name, sorted(own, key=lambda p: p[0])) for name, own in lines.items()}
     caption = "Each bar runs from the measured loss up to its bound."

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import fsspec
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ReportOptions, named_pairs
 from whichfacts.analysis.ratings import Rating
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import check_outputs, write_atomic
 from whichfacts.core.trials import Trials
-from whichfacts.rating.filled import Filled, read_filled
+from whichfacts.rating.filled import FilledSheet, read_filled
 from whichfacts.rating.sheet import Sheet, draw_sheet, sheet_csv, sheet_xlsx
 from whichfacts.rating.stored import read_keys, read_ratings, save_key, save_ratings
 from whichfacts.report.charts import PANELS_ON_A_PAGE, figure_file, plots
@@ -27,14 +27,14 @@ EXPORTS = ("pdf", "svg", "tex")
 RESULT_FILES = ("trials.csv", "results.json", "report.html")
 
 
-def write_results(evidence: Evidence, out: str, ratings: Sequence[Rating]) -> Result:
+def write_results(analysis: Analysis, out: str, ratings: Sequence[Rating]) -> Result:
     """Write `report.html`, `results.json` and `trials.csv` into `out`."""
     filesystem, root = fsspec.url_to_fs(out)
     if filesystem.exists(f"{root}/{EXPLANATIONS}"):  # their page has the same name
         raise InputError(f"{out} holds explanations. Choose another --out.")
     check_outputs(f"{out}/{name}" for name in RESULT_FILES)
-    write_atomic(f"{out}/trials.csv", trials_csv(evidence.trials))  # first: it needs no analysis
-    result = result_of(evidence, ratings)
+    write_atomic(f"{out}/trials.csv", trials_csv(analysis.trials))  # first: it needs no analysis
+    result = result_of(analysis, ratings)
     write_atomic(f"{out}/results.json", results_json(result))
     write_atomic(f"{out}/report.html", report_html(result))
     return result
@@ -93,7 +93,7 @@ def write_report(
     """
     out = str(out).rstrip("/")
     options = ReportOptions(max_loss, margin, alpha, seed, contrasts=named_pairs(contrasts))
-    return write_results(Evidence(trials, options), out, read_ratings(out))
+    return write_results(Analysis(trials, options), out, read_ratings(out))
 
 
 def report_logs(
@@ -111,7 +111,7 @@ def report_logs(
         out = (posixpath.dirname(log_dirs[0]) or ".") if _is_file(log_dirs[0]) else log_dirs[0]
     if _is_file(out := out.rstrip("/")):
         raise InputError(f"{out} is a file. Give --out a folder, into which report.html will go.")
-    return write_results(Evidence(trials, options), out, read_ratings(*log_dirs)), out
+    return write_results(Analysis(trials, options), out, read_ratings(*log_dirs)), out
 
 
 def _is_file(location: str) -> bool:
@@ -149,7 +149,7 @@ def export_sheet(
 
 def import_sheets(
     log_dir: str, paths: Sequence[Path], rater: str | None, tab: str | None, correct: bool
-) -> tuple[dict[Path, Filled], int]:
+) -> tuple[dict[Path, FilledSheet], int]:
     """Store the ratings of all sheets, or of none. Returns what each held, and how many are new.
 
     Args:
@@ -166,7 +166,7 @@ def import_sheets(
     return filled, save_ratings(log_dir, ratings, correct=correct)
 
 
-def twins(sheets: Iterable[Filled]) -> list[tuple[str, str]]:
+def twins(sheets: Iterable[FilledSheet]) -> list[tuple[str, str]]:
     """The pairs of raters who gave the same answers throughout."""
     given = {s.ratings[0].rater: {replace(r, rater="") for r in s.ratings} for s in sheets}
     return [(one, other) for one, other in combinations(given, 2) if given[one] == given[other]]

@@ -13,8 +13,8 @@ from inspect_ai.solver import Solver
 
 from whichfacts.analysis import model_runs as analysis
 from whichfacts.analysis.diagnostics import answers_pruned
-from whichfacts.analysis.findings import Evidence
-from whichfacts.analysis.sequential import Race
+from whichfacts.analysis.sequential import SearchState
+from whichfacts.analysis.study import Analysis
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, NONE, Budget, Condition
 from whichfacts.core.errors import InputError, tell
@@ -171,10 +171,10 @@ def _rounds(
 
     def wanted(runs: Sequence[TaskLog]) -> Mapping[Condition, int]:
         if not any(run.rows for run in runs):
-            return Race.start(search).wanted()
+            return SearchState.start(search).wanted()
         trials = combine(Survey(list(runs)), None)
         trials = dataclasses.replace(trials, searches={spec.name: search})
-        searched = Evidence(trials, analysis.ReportOptions()).certifications[spec.name]
+        searched = Analysis(trials, analysis.ReportOptions()).certifications[spec.name]
         show(f"{spec.name}: {progress(searched)}")
         return searched.wanted()
 

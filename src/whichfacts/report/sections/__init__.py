@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.ratings import Rating
+from whichfacts.analysis.study import Analysis
 from whichfacts.report.blocks import Section
-from whichfacts.report.draft import Draft
+from whichfacts.report.draft import SectionBuilder
 from whichfacts.report.sections import budget, experiments, graph_use, outputs, robustness
 
-OF_THE_PAPER: tuple[Callable[[Evidence], Draft], ...] = (
+OF_THE_PAPER: tuple[Callable[[Analysis], SectionBuilder], ...] = (
     graph_use.graph_use,
     budget.sufficiency,
     budget.selectors,
@@ -32,19 +32,19 @@ REPORTED = {
 """The experiments that have a section of their own. Any other gets the generic section."""
 
 
-def _for_the_decision(evidence: Evidence) -> Iterator[Draft]:
+def _for_the_decision(analysis: Analysis) -> Iterator[SectionBuilder]:
     """What the verdicts rest on, and what the user brought. One that lacks its runs says so."""
-    yield budget.budget(evidence)
-    yield from budget.changes(evidence)
-    yield from outputs.agreement(evidence)
-    yield graph_use.gold_answers(evidence)
-    yield from experiments.of_the_user(evidence)
-    others = (e for e in evidence.trials.experiments if e.name not in REPORTED)
-    yield from (experiments.generic(experiment)(evidence) for experiment in others)
+    yield budget.budget(analysis)
+    yield from budget.changes(analysis)
+    yield from outputs.agreement(analysis)
+    yield graph_use.gold_answers(analysis)
+    yield from experiments.of_the_user(analysis)
+    others = (e for e in analysis.trials.experiments if e.name not in REPORTED)
+    yield from (experiments.generic(experiment)(analysis) for experiment in others)
 
 
-def sections(evidence: Evidence, ratings: Sequence[Rating]) -> Iterator[Section]:
+def sections(analysis: Analysis, ratings: Sequence[Rating]) -> Iterator[Section]:
     """Every section, the paper's last."""
-    yield from (draft.section() for draft in _for_the_decision(evidence))
-    papers = *(build(evidence) for build in OF_THE_PAPER), outputs.blind_rating(evidence, ratings)
+    yield from (draft.section() for draft in _for_the_decision(analysis))
+    papers = *(build(analysis) for build in OF_THE_PAPER), outputs.blind_rating(analysis, ratings)
     yield from (replace(draft.section(), of_the_paper=True) for draft in papers)

@@ -8,9 +8,9 @@ import numpy as np
 
 from whichfacts.analysis.certificate import Certification
 from whichfacts.analysis.diagnostics import names_an_answer
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.primary_metric import DISTANCE
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import plain
@@ -21,8 +21,8 @@ from whichfacts.report.draft import (
     HOLM,
     Cells,
     Columns,
-    Draft,
     P,
+    SectionBuilder,
     curves,
     metric_column,
 )
@@ -41,15 +41,15 @@ _TOPOLOGICAL = ("degree", "betweenness", "pagerank")
 _ACTIONS = {"keep": ("sufficiency", "Facts kept"), "remove": ("comprehensiveness", "Facts removed")}
 
 
-def budget(evidence: Evidence) -> Draft:
+def budget(analysis: Analysis) -> SectionBuilder:
     """Every context that was tried, and a study's verdict on each selector."""
     intro = (
         "A budget is the smallest context whose loss is shown to be within the limit. The bounds "
         "allow for every candidate, and for stopping early. Other intervals on this page do not: "
         "they only describe. A reply that cannot be read counts against the smaller context."
     )
-    draft = Draft(evidence, "budget", "Context budget", intro)
-    tested = [own for own in evidence.certifications.values() if own.race.tests]
+    draft = SectionBuilder(analysis, "budget", "Context budget", intro)
+    tested = [own for own in analysis.certifications.values() if own.tests]
     for number, certification in enumerate(tested, 1):
         if certification.runs.usable(FULL):
             draft.say(certification.runs, *_what_was_tried(certification))
@@ -68,7 +68,7 @@ def budget(evidence: Evidence) -> Draft:
             *(b.recovery, b.n),
             None if b.verdict == "sufficient" else b.reason,
         ]
-        for certification in evidence.certifications.values()
+        for certification in analysis.certifications.values()
         for b in stated_budgets(certification)
     )
     caption = "Where no size is certified, the loss is that of the closest."
@@ -82,7 +82,7 @@ def _what_was_tried(certification: Certification) -> Iterator[str]:
     search = certification.search
     yield f"A budget must {promise(search.limit)}, by {measure(certification.metric)}."
     if certification.is_search:
-        tried = sum(bool(test.reach) for test in certification.race.tests.values())
+        tried = sum(bool(test.reach) for test in certification.tests.values())
         yield (
             f"{tried} of {count(len(search.candidates), 'candidate')} and "
             f"{certification.reach(FULL):,} of {count(len(search.problems), 'problem')} were "
@@ -94,16 +94,16 @@ def _what_was_tried(certification: Certification) -> Iterator[str]:
         yield f"Left out: {count(search.learned_from, 'problem')} that a selector learned from."
 
 
-def sufficiency(evidence: Evidence) -> Draft:
+def sufficiency(analysis: Analysis) -> SectionBuilder:
     """Keeping the top facts, and removing them."""
     intro = (
         "If the top facts carry the effect, keeping them brings the output to the full-graph one, "
         "and removing them takes it away."
     )
-    draft = Draft(evidence, "sufficiency", "Sufficiency and comprehensiveness", intro)
+    draft = SectionBuilder(analysis, "sufficiency", "Sufficiency and comprehensiveness", intro)
     panels = (
-        replace(curves(evidence, r, "d_sem", x_label, r.sweep(action)), title=f"{r.model}: {name}")
-        for r in evidence.models
+        replace(curves(analysis, r, "d_sem", x_label, r.sweep(action)), title=f"{r.model}: {name}")
+        for r in analysis.models
         for action, (name, x_label) in _ACTIONS.items()
     )
     caption = (
@@ -112,7 +112,7 @@ def sufficiency(evidence: Evidence) -> Draft:
     )
     draft.chart("sufficiency", "Distance to the full-graph output", caption, panels, "Figure 3")
     caption = "TRR is against the facts shown, so it rises as they get fewer."
-    conditions = [condition for condition in evidence.conditions if condition.selection]
+    conditions = [condition for condition in analysis.conditions if condition.selection]
     metrics = "d_sem", "recovery", "trr", "trr_ref", "ktc_ref"
     draft.scores("sufficiency", "Top facts kept and removed", caption, conditions, metrics)
     _by_distance(draft)
@@ -120,25 +120,25 @@ def sufficiency(evidence: Evidence) -> Draft:
     return draft
 
 
-def _by_distance(draft: Draft) -> None:
-    evidence = draft.evidence
-    studies = (own for own in evidence.certifications.values() if not own.is_search)
-    swept = [own.runs for own in studies if own.race.tests]
+def _by_distance(draft: SectionBuilder) -> None:
+    analysis = draft.analysis
+    studies = (own for own in analysis.certifications.values() if not own.is_search)
+    swept = [own.runs for own in studies if own.tests]
     caption = "Of the wording, which certifies nothing. The intervals are for each point alone."
-    panels = (panel for runs in swept for panel in _recovery_panels(evidence, runs))
+    panels = (panel for runs in swept for panel in _recovery_panels(analysis, runs))
     draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
     for runs in swept:
         if runs.usable(NONE, FULL) and isnan(runs.estimate("recovery", FULL).value):
             draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
 
 
-def selectors(evidence: Evidence) -> Draft:
+def selectors(analysis: Analysis) -> SectionBuilder:
     """The paper's tables of selectors, and paired comparisons of them."""
     intro = (
         "A selector that picks long facts wins at equal k by spending more, so each also meets "
         "the paper's ranker (semantic) and chance (random) at equal tokens."
     )
-    draft = Draft(evidence, "selectors", "Selectors", intro)
+    draft = SectionBuilder(analysis, "selectors", "Selectors", intro)
     _by_selector(draft, "trr_ref", "Fixed-reference TRR by selector", "Table 13")
     _by_selector(draft, "d_sem", "Distance to the full-graph output by selector", "Table 14")
     rows: Iterator[Cells] = (
@@ -146,7 +146,7 @@ def selectors(evidence: Evidence) -> Draft:
             *(c.model, f"{c.a} - {c.b}", _BASES[c.basis], label(c.metric), c.size),
             *(f"{c.tokens_a:.0f} vs {c.tokens_b:.0f}", c.delta.n, c.delta, c.p, c.p_holm),
         ]
-        for c in evidence.selectors
+        for c in analysis.selectors
     )
     caption = (
         "The size is the first selector's. Where no token budget was run, the second is read "
@@ -155,26 +155,26 @@ def selectors(evidence: Evidence) -> Draft:
     )
     columns = "Model", "Selectors", "At", "Metric", "Size", "Tokens", "n", DIFFERENCE, P, HOLM
     draft.table("selector-comparisons", "Selectors compared", caption, columns, rows)
-    for runs in evidence.sound_models:
-        draft.say(runs, *_selector_findings(evidence, runs))
+    for runs in analysis.usable_models:
+        draft.say(runs, *_selector_findings(analysis, runs))
     rivals = ("semantic", "random", *_TOPOLOGICAL)
     draft.needs("topk", *(Condition.of("keep", name, ANY) for name in rivals))
     return draft
 
 
-def _recovery_panels(evidence: Evidence, runs: ModelRuns) -> Iterator[Panel]:
+def _recovery_panels(analysis: Analysis, runs: ModelRuns) -> Iterator[Panel]:
     by_facts, by_tokens = runs.sweep("keep"), runs.sweep("keep", "tokens")
-    yield curves(evidence, runs, "recovery", "Facts kept", by_facts)
+    yield curves(analysis, runs, "recovery", "Facts kept", by_facts)
     sweeps = by_facts | {f"{name}, by tokens": sweep for name, sweep in by_tokens.items()}
     at_tokens = {
         name: {round(runs.mean("context_tokens", c)): c for c in sweep.values()}
         for name, sweep in sweeps.items()
     }
-    yield replace(curves(evidence, runs, "recovery", "Context tokens", at_tokens), log_x=False)
+    yield replace(curves(analysis, runs, "recovery", "Context tokens", at_tokens), log_x=False)
 
 
-def _by_selector(draft: Draft, metric: str, title: str, paper: str) -> None:
-    models = draft.evidence.models
+def _by_selector(draft: SectionBuilder, metric: str, title: str, paper: str) -> None:
+    models = draft.analysis.models
     names = list(dict.fromkeys(name for runs in models for name in runs.sweep("keep")))
     rows: Iterator[Cells] = (
         [runs.model, k, *(runs.estimate(metric, Condition.of("keep", name, k)) for name in names)]
@@ -185,14 +185,14 @@ def _by_selector(draft: Draft, metric: str, title: str, paper: str) -> None:
     draft.table(id_, title, "With the top k facts kept.", ["Model", "k", *names], rows, paper)
 
 
-def _selector_findings(evidence: Evidence, runs: ModelRuns) -> list[str]:
+def _selector_findings(analysis: Analysis, runs: ModelRuns) -> list[str]:
     """The differences that hold: in recovery where there is one, and else in coverage."""
-    own = [c for c in evidence.selectors if c.model == runs.model]
+    own = [c for c in analysis.selectors if c.model == runs.model]
     metric = "recovery" if any(c.metric == "recovery" for c in own) else "ktc_ref"
     # The topological selectors are baselines, and their many rows are left to the table.
     tested = [c for c in own if c.metric == metric and c.a not in _TOPOLOGICAL]
     leads: dict[str, list[str]] = {}
-    for c in filter(evidence.holds, tested):
+    for c in filter(analysis.is_significant, tested):
         pair = f"{c.a} against {c.b}, at {_BASES[c.basis]}"
         leads.setdefault(pair, []).append(f"{figure(c.delta, '+.2f')} at {c.size}")
     name = label(metric)
@@ -209,16 +209,16 @@ _LOSSES = {"correct": "Broken", "agrees": "Changed", DISTANCE: "Moved"}
 _GRADES = {1: "right", 0: "wrong"}
 
 
-def changes(evidence: Evidence) -> Iterator[Draft]:
+def changes(analysis: Analysis) -> Iterator[SectionBuilder]:
     """The section, if any context was pruned."""
     intro = (
         "Each problem whose answer changed. The evidence is the data's own; without any, it is the "
         "facts that name a gold answer, or else those that the full graph's output repeats."
     )
-    draft = Draft(evidence, "changes", "What pruning broke and fixed", intro)
-    for certification in evidence.certifications.values():
+    draft = SectionBuilder(analysis, "changes", "What pruning broke and fixed", intro)
+    for certification in analysis.certifications.values():
         pruned = certification.decision.condition
-        comparable = evidence.trials.problems and certification.runs.usable(FULL)
+        comparable = analysis.trials.problems and certification.runs.usable(FULL)
         if pruned and pruned.selection and comparable:
             worse, better = _changed(certification, pruned)
             draft.say(certification.runs, _tally(certification, pruned, len(worse), len(better)))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import product
 
 from whichfacts.analysis.contrasts import best
-from whichfacts.analysis.findings import OWN, REQUESTED, Evidence, planned
 from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.study import OWN, REQUESTED, Analysis, planned
 from whichfacts.analysis.variance import variance_ratio
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition, Experiment
 from whichfacts.metrics import GOLD, METRICS, REFERENCE, SHOWN
 from whichfacts.report.blocks import Column, Panel
-from whichfacts.report.draft import Cells, Draft, curve, curves
+from whichfacts.report.draft import Cells, SectionBuilder, curve, curves
 from whichfacts.report.wording import figure, label, sentence
 
 _USUAL = ("recovery", *REFERENCE, *GOLD)
@@ -26,7 +26,7 @@ _HALVES = {
 
 
 @dataclass(frozen=True)
-class Outline:
+class ExperimentSection:
     """The words of a generic section. Called with the evidence, it gives the section.
 
     Attributes:
@@ -46,17 +46,17 @@ class Outline:
     metrics: Sequence[str] = _USUAL
     first: Sequence[Condition] = (NONE, FULL)
     needs: Sequence[Condition] = ()
-    extra: Callable[[Draft], None] = lambda draft: None
+    extra: Callable[[SectionBuilder], None] = lambda draft: None
     paper: tuple[str, str] = ("", "")
     says_what_differs: bool = True
 
-    def __call__(self, evidence: Evidence) -> Draft:
-        draft = Draft(evidence, self.id, self.title, self.intro)
-        paired = (c for family in self.tests for pair in evidence.pairs(family) for c in pair)
-        rows = list(dict.fromkeys([*self.first, *evidence.matching(*paired)]))
-        metrics = list(dict.fromkeys([*self.metrics, *evidence.open_scores]))
+    def __call__(self, analysis: Analysis) -> SectionBuilder:
+        draft = SectionBuilder(analysis, self.id, self.title, self.intro)
+        paired = (c for family in self.tests for pair in analysis.pairs(family) for c in pair)
+        rows = list(dict.fromkeys([*self.first, *analysis.matching(*paired)]))
+        metrics = list(dict.fromkeys([*self.metrics, *analysis.extra_scores]))
         # A family that pairs `full` with `none` has something to show for the baseline alone.
-        always = any((FULL, NONE) in evidence.pairs(family) for family in self.tests)
+        always = any((FULL, NONE) in analysis.pairs(family) for family in self.tests)
         draft.scores(self.id, self.table, self.caption, rows, metrics, self.paper[0], always)
         self.extra(draft)
         for family, title in self.tests.items():
@@ -67,13 +67,13 @@ class Outline:
         return draft
 
 
-def generic(experiment: Experiment) -> Outline:
+def generic(experiment: Experiment) -> ExperimentSection:
     """The section of an experiment that has no words but its question."""
     tests = {family.name: f"Contrasts: {family.name}" for family in experiment.families}
     tested = [metric for family in experiment.families for metric in family.metrics]
     title, conditions = sentence(experiment.name.replace("_", " "), ""), planned(experiment)
     rows, metrics = (NONE, FULL, *conditions), (*_USUAL, *tested)
-    return Outline(
+    return ExperimentSection(
         experiment.name,
         title,
         experiment.question,
@@ -84,23 +84,25 @@ def generic(experiment: Experiment) -> Outline:
     )
 
 
-def of_the_user(evidence: Evidence) -> Iterator[Draft]:
+def of_the_user(analysis: Analysis) -> Iterator[SectionBuilder]:
     """The contrasts, conditions and scorers that the user brought, where there are any."""
-    if evidence.requested:
+    if analysis.requested:
         intro = "The pairs of conditions that were asked for, corrected together."
         tests = {REQUESTED: "Requested contrasts"}
-        yield Outline("requested", "Your contrasts", intro, tests, first=())(evidence)
-    if evidence.own:
+        yield ExperimentSection("requested", "Your contrasts", intro, tests, first=())(analysis)
+    if analysis.own:
         intro = "The conditions that belong to no experiment, each against the full graph."
-        draft = Outline("own", "Your conditions", intro, {OWN: "Against the full graph"})(evidence)
+        draft = ExperimentSection("own", "Your conditions", intro, {OWN: "Against the full graph"})(
+            analysis
+        )
         draft.needs("baseline", FULL)
         yield draft
-    if scores := evidence.open_scores:
+    if scores := analysis.extra_scores:
         intro = "Scores beyond the paper's. Every table of contrasts tests them too."
-        draft = Draft(evidence, "scores", "Your scores", intro)
+        draft = SectionBuilder(analysis, "scores", "Your scores", intro)
         caption = " ".join(["Means over problems.", *(_meaning(s) for s in scores if s in METRICS)])
         draft.scores(
-            "scores", "Means by condition", caption, evidence.conditions, scores, always=True
+            "scores", "Means by condition", caption, analysis.conditions, scores, always=True
         )
         yield draft
 
@@ -111,25 +113,25 @@ def _meaning(name: str) -> str:
     return f"{metric.label} is {metric.meaning}; {better} is better."
 
 
-def _false_facts(draft: Draft) -> None:
-    evidence = draft.evidence
-    sweeps = {level: _sweep(evidence, pattern) for level, pattern in _FALSE.items()}
+def _false_facts(draft: SectionBuilder) -> None:
+    analysis = draft.analysis
+    sweeps = {level: _sweep(analysis, pattern) for level, pattern in _FALSE.items()}
     panels = (
-        curves(evidence, runs, metric, "False facts", sweeps)
-        for runs in evidence.models
+        curves(analysis, runs, metric, "False facts", sweeps)
+        for runs in analysis.models
         for metric in ("d_sem", "adopted")
     )
     draft.chart(
         "contradiction", "Effect of false facts", "By their relevance.", panels, "Section 5.3"
     )
-    for runs in evidence.sound_models:
+    for runs in analysis.usable_models:
         if (share := runs.estimate("adopted", _FALSE["random"])).n:
             draft.say(runs, f"It adopts {figure(share, '.0%')} of randomly placed false facts.")
 
 
-def _irrelevant_facts(draft: Draft) -> None:
-    sweep = {0: FULL, **_sweep(draft.evidence, _ADDED)}
-    models = [runs for runs in draft.evidence.models if runs.has(_ADDED)]
+def _irrelevant_facts(draft: SectionBuilder) -> None:
+    sweep = {0: FULL, **_sweep(draft.analysis, _ADDED)}
+    models = [runs for runs in draft.analysis.models if runs.has(_ADDED)]
     panels = []
     for metric in ("recovery", "ktc_ref", "answer_match"):
         lines = tuple(curve(runs, runs.model, metric, sweep) for runs in models)
@@ -139,12 +141,12 @@ def _irrelevant_facts(draft: Draft) -> None:
     )
 
 
-def _sweep(evidence: Evidence, pattern: Condition) -> dict[int, Condition]:
-    return {n: c for c in evidence.matching(pattern) if isinstance(n := c.argument, int)}
+def _sweep(analysis: Analysis, pattern: Condition) -> dict[int, Condition]:
+    return {n: c for c in analysis.matching(pattern) if isinstance(n := c.argument, int)}
 
 
 OF_THE_PAPER = (
-    Outline(
+    ExperimentSection(
         "contradiction",
         "False facts",
         "Some facts get another problem's object. Relevance is by the paper's ranker, and a false "
@@ -158,7 +160,7 @@ OF_THE_PAPER = (
         extra=_false_facts,
         paper=("Section 5.3", ""),
     ),
-    Outline(
+    ExperimentSection(
         "heldout",
         "Outcome held out",
         "Outcome facts give part of the answer away. What is left without them is not leakage.",
@@ -167,11 +169,11 @@ OF_THE_PAPER = (
         "Mech./Int. is the coverage of the mechanism and intervention facts.",
         ("rfs", "rfs_ref", "mech_int", "recovery"),
         needs=[Condition.of("heldout", ANY)],
-        extra=lambda d: d.recoveries({f"under {c}": c for c, _ in d.evidence.pairs("heldout")}),
+        extra=lambda d: d.recoveries({f"under {c}": c for c, _ in d.analysis.pairs("heldout")}),
         paper=("Table 2", ""),
         says_what_differs=False,
     ),
-    Outline(
+    ExperimentSection(
         "controls",
         "Random and shuffled graphs",
         "Another problem's facts test whether relevance matters, and shuffled labels whether "
@@ -183,7 +185,7 @@ OF_THE_PAPER = (
         needs=(_RANDOM, _SHUFFLED),
         paper=("", "Tables 9 and 12"),
     ),
-    Outline(
+    ExperimentSection(
         "necessity",
         "Entities or relations",
         "Which half of a fact does the work: the objects without their labels, or the labels "
@@ -198,7 +200,7 @@ OF_THE_PAPER = (
         paper=("Table 6", ""),
         says_what_differs=False,
     ),
-    Outline(
+    ExperimentSection(
         "renamed",
         "Reading or remembering",
         "With every entity renamed, the graph is the only source of the answer. A score that "
@@ -210,7 +212,7 @@ OF_THE_PAPER = (
         first=(NONE, FULL, _RENAMED + NONE),
         needs=[_RENAMED],
     ),
-    Outline(
+    ExperimentSection(
         "distractors",
         "Irrelevant facts",
         "A retriever returns more than the question needs. Here other problems' facts are mixed "
@@ -244,14 +246,14 @@ _GUIDANCE = {
 }
 
 
-def summary(evidence: Evidence) -> Draft:
+def summary(analysis: Analysis) -> SectionBuilder:
     """Each model's gains, variance ratio and best graph."""
     intro = (
         "The variance ratio is the distance between one problem's outputs under the main "
         "conditions that were run, over the distance between problems."
     )
-    draft = Draft(evidence, "summary", "Model summary", intro)
-    coverage = "ktc" if evidence.options.paper_zeros else "ktc_ref"
+    draft = SectionBuilder(analysis, "summary", "Model summary", intro)
+    coverage = "ktc" if analysis.options.paper_zeros else "ktc_ref"
     gains = {Condition.of("random"): "trr", Condition.of("shuffled"): "rfs", NONE: coverage}
     signed = (Column(f"{label(metric)}, full - {c}", "signed") for c, metric in gains.items())
 
@@ -267,18 +269,18 @@ def summary(evidence: Evidence) -> Draft:
         "Best is by TRR, which favours small graphs; unclear where it does not beat every "
         "other level.",
         ["Model", *signed, "Variance ratio", *(f"Best {axis}" for axis in AXES)],
-        (row(runs) for runs in evidence.models if runs.has(NONE, FULL)),
+        (row(runs) for runs in analysis.models if runs.has(NONE, FULL)),
         "Table 1",
     )
     draft.needs("baseline", NONE, FULL)
     return draft
 
 
-def structure(evidence: Evidence) -> Draft:
+def structure(analysis: Analysis) -> SectionBuilder:
     """The three axes, one at a time and together."""
     intro = "How many facts, how fine their labels, and how far from the problem they reach."
-    draft = Draft(evidence, "structure", "Density, ontology and topology", intro)
-    styles = evidence.matching(*_STYLES)
+    draft = SectionBuilder(analysis, "structure", "Density, ontology and topology", intro)
+    styles = analysis.matching(*_STYLES)
     caption = "TRR, RFS and KTC have a smaller denominator on a smaller graph; (ref) does not."
     conditions = [*(level for levels in AXES.values() for level in levels), *styles]
     metrics = *SHOWN, *REFERENCE, "recovery"
@@ -286,7 +288,7 @@ def structure(evidence: Evidence) -> Draft:
     draft.tests("structure", "Structural contrasts", "Tables 11 and 12")
     caption = "Guidance is given only where the best style beats every other."
     columns = "Model", "By", "Best style", "Guidance", "Score"
-    rows = (row for runs in evidence.sound_models for row in _best_styles(runs, styles))
+    rows = (row for runs in analysis.usable_models for row in _best_styles(runs, styles))
     draft.table("best-style", "Best graph style", caption, columns, rows, "Table 4")
     draft.differences("structure")
     for axis, levels in AXES.items():

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 
-from whichfacts.analysis.findings import WITHOUT_A_ROLE, Evidence
 from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.study import WITHOUT_A_ROLE, Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.metrics import GOLD
 from whichfacts.report.audit import position_is_role
 from whichfacts.report.blocks import Column, Missing, Panel
-from whichfacts.report.draft import FACTS, HOLM, Cells, Draft, curves, dots, metric_column, series
+from whichfacts.report.draft import (
+    FACTS,
+    HOLM,
+    Cells,
+    SectionBuilder,
+    curves,
+    dots,
+    metric_column,
+    series,
+)
 from whichfacts.report.wording import distance_name, label, sentence
 
 _LEVELS = {
@@ -19,17 +28,17 @@ _LEVELS = {
 }
 
 
-def graph_use(evidence: Evidence) -> Draft:
+def graph_use(analysis: Analysis) -> SectionBuilder:
     """The floor and the ceiling, and every condition between them."""
     intro = (
         "Does the graph change the output by more than reordering its facts does? "
-        f"Distance: {distance_name(evidence.trials)}."
+        f"Distance: {distance_name(analysis.trials)}."
     )
-    draft = Draft(evidence, "graph-use", "Graph use and the noise floor", intro)
+    draft = SectionBuilder(analysis, "graph-use", "Graph use and the noise floor", intro)
     caption = "Across different replicates. A model that ignores the graph has all at one level."
-    panels = (dots(evidence, runs, "distance", "Context", _LEVELS) for runs in evidence.models)
+    panels = (dots(analysis, runs, "distance", "Context", _LEVELS) for runs in analysis.models)
     draft.chart("noise-floor", "Distance to the full-graph output", caption, panels)
-    floors = evidence.floors.values()
+    floors = analysis.floors.values()
     draft.table(
         "noise-floor",
         "Floor and ceiling",
@@ -37,7 +46,7 @@ def graph_use(evidence: Evidence) -> Draft:
         ["Model", "n", "Floor", "Ceiling", "Gap", "Verdict"],
         ([f.model, f.gap.n, f.floor, f.ceiling, f.gap, f.verdict] for f in floors if f.gap.n),
     )
-    recoveries = (r for r in evidence.recoveries if r.metric == "distance")
+    recoveries = (r for r in analysis.recoveries if r.metric == "distance")
     draft.table(
         "recovery",
         "Recovery by condition",
@@ -46,21 +55,23 @@ def graph_use(evidence: Evidence) -> Draft:
         ([r.model, r.condition, r.recovery.n, r.facts, r.tokens, r.recovery] for r in recoveries),
     )
     draft.needs("baseline", NONE, FULL)
-    if not draft.missing and any(not evidence.floors[r.model].gap.n for r in evidence.sound_models):
+    if not draft.missing and any(
+        not analysis.floors[r.model].gap.n for r in analysis.usable_models
+    ):
         draft.ask_for("A noise floor needs two replicates.", "--replicates", "2")
     return draft
 
 
-def gold_answers(evidence: Evidence) -> Draft:
+def gold_answers(analysis: Analysis) -> SectionBuilder:
     """Accuracy by condition."""
     intro = "Agreeing with the full-graph output is not being right."
-    draft = Draft(evidence, "gold-answers", "Gold answers", intro)
-    if not (metrics := [m for m in GOLD if any(runs.scored(m) for runs in evidence.models)]):
+    draft = SectionBuilder(analysis, "gold-answers", "Gold answers", intro)
+    if not (metrics := [m for m in GOLD if any(runs.scored(m) for runs in analysis.models)]):
         draft.missing.append(Missing("No output was scored against a gold answer."))
         return draft
     panels = (
-        curves(evidence, runs, metric, "Facts kept", runs.sweep("keep"))
-        for runs in evidence.models
+        curves(analysis, runs, metric, "Facts kept", runs.sweep("keep"))
+        for runs in analysis.models
         for metric in metrics
     )
     draft.chart("gold-answers", "Scores against the gold answer", "By facts kept.", panels)
@@ -69,25 +80,25 @@ def gold_answers(evidence: Evidence) -> Draft:
         "Correct leaves out the replies that failed or could not be judged, and grades a cut one "
         "as it stands. Accuracy counts all of those as not right."
     )
-    if any(len(problem.answers) > 1 for problem in evidence.trials.problems.values()):
+    if any(len(problem.answers) > 1 for problem in analysis.trials.problems.values()):
         metrics.append("answer_set_f1")
-    draft.scores("gold-answers", title, caption, evidence.conditions, metrics, always=True)
+    draft.scores("gold-answers", title, caption, analysis.conditions, metrics, always=True)
     return draft
 
 
 _POSITIONS = {at: Condition.of("knockout", at, ANY) for at in ("bridge", "peripheral", "random")}
 
 
-def uptake(evidence: Evidence) -> Draft:
+def uptake(analysis: Analysis) -> SectionBuilder:
     """What outputs take from each kind of fact."""
     intro = (
         "How often each role (or, without roles, each common relation) is recalled with the graph "
         "and without it. This shows what is repeated; only a knockout shows what is needed."
     )
-    draft = Draft(evidence, "kinds", "What outputs take from the graph", intro)
+    draft = SectionBuilder(analysis, "kinds", "What outputs take from the graph", intro)
     panels = []
     rows: list[Cells] = []
-    for model, found in evidence.uptake.items():
+    for model, found in analysis.uptake.items():
         full = series("full graph", ((u.kind, u.full) for u in found))
         none = series("no graph", ((u.kind, u.none) for u in found))
         panels.append(Panel(model, "dots", "Kind of fact", "Share recalled", (full, none)))
@@ -99,17 +110,17 @@ def uptake(evidence: Evidence) -> Draft:
     return draft
 
 
-def knockouts(evidence: Evidence) -> Draft:
+def knockouts(analysis: Analysis) -> SectionBuilder:
     """Facts removed by position and by role."""
     intro = (
         "Remove one fact by its place in the graph, or every fact of one role, and see how far "
         "the output moves."
     )
-    draft = Draft(evidence, "knockouts", "Knockouts", intro)
-    roles = evidence.matching(WITHOUT_A_ROLE)
+    draft = SectionBuilder(analysis, "knockouts", "Knockouts", intro)
+    roles = analysis.matching(WITHOUT_A_ROLE)
     caption = "Within a replicate, as in the paper. Roles differ in their number of facts."
     panels = (
-        dots(evidence, r, "d_sem", "Role removed", _by_effect(r, roles)) for r in evidence.models
+        dots(analysis, r, "d_sem", "Role removed", _by_effect(r, roles)) for r in analysis.models
     )
     draft.chart("knockout-roles", "Effect of removing a role", caption, panels, "Figure 4")
     draft.table(
@@ -117,7 +128,7 @@ def knockouts(evidence: Evidence) -> Draft:
         "Knockouts by position",
         "The picks of a position are averaged within each problem.",
         ["Model", "Removed", "n", label("d_sem"), label("trr"), Column("Change in TRR", "signed")],
-        (row for runs in evidence.models for row in _by_position(runs)),
+        (row for runs in analysis.models for row in _by_position(runs)),
         "Tables 20 and 22",
     )
     draft.tests("positions", "Bridges against other positions")
@@ -127,9 +138,9 @@ def knockouts(evidence: Evidence) -> Draft:
     draft.tests("roles", "Without a role against the full graph")
     draft.differences("roles")
     draft.differences("positions")
-    for runs in evidence.sound_models:
-        draft.say(runs, *(sentence(doubt, "") for doubt in position_is_role(evidence, runs)))
-    if any(fact.role for problem in evidence.trials.problems.values() for fact in problem.facts):
+    for runs in analysis.usable_models:
+        draft.say(runs, *(sentence(doubt, "") for doubt in position_is_role(analysis, runs)))
+    if any(fact.role for problem in analysis.trials.problems.values() for fact in problem.facts):
         draft.needs("knockout", *_POSITIONS.values(), WITHOUT_A_ROLE)
     else:
         draft.needs("knockout", *_POSITIONS.values())

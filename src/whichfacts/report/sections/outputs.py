@@ -9,22 +9,22 @@ import pandas as pd
 
 from whichfacts.analysis import ratings as rated
 from whichfacts.analysis.diagnostics import replay
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.stats import Estimate
 from whichfacts.report.blocks import CaseStudy, Cell, Column, Missing, Panel
-from whichfacts.report.draft import FACTS, Cells, Columns, Draft, series
+from whichfacts.report.draft import FACTS, Cells, Columns, SectionBuilder, series
 
 _BIN_EDGES = (0, 1, 5, 9, 13, 17, 21, 31)
 
 
-def sizes(evidence: Evidence) -> Draft:
+def sizes(analysis: Analysis) -> SectionBuilder:
     """Facts per problem, and the length of each condition's context."""
     intro = "What a budget is a share of, and whether a condition merely has a longer prompt."
-    draft = Draft(evidence, "sizes", "Graph sizes and context lengths", intro)
-    if evidence.trials.problems:
+    draft = SectionBuilder(analysis, "sizes", "Graph sizes and context lengths", intro)
+    if analysis.trials.problems:
         _graph_sizes(draft)
     lengths = ("Tokens", "Mean", "SD", "Min", "25%", "Median", "75%", "Max")
     draft.table(
@@ -32,26 +32,26 @@ def sizes(evidence: Evidence) -> Draft:
         "Context length by condition",
         "Of the fact lines. Tokens are an estimate; the columns from Mean on are characters.",
         ["Condition", "n", FACTS, *(Column(name, digits=0) for name in lengths)],
-        _context_lengths(evidence),
+        _context_lengths(analysis),
         "Tables 7 and 25",
     )
     return draft
 
 
-def cases(evidence: Evidence) -> Draft:
+def cases(analysis: Analysis) -> SectionBuilder:
     """A best, a typical and a worst case for each model."""
     intro = (
         "The problems where the graph adds most, a typical amount and least to KTC (ref), as in "
         "the paper's Table 5. The first alone would flatter it."
     )
-    draft = Draft(evidence, "cases", "Case studies", intro)
-    draft.cases += (case for runs in evidence.models for case in _cases(runs))
+    draft = SectionBuilder(analysis, "cases", "Case studies", intro)
+    draft.cases += (case for runs in analysis.models for case in _cases(runs))
     draft.needs("baseline", NONE, FULL)
     return draft
 
 
-def _graph_sizes(draft: Draft) -> None:
-    problems = draft.evidence.trials.problems.values()
+def _graph_sizes(draft: SectionBuilder) -> None:
+    problems = draft.analysis.trials.problems.values()
     counts = pd.Series([len(problem.facts) for problem in problems], dtype=float)
     facts = [fact for problem in problems for fact in problem.facts]
     edges = {(f.subject, f.relation, f.object) for f in facts if not f.is_passage}
@@ -79,8 +79,8 @@ def _graph_sizes(draft: Draft) -> None:
     draft.table("graph-size-bins", title, "Of the full graph.", columns, rows, "Table 24")
 
 
-def _context_lengths(evidence: Evidence) -> Iterator[Cells]:
-    groups = evidence.trials.table.drop_duplicates(["condition", "problem"]).groupby("condition")
+def _context_lengths(analysis: Analysis) -> Iterator[Cells]:
+    groups = analysis.trials.table.drop_duplicates(["condition", "problem"]).groupby("condition")
     characters = groups["context_chars"]
     columns = [
         groups[["n_facts", "context_tokens"]].mean(),
@@ -88,7 +88,7 @@ def _context_lengths(evidence: Evidence) -> Iterator[Cells]:
         characters.quantile([0, 0.25, 0.5, 0.75, 1]).unstack(),
     ]
     lengths, counts = pd.concat(columns, axis=1).astype(float), groups.size()
-    for name in map(str, evidence.conditions):
+    for name in map(str, analysis.conditions):
         yield [name, int(counts[name]), *lengths.loc[name].tolist()]
 
 
@@ -115,18 +115,18 @@ USABLE_AGREEMENT = 0.667
 """Krippendorff's lowest alpha for tentative conclusions."""
 
 
-def blind_rating(evidence: Evidence, ratings: Sequence[Rating]) -> Draft:
+def blind_rating(analysis: Analysis, ratings: Sequence[Rating]) -> SectionBuilder:
     """Mean scores, preferences, how far the raters agree, and their comments."""
     intro = "How raters judged outputs without knowing which condition or model made them."
-    draft = Draft(evidence, "ratings", "Blind rating", intro)
-    if current := rated.of_these_trials(ratings, evidence.trials):
+    draft = SectionBuilder(analysis, "ratings", "Blind rating", intro)
+    if current := rated.of_these_trials(ratings, analysis.trials):
         raters, problems = sorted({r.rater for r in current}), {r.problem for r in current}
         draft.findings.append(f"Rated by: {', '.join(raters)}. Problems rated: {len(problems)}.")
         for add in (_means, _preferences, _agreement, _with_the_judge, _comments):
             add(draft, current)
     else:
         how = "No sheet has been filled in. Make one, then add it with `whichfacts rate import`."
-        folder = shlex.quote(evidence.trials.folder or "LOG_DIR")
+        folder = shlex.quote(analysis.trials.folder or "LOG_DIR")
         draft.missing.append(
             Missing(how, f"whichfacts rate export {folder}", "whichfacts rate export ...")
         )
@@ -136,8 +136,8 @@ def blind_rating(evidence: Evidence, ratings: Sequence[Rating]) -> Draft:
     return draft
 
 
-def _means(draft: Draft, ratings: Sequence[Rating]) -> None:
-    means = rated.mean_ratings(ratings, draft.evidence.options)
+def _means(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
+    means = rated.mean_ratings(ratings, draft.analysis.options)
     conditions = sorted({condition for *_, condition in means}, key=rated.by_context)
     rows: list[Cells] = []
     panels = []
@@ -156,9 +156,9 @@ def _means(draft: Draft, ratings: Sequence[Rating]) -> None:
     draft.chart("ratings", "Ratings by criterion", caption, panels)
 
 
-def _preferences(draft: Draft, ratings: Sequence[Rating]) -> None:
-    found = list(rated.preferences(ratings, draft.evidence.options))
-    clear = [p for p in found if p.p_holm < draft.evidence.options.alpha]
+def _preferences(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
+    found = list(rated.preferences(ratings, draft.analysis.options))
+    clear = [p for p in found if p.p_holm < draft.analysis.options.alpha]
     for p in clear:
         winner, loser, wins = (p.a, p.b, p.better) if p.lead > 0 else (p.b, p.a, p.worse)
         draft.findings.append(
@@ -180,7 +180,7 @@ def _preferences(draft: Draft, ratings: Sequence[Rating]) -> None:
     )
 
 
-def _agreement(draft: Draft, ratings: Sequence[Rating]) -> None:
+def _agreement(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
     found = [
         a._replace(question="Pairwise preference") if a.question == PREFERENCE else a
         for a in rated.agreements(ratings)
@@ -200,8 +200,8 @@ def _agreement(draft: Draft, ratings: Sequence[Rating]) -> None:
     draft.table("rating-agreement", "Agreement between raters", caption, columns, found, whole=True)
 
 
-def _with_the_judge(draft: Draft, ratings: Sequence[Rating]) -> None:
-    found = list(rated.judge_agreements(ratings, draft.evidence.trials))
+def _with_the_judge(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
+    found = list(rated.judge_agreements(ratings, draft.analysis.trials))
     if weak := [a.criterion.lower() for a in found if not a.alpha >= USABLE_AGREEMENT]:
         draft.findings.append(
             f"Model-rated scores cannot stand in for people's on: {', '.join(weak)}. Their "
@@ -216,16 +216,16 @@ def _with_the_judge(draft: Draft, ratings: Sequence[Rating]) -> None:
     draft.table("rating-judge-agreement", title, caption, columns, found, whole=True)
 
 
-def _comments(draft: Draft, ratings: Sequence[Rating]) -> None:
+def _comments(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
     comments = (r for r in ratings if r.question == COMMENT)
     rows = ((r.rater, r.model, r.problem, " vs ".join(r.conditions), r.value) for r in comments)
     columns = "Rater", "Model", "Problem", "Condition", "Comment"
     draft.table("rating-comments", "Comments", "As the raters wrote them.", columns, rows)
 
 
-def agreement(evidence: Evidence) -> Iterator[Draft]:
+def agreement(analysis: Analysis) -> Iterator[SectionBuilder]:
     """How often each model gives the recorded reply; nothing where none was recorded."""
-    replays = {runs.model: replay(evidence.trials, runs.model) for runs in evidence.models}
+    replays = {runs.model: replay(analysis.trials, runs.model) for runs in analysis.models}
     rows = [
         (model, r.n, r.same / r.n, r.same, r.identical, r.different, r.unsure, r.failed)
         for model, r in replays.items()
@@ -234,7 +234,9 @@ def agreement(evidence: Evidence) -> Iterator[Draft]:
     if not rows:
         return
     intro = "A budget holds for production only as far as the replay behaves like production."
-    draft = Draft(evidence, "replay", "Does the replay agree with the recorded replies?", intro)
+    draft = SectionBuilder(
+        analysis, "replay", "Does the replay agree with the recorded replies?", intro
+    )
     counts = ("Same", "Of which identical", "Different", "Unsure", "Failed")
     draft.table(
         "replay",

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from math import isnan
 
-from whichfacts.analysis.findings import Evidence
 from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.study import Analysis
 from whichfacts.analysis.variance import (
     decomposition,
     embedded_again,
@@ -18,24 +18,24 @@ from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
 from whichfacts.core.stats import ROUNDING, Estimate, ratio_interval
 from whichfacts.metrics import REFERENCE, SHOWN
 from whichfacts.report.blocks import Band, Column, Missing, Panel
-from whichfacts.report.draft import Cells, Columns, Draft, Sweep, curve, series
+from whichfacts.report.draft import Cells, Columns, SectionBuilder, Sweep, curve, series
 from whichfacts.report.sections.budget import SWEEP
 from whichfacts.report.wording import distance_name, label
 
 
-def sampling(evidence: Evidence) -> Draft:
+def sampling(analysis: Analysis) -> SectionBuilder:
     """Differences between conditions against those between samples."""
     intro = (
         "The same prompts, sampled several times. The paper counts TRR as 0 without a graph, "
         "which makes up most of its range; the ratio is given with and without that zero."
     )
-    draft = Draft(evidence, "sampling", "Sampling variability", intro)
+    draft = SectionBuilder(analysis, "sampling", "Sampling variability", intro)
     draft.table(
         "signal-to-noise",
         "Between and within conditions",
         "Between is the range of the conditions' means; within is their mean SD.",
         ["Model", "Score", "Between", "Within", Column("Ratio", digits=1)],
-        (row for runs in evidence.models for row in _signal_to_noise(runs)),
+        (row for runs in analysis.models for row in _signal_to_noise(runs)),
         "Table 15",
     )
     draft.table(
@@ -43,21 +43,21 @@ def sampling(evidence: Evidence) -> Draft:
         "Recall under repeated sampling",
         "The SD is between the samples of one problem, averaged over problems.",
         ["Model", "Condition", "n", "TRR", "SD of TRR", "TRR (ref)", "SD of TRR (ref)"],
-        (_recall(runs, c) for runs in evidence.models for c in runs.conditions if c.is_sampled),
+        (_recall(runs, c) for runs in analysis.models for c in runs.conditions if c.is_sampled),
         "Tables 16 and 17",
     )
     draft.needs("sampling", NONE + SAMPLED, FULL + SAMPLED)
     return draft
 
 
-def encoder(evidence: Evidence) -> Draft:
+def encoder(analysis: Analysis) -> SectionBuilder:
     """The sufficiency curve again, from the stored outputs under a second encoder."""
     intro = "Distances depend on the sentence encoder; conclusions should not."
-    draft = Draft(evidence, "encoder", "Encoder sensitivity", intro)
+    draft = SectionBuilder(analysis, "encoder", "Encoder sensitivity", intro)
     draft.needs("topk", SWEEP)
-    first, second = distance_name(evidence.trials), evidence.options.second_encoder
+    first, second = distance_name(analysis.trials), analysis.options.second_encoder
     if not second:
-        folder = evidence.trials.folder or "LOG_DIR"
+        folder = analysis.trials.folder or "LOG_DIR"
         other = "minilm" if "mpnet" in first else "mpnet"
         command = shlex.join(["whichfacts", "report", folder, "--second-encoder", other])
         reason = "No second encoder was asked for. It needs no new runs."
@@ -66,7 +66,7 @@ def encoder(evidence: Evidence) -> Draft:
         )
         return draft
     rows: list[Cells] = []
-    for runs in evidence.models:
+    for runs in analysis.models:
         if not (sweep := runs.sweep("keep").get("semantic")):
             continue
         both = (runs, embedded_again(runs, second, list(sweep.values())))
@@ -109,13 +109,13 @@ def _signal_to_noise(runs: ModelRuns) -> Iterator[Cells]:
 _FACTORS = ("model", "condition", "problem", "residual")
 
 
-def comparison(evidence: Evidence) -> Draft:
+def comparison(analysis: Analysis) -> SectionBuilder:
     """What explains the scores, and whether models differ."""
     intro = "How much of a score depends on the model, the condition and the problem."
-    draft = Draft(evidence, "models", "Models and sources of variance", intro)
+    draft = SectionBuilder(analysis, "models", "Models and sources of variance", intro)
     rows: list[Cells] = []
-    for metric in SHOWN if evidence.options.paper_zeros else REFERENCE:
-        if fit := decomposition(evidence.models, metric):
+    for metric in SHOWN if analysis.options.paper_zeros else REFERENCE:
+        if fit := decomposition(analysis.models, metric):
             shares = [getattr(fit, factor) for factor in _FACTORS]
             dominant = "model" if fit.model > fit.condition else "condition"
             rows.append([label(metric), fit.n, dominant if fit.model >= 0 else None, *shares])
@@ -127,19 +127,19 @@ def comparison(evidence: Evidence) -> Draft:
     columns: Columns = ["Metric", "n", "Larger fixed effect", *factors]
     draft.table("variance", "Variance decomposition", caption, columns, rows, "Table 10")
     draft.tests("models", "Model against model")
-    if len(evidence.models) < 2:
+    if len(analysis.models) < 2:
         draft.ask_for("Comparing models needs a second.", models=["MODEL"])
     return draft
 
 
-def scaling(evidence: Evidence) -> Draft:
+def scaling(analysis: Analysis) -> SectionBuilder:
     """The top-k curves of the models of one family."""
     intro = (
         "Whether a larger model needs fewer facts, with the family held fixed. The facts are the "
         "paper's ranker's."
     )
-    draft = Draft(evidence, "scaling", "Scaling within a family", intro)
-    if not (families := _families(evidence)):
+    draft = SectionBuilder(analysis, "scaling", "Scaling within a family", intro)
+    if not (families := _families(analysis)):
         reason = "It needs two sizes of one family; `whichfacts models` lists the families."
         draft.ask_for(reason, models=["MODEL"])
         return draft
@@ -157,11 +157,11 @@ def scaling(evidence: Evidence) -> Draft:
     return draft
 
 
-def _families(evidence: Evidence) -> dict[str, list[ModelRuns]]:
+def _families(analysis: Analysis) -> dict[str, list[ModelRuns]]:
     """The models of each family that has two sizes, smallest first."""
     found: dict[str, list[tuple[float, ModelRuns]]] = {}
-    for runs in evidence.models:
-        facts = evidence.trials.models.get(runs.model)
+    for runs in analysis.models:
+        facts = analysis.trials.models.get(runs.model)
         if facts and facts.family and facts.size:
             found.setdefault(facts.family, []).append((facts.size, runs))
     return {
@@ -194,7 +194,7 @@ def _scaling_panels(name: str, family: list[ModelRuns], kept: Sweep) -> Iterator
 
 
 def _by_member(
-    draft: Draft,
+    draft: SectionBuilder,
     members: list[ModelRuns],
     metric: str,
     conditions: dict[str, Condition],

@@ -37,7 +37,7 @@ WITHOUT_A_ROLE = Condition.of("knockout_role", ANY)
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Analysis:
     """A study under one set of options."""
 
     trials: Trials
@@ -68,7 +68,7 @@ class Evidence:
         return {model: decided_use(own) for model, own in self.certifications.items()}
 
     @property
-    def sound_models(self) -> list[ModelRuns]:
+    def usable_models(self) -> list[ModelRuns]:
         """The models that replied often enough for a finding to be stated."""
         return [runs for runs in self.models if runs.usable(NONE, FULL)]
 
@@ -78,9 +78,9 @@ class Evidence:
         return list(dict.fromkeys(c for runs in self.models for c in runs.conditions))
 
     @cached_property
-    def open_scores(self) -> list[str]:
+    def extra_scores(self) -> list[str]:
         """What every family tests besides its own metrics."""
-        return open_scores(self.trials)
+        return extra_scores(self.trials)
 
     @cached_property
     def requested(self) -> list[ConditionPair]:
@@ -109,7 +109,7 @@ class Evidence:
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:
         """Every paired test."""
-        return tuple(study_contrasts(self.models, self.families, self.open_scores))
+        return tuple(study_contrasts(self.models, self.families, self.extra_scores))
 
     @cached_property
     def served(self) -> dict[str, ServedModel]:
@@ -141,7 +141,7 @@ class Evidence:
         wanted = (runs.model, metric, str(a), str(b))
         return next((c for c in self.contrasts if (c.model, c.metric, c.a, c.b) == wanted), None)
 
-    def holds(self, contrast: Contrast | SelectorComparison | Uptake | None) -> bool:
+    def is_significant(self, contrast: Contrast | SelectorComparison | Uptake | None) -> bool:
         """Whether two sides are shown to differ, after Holm's correction. Their means may not."""
         return contrast is not None and contrast.p_holm <= self.options.alpha
 
@@ -158,7 +158,7 @@ class Evidence:
         for condition in runs.matching(WITHOUT_A_ROLE):
             moved = self.contrast(runs, "distance", condition, FULL)
             kept = runs.estimate("recovery", condition)
-            if self.holds(moved) and runs.usable(condition) and kept.high < 1:
+            if self.is_significant(moved) and runs.usable(condition) and kept.high < 1:
                 lost = Estimate(1 - kept.value, 1 - kept.high, 1 - kept.low, kept.n)
                 yield str(condition.argument), lost
 
@@ -173,6 +173,6 @@ def planned(experiment: Experiment) -> list[Condition]:
     return list(experiment.conditions(Domain(name="", prompt="")))
 
 
-def open_scores(trials: Trials) -> list[str]:
+def extra_scores(trials: Trials) -> list[str]:
     """The scores beyond the paper's that have any value: other scorers', and new metrics."""
     return [s for s in trials.scores if s not in PLACED and trials.table[s].notna().any()]
