@@ -19,6 +19,7 @@ from whichfacts.report.charts import figure_file, plots
 from whichfacts.report.latex import escaped, table_latex
 from whichfacts.report.page import embed
 from whichfacts.report.result import trials_csv
+from whichfacts.report.wording import aligned
 
 AWKWARD = r"50% & $x_1^2$ #1 {a} ~ \input{b} <i> |α| Δ ≤ é Li₂O 电池"
 
@@ -123,3 +124,13 @@ def test_short_and_long_tables_compile(tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
+
+
+def test_a_text_table_aligns_by_width_on_screen_and_keeps_each_row_whole_and_inert():
+    long = "word " * 60 + "end"
+    rows = [("电池", "1", "[bold]a\x1b[2J :smile:"), ("b", "22", long)]
+    assert aligned(rows, ("name", "n", "note"), right=[1]).splitlines() == [
+        "name   n  note",
+        "电池   1  [bold]a [2J :smile:",
+        f"b     22  {long}",
+    ]

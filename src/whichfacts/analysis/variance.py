@@ -76,7 +76,7 @@ def _reml(scores: Floats, design: Floats, groups: NDArray[np.intp]) -> tuple[Flo
 
     def fit(ratio: float) -> tuple[float, Floats, float]:
         shrunk = data - means + means / np.sqrt(1 + ratio * sizes[groups, None])
-        r = np.linalg.qr(shrunk, mode="r")
+        r = np.asarray(np.linalg.qr(shrunk, mode="r"))
         squares = r[-1, -1] ** 2 + ROUNDING  # scores may have no residual at all
         determinants = np.log1p(ratio * sizes).sum() + np.log(r.diagonal()[:-1] ** 2).sum()
         effects = np.linalg.solve(r[:-1, :-1], r[:-1, -1]).astype(float)

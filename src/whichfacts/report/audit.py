@@ -28,7 +28,8 @@ from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
 from whichfacts.metrics.catalogue import gradable
-from whichfacts.report.wording import count, label, listed
+from whichfacts.report.blocks import label
+from whichfacts.report.wording import count, listed
 
 OFTEN = 0.1
 """The share of unsure replies, or of controls of another length, that is worth a notice."""

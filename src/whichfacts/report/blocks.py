@@ -9,6 +9,8 @@ from typing import Literal
 
 from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import Trials
+from whichfacts.metrics import METRICS
+from whichfacts.metrics.catalogue import MODEL_RATED
 from whichfacts.report.wording import count
 
 Cell = str | int | float | Estimate | None
@@ -179,3 +181,22 @@ def _number(value: float | None, column: Column) -> str:
         return f"<{10**-column.digits:.{column.digits}f}"
     specs = {"text": "g", "count": "z,.0f", "percent": "z.0%", "signed": f"+z.{column.digits}f"}
     return format(value, specs.get(column.kind, f"z.{column.digits}f")).replace("-", MINUS)
+
+
+_DERIVED = {
+    "distance": "Distance across replicates",
+    "recovery": "Recovery",
+    **{column: f"{criterion} (model-rated)" for column, criterion in MODEL_RATED.items()},
+}
+
+
+def label(metric: str) -> str:
+    """A metric's name in a report. Another scorer's column keeps its own."""
+    return METRICS[metric].label if metric in METRICS else _DERIVED.get(metric, metric)
+
+
+def distance_name(trials: Trials) -> str:
+    """What distances are measured with."""
+    if not trials.embeddings:
+        return "lexical (cosine between sets of terms; the study had no encoder)"
+    return str(trials.signature.get("encoder") or "the study's encoder")

@@ -21,8 +21,9 @@ from whichfacts.report.blocks import (
     Section,
     Series,
     Table,
+    label,
 )
-from whichfacts.report.wording import count, figure, label, listed
+from whichfacts.report.wording import count, figure, listed
 
 USUAL_REPLICATES = 2
 

@@ -17,11 +17,11 @@ from whichfacts.core.text import terms, vocabulary
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.catalogue import recalled
-from whichfacts.report.blocks import is_prose, overview
+from whichfacts.report.blocks import is_prose, label, overview
 from whichfacts.report.charts import CHART_HELPERS, plots
 from whichfacts.report.page import render_page
 from whichfacts.report.result import Result
-from whichfacts.report.wording import label, listed, shareable
+from whichfacts.report.wording import listed, shareable
 
 _SPELLED_OUT = {
     "TRR": "triple recall rate",

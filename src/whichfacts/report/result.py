@@ -19,16 +19,16 @@ from whichfacts.analysis.diagnostics import ServedModel
 from whichfacts.analysis.graph_use import NoiseFloor, Recovery
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.ratings import Rating
-from whichfacts.core import upgrade
 from whichfacts.analysis.study import Analysis
+from whichfacts.core import upgrade
 from whichfacts.core.files import inert
 from whichfacts.core.trials import DETAILS, KEY, Notice, Trials
 from whichfacts.report.audit import audit
-from whichfacts.report.blocks import Missing, Section
+from whichfacts.report.blocks import Missing, Section, distance_name
 from whichfacts.report.sections import sections
 from whichfacts.report.summary import ModelSummary, summarise
 from whichfacts.report.verdict import stated_budgets
-from whichfacts.report.wording import distance_name, shareable
+from whichfacts.report.wording import shareable
 
 
 @dataclass(frozen=True, eq=False)

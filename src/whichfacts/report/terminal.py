@@ -3,23 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
-import regex
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
-from rich.text import Text
 
 from whichfacts.analysis.model_runs import condition_named, reading_order, repeated_problems
 from whichfacts.analysis.study import OWN, REQUESTED, extra_scores
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.metrics.catalogue import CORRECT, gradable
-from whichfacts.report.blocks import Column, written
+from whichfacts.report.blocks import Column, label, written
 from whichfacts.report.draft import DIFFERENCE, HOLM, Cells
 from whichfacts.report.result import Result
 from whichfacts.report.summary import Answer
-from whichfacts.report.wording import label, listed
+from whichfacts.report.wording import listed, plain_text, rich_table
 
 STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
 MEANS = {
@@ -32,16 +30,15 @@ MOST_CONDITIONS = 30
 
 _TOP_K = Condition.of("keep", "semantic", ANY)
 _CONDITION = Column("condition", "text")
-_CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}]")
 
 
 def print_summary(result: Result) -> None:
     """Print each model's verdict, what it rests on, and last the line that acts on it."""
     console = Console(markup=False, emoji=False, highlight=False)
     for summary, served in zip(result.summaries, result.served_models, strict=True):
-        console.print(_text(summary.model, "bold underline"))
+        console.print(plain_text(summary.model, "bold underline"))
         if served.differs or served.changed:
-            console.print(_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
+            console.print(plain_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
         *others, doubts = (answer for answer in summary.answers if answer != summary.lead)
         _print_answer(console, summary.lead)
         if summary.model not in result.trials.searches:  # which was asked for nothing else
@@ -53,18 +50,18 @@ def print_summary(result: Result) -> None:
             console.print(Padding(table, (0, 0, 1, 0), expand=False))
         _print_answer(console, doubts)
         if summary.lead.code:  # unwrapped, so that it can be pasted
-            console.print(_text(summary.lead.code), soft_wrap=True, end="\n\n")
+            console.print(plain_text(summary.lead.code), soft_wrap=True, end="\n\n")
 
 
 def _print_answer(console: Console, answer: Answer) -> None:
-    console.print(_text(answer.question), _text(answer.headline, STYLES[answer.tone]))
+    console.print(plain_text(answer.question), plain_text(answer.headline, STYLES[answer.tone]))
     if answer.lede:
-        console.print(Padding(_text(answer.lede, "bold"), (0, 0, 0, 2), expand=False))
+        console.print(Padding(plain_text(answer.lede, "bold"), (0, 0, 0, 2), expand=False))
     if answer.table:
         table = _table(answer.table.columns, answer.table.rows, answer.table.caption)
         console.print(Padding(table, (1, 0, 1, 2), expand=False))
     for sentence in answer.sentences:
-        console.print(Padding(_text(sentence), (0, 0, 0, 2), expand=False))
+        console.print(Padding(plain_text(sentence), (0, 0, 0, 2), expand=False))
     console.print()
 
 
@@ -123,24 +120,9 @@ def _requested(result: Result, model: str) -> Iterator[Table]:
 def _table(
     columns: Sequence[Column], rows: Iterable[Cells], caption: str = "", title: str = ""
 ) -> Table:
-    table = Table(
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-        title=_text(title, "bold"),
-        title_justify="left",
-        caption=caption,
-        caption_justify="left",
-    )
-    table.add_column(columns[0].name, overflow="fold")
-    for column in columns[1:]:
-        table.add_column(_text(column.name), justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*(_text(" ".join(cell).strip()) for cell in map(written, row, columns)))
+    cells = ([" ".join(cell).strip() for cell in map(written, row, columns)] for row in rows)
+    table = rich_table(cells, [column.name for column in columns], right=range(1, len(columns)))
+    table.box, table.show_edge, table.collapse_padding = box.SIMPLE_HEAD, False, True
+    table.title, table.title_justify = plain_text(title, "bold"), "left"
+    table.caption, table.caption_justify = caption, "left"
     return table
-
-
-def _text(text: str, style: str = "") -> Text:
-    """Text that can neither be markup nor move the cursor."""
-    return Text(_CONTROL.sub(" ", text), style)

@@ -1,35 +1,24 @@
-"""How metrics, numbers and lists are written."""
+"""How numbers, lists and the terminal's tables are written. It is quick to import."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from math import ceil, isnan
 from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING
+
+import regex
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from whichfacts.core.conditions import Condition
-from whichfacts.core.stats import Estimate
-from whichfacts.core.trials import Trials
-from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import MODEL_RATED
 
-_DERIVED = {
-    "distance": "Distance across replicates",
-    "recovery": "Recovery",
-    **{column: f"{criterion} (model-rated)" for column, criterion in MODEL_RATED.items()},
-}
+if TYPE_CHECKING:
+    from whichfacts.core.stats import Estimate
+
+_CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}]")
 
 
-def label(metric: str) -> str:
-    """A metric's name in a report. Another scorer's column keeps its own."""
-    return METRICS[metric].label if metric in METRICS else _DERIVED.get(metric, metric)
-
-
-def distance_name(trials: Trials) -> str:
-    """What distances are measured with."""
-    if not trials.embeddings:
-        return "lexical (cosine between sets of terms; the study had no encoder)"
-    return str(trials.signature.get("encoder") or "the study's encoder")
-
-
-def figure(estimate: Estimate, spec: str = ".2f") -> str:
+def figure(estimate: "Estimate", spec: str = ".2f") -> str:
     """An estimate with its interval, as in "0.43 (0.38 to 0.48)"."""
     if isnan(estimate.value):
         return "undefined"
@@ -81,3 +70,32 @@ def listed(items: Iterable[object], limit: int = 6) -> str:
 def sentence(text: str, end: str = ".") -> str:
     """`text` with a capital and a full stop."""
     return text[:1].upper() + text[1:] + end
+
+
+def plain_text(text: str, style: str = "") -> Text:
+    """Text that can neither be markup nor move the cursor."""
+    return Text(_CONTROL.sub(" ", text), style)
+
+
+def rich_table(
+    rows: Iterable[Sequence[str]], header: Sequence[str] = (), right: Container[int] = ()
+) -> Table:
+    """A table for the terminal, with the columns numbered in `right` set flush right."""
+    table = Table(box=None, show_header=bool(header), pad_edge=False)
+    for name in header:
+        table.add_column(plain_text(name))
+    for row in rows:
+        table.add_row(*map(plain_text, row))
+    for number, column in enumerate(table.columns):
+        column.overflow = "fold"
+        if number in right:
+            column.justify, column.no_wrap = "right", True
+    return table
+
+
+def aligned(
+    rows: Iterable[Sequence[str]], header: Sequence[str] = (), right: Container[int] = ()
+) -> str:
+    """The same as plain text, a line for each row however long, so that it can be searched."""
+    lines = Console(width=10**6).render_lines(rich_table(rows, header, right), pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)

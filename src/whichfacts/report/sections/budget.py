@@ -15,7 +15,7 @@ from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import plain
 from whichfacts.metrics.catalogue import recalled
-from whichfacts.report.blocks import CaseStudy, Column, Panel
+from whichfacts.report.blocks import CaseStudy, Column, Panel, label
 from whichfacts.report.draft import (
     DIFFERENCE,
     HOLM,
@@ -27,7 +27,7 @@ from whichfacts.report.draft import (
     metric_column,
 )
 from whichfacts.report.verdict import loss_table, measure, promise, stated_budgets
-from whichfacts.report.wording import count, figure, label, listed, rounded_up, sized
+from whichfacts.report.wording import count, figure, listed, rounded_up, sized
 
 SWEEP = Condition.of("keep", "semantic", ANY)
 

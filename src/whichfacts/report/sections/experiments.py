@@ -10,9 +10,9 @@ from whichfacts.analysis.study import OWN, REQUESTED, Analysis, planned
 from whichfacts.analysis.variance import variance_ratio
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition, Experiment
 from whichfacts.metrics import GOLD, METRICS, REFERENCE, SHOWN
-from whichfacts.report.blocks import Column, Panel
+from whichfacts.report.blocks import Column, Panel, label
 from whichfacts.report.draft import Cells, SectionBuilder, curve, curves
-from whichfacts.report.wording import figure, label, sentence
+from whichfacts.report.wording import figure, sentence
 
 _USUAL = ("recovery", *REFERENCE, *GOLD)
 _RANDOM, _SHUFFLED, _RENAMED = map(Condition.of, ("random", "shuffled", "renamed"))

@@ -7,7 +7,7 @@ from whichfacts.analysis.study import WITHOUT_A_ROLE, Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.metrics import GOLD
 from whichfacts.report.audit import position_is_role
-from whichfacts.report.blocks import Column, Missing, Panel
+from whichfacts.report.blocks import Column, Missing, Panel, distance_name, label
 from whichfacts.report.draft import (
     FACTS,
     HOLM,
@@ -18,7 +18,7 @@ from whichfacts.report.draft import (
     metric_column,
     series,
 )
-from whichfacts.report.wording import distance_name, label, sentence
+from whichfacts.report.wording import sentence
 
 _LEVELS = {
     "full graph, reordered": FULL,

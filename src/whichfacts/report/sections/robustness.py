@@ -17,10 +17,9 @@ from whichfacts.analysis.variance import (
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
 from whichfacts.core.stats import ROUNDING, Estimate, ratio_interval
 from whichfacts.metrics import REFERENCE, SHOWN
-from whichfacts.report.blocks import Band, Column, Missing, Panel
+from whichfacts.report.blocks import Band, Column, Missing, Panel, distance_name, label
 from whichfacts.report.draft import Cells, Columns, SectionBuilder, Sweep, curve, series
 from whichfacts.report.sections.budget import SWEEP
-from whichfacts.report.wording import distance_name, label
 
 
 def sampling(analysis: Analysis) -> SectionBuilder:
