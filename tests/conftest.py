@@ -1,4 +1,5 @@
 import gc
+import ssl
 from functools import cache
 
 import pandas as pd
@@ -19,6 +20,9 @@ gc.set_threshold(20_000)
 # Unless this very checkout is installed, Inspect lists every installed file for each task.
 package.packages_distributions = cache(package.packages_distributions)
 
+# Each HTTP client would read all the certificate authorities again, and a study opens several.
+ssl.create_default_context = cache(ssl.create_default_context)
+
 
 def pytest_collection_finish():
     gc.freeze()
@@ -29,7 +33,7 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the developer's cache, registry, keys or servers."""
     monkeypatch.setenv("INSPECT_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("INSPECT_LOG_DIR", str(tmp_path / "logs"))
-    monkeypatch.setenv("INSPECT_DISPLAY", "none")
+    monkeypatch.setenv("INSPECT_DISPLAY", "log")  # "none" lays out its tables all the same
     for name in ("WHICHFACTS_MODELS", "GOOGLE_API_KEY", "GEMINI_API_KEY", "VLLM_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 

@@ -60,7 +60,7 @@ def brevity():
 
 def run(own, **options):
     task = topk(k=2, data="demo", encoder="none")
-    return eval(task, model="vllm/planted", solver=own, limit=1, display="none", **options)[0]
+    return eval(task, model="vllm/planted", solver=own, limit=1, **options)[0]
 
 
 def texts(request):

@@ -46,7 +46,7 @@ DEMO = {"data": "demo", "encoder": "none"}
 
 
 def run(task, **options):
-    (log,) = eval(task, model="vllm/planted", limit=2, display="none", **options)
+    (log,) = eval(task, model="vllm/planted", limit=2, **options)
     return log
 
 
@@ -179,7 +179,7 @@ def test_a_retry_obtains_the_replies_that_failed(server):
     server.answer = lambda prompt: failure(400) if server.prompts[1:] else echo(prompt)
     log = run(tasks.topk(**DEMO), max_connections=1)
     server.answer = echo
-    (again,) = eval_retry(log, display="none")
+    (again,) = eval_retry(log)
     assert list(read_trials(again.location).table["status"]) == ["ok", "ok"]
     assert all(sample.store["whichfacts"]["reference"]["text"] for sample in again.samples)
 

@@ -14,7 +14,7 @@ from whichfacts.runs.read_logs import read_trials
 def make_log(server, tmp_path):
     def make(task=None, settings=(), **options):
         task = task or baseline(data="demo", encoder="none", **options)
-        where = {"log_dir": str(tmp_path / "logs"), "display": "none", **dict(settings)}
+        where = {"log_dir": str(tmp_path / "logs"), **dict(settings)}
         return eval(task, model="vllm/planted", limit=2, **where)[0].location
 
     return make

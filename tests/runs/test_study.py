@@ -127,7 +127,7 @@ def test_a_log_is_named_after_its_condition_and_says_how_it_is_retried(study, se
     assert read_eval_log(logs["full"]).plan.steps[0].solver.endswith("trial_and_reference")
     assert "_keep-novelty-4_" in logs["keep:novelty:4"].name
     with pytest.raises(InputError, match="Run the command that made it again"):
-        eval_retry(str(logs["full"]), display="none")
+        eval_retry(str(logs["full"]))
 
 
 def test_shards_merge_into_the_results_of_one_run(study, tmp_path):
