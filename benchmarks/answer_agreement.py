@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 from whichfacts.core.hashing import digest
 from whichfacts.core.text import contains, is_short
-from whichfacts.metrics import meaning
+from whichfacts.metrics import meaning, referee
 from whichfacts.metrics.meaning import correctness
 
 HEADER = """\
@@ -66,7 +66,7 @@ def report(name, rows):
         any(contains(row["reply"], answer, inflected=False) for answer in attempt(row).answers)
         for row in rows
     ]
-    grades = meaning.grade_all([attempt(row) for row in rows], entailment=False)
+    grades = referee.grade_all([attempt(row) for row in rows], entailment=False)
     counts = Counter(zip(grades, people, strict=True))
     print(
         f"{name:24}{len(rows):6}"

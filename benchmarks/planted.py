@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.core.trials import KEY, Trials
-from whichfacts.metrics.catalogue import LEXICAL_METRICS, SEMANTIC_METRICS
+from whichfacts.metrics import METRICS
 
+LEXICAL = [name for name, m in METRICS.items() if not (m.needs_encoder or m.is_judged)]
 Shape = Callable[[np.random.Generator, float, int], np.ndarray]
 """Draws each problem's place on the line, with a given mean."""
 
@@ -64,8 +65,8 @@ def planted_trials(
         **{"status": "ok", "truncated": False, "shown": "", "output": outputs},
         **{"n_facts": facts, "context_tokens": 20 * facts, "context_chars": 90 * facts},
         "prompt_hash": outputs,
-        **{m: rng.binomial(16, ease + 2 * gap * place) / 16 for m in LEXICAL_METRICS},
-        **dict.fromkeys(SEMANTIC_METRICS, np.nan),
+        **{m: rng.binomial(16, ease + 2 * gap * place) / 16 for m in LEXICAL},
+        **{name: np.nan for name, metric in METRICS.items() if metric.needs_encoder},
         "answer_match": (rng.random(len(table)) < place).astype(float),
     }
     flat = vectors.transpose(1, 0, 2, 3).reshape(len(table), -1).astype(np.float32)

@@ -22,14 +22,7 @@ from whichfacts.data.problems import facts_from_fields
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.steps import apply
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import (
-    LEXICAL_METRICS,
-    SEMANTIC_METRICS,
-    Case,
-    Rubric,
-    agreement,
-    lexical_scores,
-)
+from whichfacts.metrics.catalogue import Case, Rubric, agreement
 
 SIZES = (1, 2, 4, 8)
 ROLES = ("system", "component", "failure", "intervention", "mechanism", "property", "outcome")
@@ -141,7 +134,7 @@ def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder
             context = apply(Condition.parse(name), problem, corpus)
             rows += _rows(name, problem, context, subjects, replicates)
             altered[problem.id, name] = tuple(f for f in context.facts if f not in problem.facts)
-    columns = [*COLUMNS, *LEXICAL_METRICS, *SEMANTIC_METRICS, "correct"]
+    columns = [*COLUMNS, *METRICS]
     table = pd.DataFrame(rows, columns=columns).sort_values(KEY, ignore_index=True)
     table[DETAILS] = ""
     embeddings = {text: embed(text) for text in table.output.unique() if text and encoder}
@@ -179,8 +172,8 @@ def _rows(name, problem, context, subjects, replicates):
 
 
 def _scores(output, facts, problem):
-    correct = METRICS["correct"].function(Case(output, facts, problem, RUBRIC))
-    return {**lexical_scores(output, facts, problem, RUBRIC), "correct": correct}
+    case = Case(output, facts, problem, RUBRIC)
+    return {name: metric.function(case) for name, metric in METRICS.items()}
 
 
 def _d_sem(table, embeddings):

@@ -10,8 +10,8 @@ from reversals import CASES, reversal
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.catalogue import Case
-from whichfacts.metrics.meaning import answer_match, answer_set_f1, grade
-from whichfacts.metrics.referee import rivals
+from whichfacts.metrics.meaning import Attempt, answer_match, answer_set_f1
+from whichfacts.metrics.referee import grade_all, rivals
 
 # A question and its gold answer, then replies that are right, then replies that are wrong.
 JUDGED = [
@@ -54,19 +54,23 @@ JUDGED = [
 ]  # fmt: skip
 
 
+def grade(question, reply, answers, rivals=()):
+    return grade_all([Attempt(question, reply, tuple(answers), rivals)], entailment=False)[0]
+
+
 @pytest.mark.parametrize(("question", "gold", "right", "wrong"), JUDGED)
 def test_a_reply_matches_by_what_it_means(question, gold, right, wrong):
     assert [r for r in right.split("|") if not answer_match(question, r, [gold])] == []
     assert [r for r in wrong.split("|") if answer_match(question, r, [gold])] == []
-    assert "same" not in {grade(question, r, [gold], entailment=False) for r in wrong.split("|")}
+    assert "same" not in {grade(question, r, [gold]) for r in wrong.split("|")}
 
 
 @pytest.mark.parametrize("seed", range(2 * len(CASES)))
 def test_a_reversal_is_never_graded_right(seed):
     case = reversal(seed)
     gold = case.right[:1]
-    assert grade(case.question, gold[0], gold, entailment=False) == "same"
-    assert "same" not in {grade(case.question, r, gold, entailment=False) for r in case.wrong}
+    assert grade(case.question, gold[0], gold) == "same"
+    assert "same" not in {grade(case.question, r, gold) for r in case.wrong}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +97,7 @@ def test_a_long_gold_answer_is_graded_only_where_that_is_clear():
     ]
 
     def graded(reply):
-        return grade("What does the coating do?", reply, gold, entailment=False)
+        return grade("What does the coating do?", reply, gold)
 
     assert graded(f"Based on the facts, {gold[0].lower()}") == "same"
     assert graded("It makes the cathode last.") == "unsure"
@@ -132,7 +136,7 @@ REMEDY = ("What should the grower spray on the vines?", "sulphur", ("copper", "n
 def test_a_reply_that_turns_from_the_gold_answer_is_wrong_with_no_graph_to_go_by(case, reply):
     question, gold, (rival, _) = case
     reply = reply.format(gold=gold, rival=rival)
-    assert grade(question, reply, [gold], entailment=False) == "different"
+    assert grade(question, reply, [gold]) == "different"
     assert answer_match(question, reply, [gold]) == 0
 
 
@@ -155,7 +159,7 @@ def test_a_reply_that_turns_from_the_gold_answer_is_wrong_with_no_graph_to_go_by
 def test_a_reply_that_may_mean_a_rival_is_not_surely_right(case, reply):
     question, gold, rivals = case
     reply = reply.format(gold=gold, rival=rivals[0])
-    assert grade(question, reply, [gold], rivals=rivals, entailment=False) != "same"
+    assert grade(question, reply, [gold], rivals=rivals) != "same"
 
 
 @pytest.mark.parametrize(
@@ -177,12 +181,12 @@ def test_a_reply_that_may_mean_a_rival_is_not_surely_right(case, reply):
 )  # fmt: skip
 def test_a_wordy_reply_that_stands_by_the_gold_answer_is_surely_right(case, reply):
     question, gold, rivals = case
-    assert grade(question, reply, [gold], rivals=rivals, entailment=False) == "same"
+    assert grade(question, reply, [gold], rivals=rivals) == "same"
 
 
 def test_advice_counts_only_if_it_is_in_favour():
     question, gold, _ = REMEDY
-    assert grade(question, "Sulphur would scorch the leaves.", [gold], entailment=False) == "unsure"
+    assert grade(question, "Sulphur would scorch the leaves.", [gold]) == "unsure"
 
 
 def test_the_graph_supplies_the_rivals():

@@ -9,22 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reversals import CASES, reversal
 
-from whichfacts.metrics.meaning import (
-    ReplyPair,
-    answer_match,
-    answer_set_f1,
-    compare,
-    compare_all,
-    declines,
-    entailment,
-)
+from whichfacts.metrics import referee
+from whichfacts.metrics.meaning import ReplyPair, answer_match, answer_set_f1, declines
+from whichfacts.metrics.referee import compare_all
 
 WHO = "Who directed Night Ferry?"
 GENRES = "What genres is Night Ferry in?"
 
 
-def by_words(question, one, other, **options):
-    return compare(question, one, other, entailment=False, **options)
+def by_words(question, one, other, names=()):
+    return compare_all([ReplyPair(question, one, other, tuple(names))], entailment=False)[0]
 
 
 @pytest.mark.parametrize(
@@ -119,14 +113,15 @@ def test_the_model_decides_what_words_cannot_in_english_alone():
     together = compare_all(pairs)
     assert together[:2] == ["same", "different"]
     assert together[2] != "same"
-    entailment._known.clear()
-    assert [compare(*pair[:3]) for pair in pairs] == together
+    referee._known.clear()
+    assert [compare_all([pair])[0] for pair in pairs] == together
 
 
 def test_without_the_model_torch_is_never_loaded():
     program = (
-        "import sys; from whichfacts.metrics.meaning import compare;"
-        "print(compare('How?', 'It rose.', 'It grew.', entailment=False), 'torch' in sys.modules)"
+        "import sys; from whichfacts.metrics.referee import ReplyPair, compare_all;"
+        "found = compare_all([ReplyPair('How?', 'It rose.', 'It grew.')], entailment=False);"
+        "print(*found, 'torch' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["unsure", "False"]

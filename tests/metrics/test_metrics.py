@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.metrics import catalogue as metrics
-from whichfacts.metrics.catalogue import LEXICAL_METRICS, Rubric, lexical_scores
+from whichfacts.metrics.catalogue import METRICS, Case, Rubric
 
 FACTS = (
     Fact("p", "fails by", "silicon anode particle cracking", "failure"),
@@ -20,6 +20,11 @@ PROBLEM = Problem("1", "Why do silicon anodes fade?", FACTS)
 CUES = {"failure": ["capacity fade"], "intervention": ["coating"], "mechanism": ["via", "because"]}
 RUBRIC = Rubric("terms", CUES, ("mechanism", "intervention"))
 TEXT = "Binders alleviate cracks in silicon because they bond."
+
+
+def scores_given(shown):
+    case = Case(TEXT, shown, PROBLEM, RUBRIC)
+    return {name: metric.function(case) for name, metric in METRICS.items()}
 
 
 def test_trr_counts_distinct_objects_with_half_their_terms():
@@ -42,8 +47,7 @@ def test_ktc_counts_the_terms_of_all_objects_together():
 
 
 def test_scores_against_the_facts_shown_and_the_full_graph():
-    scores = lexical_scores(TEXT, FACTS[1:2], PROBLEM, RUBRIC)
-    assert set(scores) == set(LEXICAL_METRICS)
+    scores = scores_given(FACTS[1:2])
     assert (scores["trr"], scores["rfs"], scores["ktc"]) == (1, 0, 1 / 2)
     assert scores["ktc_ref"] == pytest.approx(4 / 9)
     assert scores["novel_ref"] == pytest.approx(3 / 7)  # silicon and anode are in the question
@@ -51,7 +55,7 @@ def test_scores_against_the_facts_shown_and_the_full_graph():
 
 
 def test_without_facts_shown_only_the_reference_metrics_are_defined():
-    scores = lexical_scores(TEXT, (), PROBLEM, RUBRIC)
+    scores = scores_given(())
     defined = {name for name, value in scores.items() if not isnan(value)}
     assert defined == {"trr_ref", "rfs_ref", "ktc_ref", "novel_ref", "mech_int"}
 

@@ -16,7 +16,7 @@ from whichfacts.core.stats import complete
 from whichfacts.core.text import contains
 from whichfacts.core.trials import ModelFacts, Trials
 from whichfacts.metrics.catalogue import quotes_answer, recalled
-from whichfacts.metrics.meaning import ReplyPair, compare_all
+from whichfacts.metrics.referee import Referee
 
 SAME_PROMPT = 0.5
 LIKE_LENGTH = 1.25
@@ -179,11 +179,9 @@ def replay(trials: Trials, model: str) -> Replay:
     own = table[table["problem"].isin(recorded) & (table["model"] == model)]
     own = own[(own["condition"] == str(FULL)) & (own["replicate"] == 1)]
     ok = own[own["status"] == "ok"]
-    pairs = [
-        ReplyPair(problems[id_].question, problems[id_].response, output.strip())
-        for id_, output in zip(ok["problem"], ok["output"], strict=True)
-    ]
-    reworded = [pair for pair in pairs if pair.one != pair.other]
-    found, identical = Counter(compare_all(reworded, entailment=False)), len(pairs) - len(reworded)
-    same = identical + found["same"]
-    return Replay(identical, same, found["different"], found["unsure"], len(own) - len(ok))
+    identical, found = 0, Counter[str]()
+    for id_, output in zip(ok["problem"], map(str.strip, ok["output"]), strict=True):
+        problem = problems[id_]
+        identical += output == problem.response
+        found[Referee(problem, entailment=False).same_offline(problem.response, output)] += 1
+    return Replay(identical, found["same"], found["different"], found["unsure"], len(own) - len(ok))

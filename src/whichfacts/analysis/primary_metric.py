@@ -16,7 +16,8 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.stats import Floats
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import meaning
-from whichfacts.metrics.catalogue import AGREES, CORRECT, gradable, pair_of
+from whichfacts.metrics.catalogue import AGREES, CORRECT
+from whichfacts.metrics.referee import Referee, gradable
 
 Mask = NDArray[np.bool_]
 
@@ -173,6 +174,4 @@ class PrimaryMetric:
 
 @lru_cache(maxsize=4096)  # a search asks again after every round
 def _say_the_same(problem: Problem, one: str, other: str) -> bool:
-    if one == other:
-        return True
-    return meaning.compare_all([pair_of(problem, one, other)], entailment=False) == ["same"]
+    return one == other or Referee(problem, entailment=False).same_offline(one, other) == "same"

@@ -45,14 +45,14 @@ SHORT_ANSWER_WORDS = 12
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _UNSPACED_RUN = regex.compile(rf"[{UNSPACED}]+")
-_LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
+LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 _SPACED = rf"[[\p{{L}}\d]--[{UNSPACED}\p{{Hangul}}]]"
 _WORD = regex.compile(
     rf"""[{UNSPACED}]+
     # A minus is one where no range or compound can be meant. A number is split from its unit.
     | (?: (?<= ^[^\w%-]* | [(\[=<>~≈^:,;/|] | (?<!\d)[{UNSPACED}] ) - )? \d+(?:\.\d+)?
     # Digits after a letter stay in the formula (LiO2), and so does a sign that ends a name.
-    | {_LETTER} (?:{_LETTER}|\d+(?:\.\d+)?)*
+    | {LETTER} (?:{LETTER}|\d+(?:\.\d+)?)*
       (?: \+\++ | [+\#](?!{_SPACED}) | (?<=\b\p{{L}})\# | (?<=\d|\b[A-Za-z]{{1,2}})-(?![\w-]) )?""",
     regex.VERSION1 | regex.VERBOSE,
 )
@@ -63,7 +63,7 @@ _INVISIBLE = regex.compile(r"\p{Cf}")
 _LATIN_ACCENT = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
 _LATEX_INDEX = regex.compile(r"\$_\{?([\d.]+)\}?\$|_\{([\d.]+)\}|</?su[bp]>")
 _ISO_DATE = regex.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
-_THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
+THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
 _ORDINAL = regex.compile(r"(?<=\b\d+)(?:st|nd|rd|th)\b")
 _INITIALS = regex.compile(r"\b(?:\p{L}\.){2,}")
 _SPACE_IN_INITIALS = regex.compile(r"\.(?<=\b\p{L}\.) (?=\p{L}\.)")
@@ -183,7 +183,7 @@ def normalise(text: str) -> str:
     text = text.casefold().translate(_PLAIN_LETTERS)
     text = _LATEX_INDEX.sub(lambda match: match[1] or match[2] or "", text)
     text = _ISO_DATE.sub(lambda match: f"{match[3]} {_MONTHS[int(match[2])]} {match[1]}", text)
-    text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
+    text = THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
     text = _INITIALS.sub(lambda match: match[0].replace(".", "") + " ", text)
     return str(_ORDINAL.sub("", text))
 

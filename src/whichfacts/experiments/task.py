@@ -30,7 +30,8 @@ from whichfacts.experiments.samples import SampleInput
 from whichfacts.experiments.scorers import answer_meaning, graph_use, semantic_distance
 from whichfacts.experiments.solvers import HAS_RIVAL, answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.steps import apply, checked
-from whichfacts.metrics.catalogue import Rubric, gradable
+from whichfacts.metrics.catalogue import Rubric
+from whichfacts.metrics.referee import gradable
 from whichfacts.models.inspect_internals import PrerequisiteError
 from whichfacts.models.journal import RECORD
 from whichfacts.models.judge import judge_signature

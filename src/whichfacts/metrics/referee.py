@@ -1,25 +1,48 @@
 """Who decides whether a reply is right, and whether two replies say the same.
 
 Words decide what they can, and the entailment model reads what they leave open. A judge, where
-there is one, takes the place of both. Studies, searches, `score` and `explain` all ask here.
+there is one, takes the place of both. Scorers, `score`, `explain` and reports all ask here.
 """
 
 import asyncio
+import logging
+import threading
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import permutations
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
+import regex
+
+from whichfacts.core.encoders import load_model
+from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, is_short, words
-from whichfacts.metrics.meaning import Attempt, ReplyPair, Sameness, compare_all, grade_all
+from whichfacts.metrics.meaning.correctness import Attempt, grade, open_pairs
+from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness, as_compared, compare
 
 BRIEF = 20
 """The most words of a reply that is an answer, as against a piece of writing."""
 
+ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-small"
+_MOST_WORDS = 120  # in a premise and its hypothesis together; it learned from single sentences
+_CONFIDENCE = 0.9
+_PADDING_STEP = 16
+_BATCH = 16
+_REMEMBERED = 100_000
+_COMMON_RANK = 20_000  # the vocabulary is sorted by how often a piece occurs in English
+_COMMON_SHARE = 0.7
+
+Entailment = Literal["entailment", "contradiction", "neutral"]
+
 Test = Callable[..., list[Sameness]]
 """`grade_all` or `compare_all`."""
+
+logger = logging.getLogger(__name__)
+_known: dict[tuple[str, str], Entailment] = {}
+_lock = threading.Lock()  # one forward pass at a time: it takes every core, and the tokenizer
 
 
 class Judge(Protocol):
@@ -41,7 +64,7 @@ class Referee:
         entailment: Whether the entailment model may be asked. Without it, what words leave open
             is `unsure`.
         brief_only: Whether it is kept from long replies, on which it is slow.
-        offload: Runs it off the event loop. An eval's batches the cases of its samples.
+        offload: Runs it off the event loop. In an eval, it batches the cases of all samples.
     """
 
     problem: Problem
@@ -62,7 +85,7 @@ class Referee:
         """Whether two replies say the same."""
         if self.judge:
             return await self.judge.same(self.problem.question, one, other)
-        return await self._decide(compare_all, pair_of(self.problem, one, other), one, other)
+        return await self._decide(compare_all, self._pair(one, other), one, other)
 
     def right_offline(self, reply: str) -> Sameness:
         """As `right`, where there is no event loop and so no judge."""
@@ -71,8 +94,7 @@ class Referee:
 
     def same_offline(self, one: str, other: str) -> Sameness:
         """As `same`, where there is no event loop and so no judge."""
-        pair = pair_of(self.problem, one, other)
-        return compare_all([pair], entailment=self._may_entail(one, other))[0]
+        return compare_all([self._pair(one, other)], entailment=self._may_entail(one, other))[0]
 
     async def _decide(self, test: Test, case: Attempt | ReplyPair, *replies: str) -> Sameness:
         (by_words,) = test([case], entailment=False)
@@ -81,25 +103,40 @@ class Referee:
         return by_words
 
     def _may_entail(self, *replies: str) -> bool:
-        return self.entailment and (is_brief(*replies) or not self.brief_only)
+        brief = all(len(reply.split()) <= BRIEF for reply in replies)
+        return self.entailment and (brief or not self.brief_only)
 
     def _attempt(self, reply: str, answers: tuple[str, ...]) -> Attempt:
         return Attempt(self.problem.question, reply, answers, rivals(self.problem, answers))
+
+    def _pair(self, one: str, other: str) -> ReplyPair:
+        return ReplyPair(self.problem.question, one, other, entities(self.problem))
+
+
+def grade_all(attempts: Sequence[Attempt], *, entailment: bool = True) -> list[Sameness]:
+    """For each attempt, `same` if the reply is right and `different` if it is wrong."""
+    by_attempt = list(map(open_pairs, attempts))
+    outcomes = iter(
+        compare_all([pair for own in by_attempt for pair in own], entailment=entailment)
+    )
+    return [
+        grade(attempt, {pair: next(outcomes) for pair in own})
+        for attempt, own in zip(attempts, by_attempt, strict=True)
+    ]
+
+
+def compare_all(pairs: Sequence[ReplyPair], *, entailment: bool = True) -> list[Sameness]:
+    """Whether the replies of each pair say the same. Their order does not matter."""
+    pairs = list(map(as_compared, pairs))
+    found = {pair: compare(pair) for pair in pairs}
+    if entailment:
+        found |= _by_entailment([pair for pair, outcome in found.items() if outcome is None])
+    return [found[pair] or "unsure" for pair in pairs]
 
 
 def gradable(problem: Problem, *, judged: bool) -> tuple[str, ...]:
     """The gold answers that a reply can be graded on. Long ones take a judge."""
     return tuple(answer for answer in problem.answers if judged or is_short(answer))
-
-
-def is_brief(*texts: str) -> bool:
-    """Whether the entailment model suits these. It learned from sentences, and is slow on more."""
-    return all(len(text.split()) <= BRIEF for text in texts)
-
-
-def pair_of(problem: Problem, one: str, other: str) -> ReplyPair:
-    """Two replies to `problem`, with the names that its graph knows."""
-    return ReplyPair(problem.question, one, other, entities(problem))
 
 
 @lru_cache(maxsize=4096)
@@ -139,3 +176,79 @@ def rivals(problem: Problem, answers: tuple[str, ...]) -> tuple[str, ...]:
 
 def _shape(name: str) -> tuple[int, bool, bool]:
     return len(words(name)), name[:1].isupper(), name[:1].isdigit()
+
+
+def _by_entailment(pairs: list[ReplyPair]) -> dict[ReplyPair, Sameness]:
+    """`same` when each reply entails the other, `different` when each contradicts the other."""
+    texts = {
+        pair: (f"{pair.question} {pair.one}", f"{pair.question} {pair.other}")
+        for pair in pairs
+        if len(f"{pair.question} {pair.one} {pair.other}".split()) <= _MOST_WORDS
+    }
+    forth = dict(zip(texts, _relations([*texts.values()]), strict=True))
+    hopeful = [pair for pair, relation in forth.items() if relation != "neutral"]
+    back = _relations([(texts[pair][1], texts[pair][0]) for pair in hopeful])
+    found: dict[ReplyPair, Sameness] = {}
+    for pair, relation in zip(hopeful, back, strict=True):
+        if relation == forth[pair] == "contradiction":
+            found[pair] = "different"
+        elif relation == forth[pair] and _is_english(pair.one) and _is_english(pair.other):
+            found[pair] = "same"
+    return found
+
+
+def _relations(pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
+    """What each premise does to its hypothesis. It is `neutral` unless the model is confident."""
+    if not pairs:
+        return []
+    with _lock:
+        if len(_known) > _REMEMBERED:
+            _known.clear()
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in _known]
+        if new:
+            _known.update(_predict(new))
+        return [_known[pair] for pair in pairs]
+
+
+def _predict(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Entailment]:
+    """A pair's own length fixes its padding, so its neighbours in a batch do not matter."""
+    found: dict[tuple[str, str], Entailment] = dict.fromkeys(pairs, "neutral")
+    model = _entailment_model()
+    if model is None:
+        return found
+    buckets = defaultdict(list)
+    for pair in pairs:
+        buckets[(len(model.tokenizer(*pair)["input_ids"]) - 1) // _PADDING_STEP].append(pair)
+    for bucket in buckets.values():
+        chances = model.predict(
+            bucket,
+            batch_size=_BATCH,
+            apply_softmax=True,
+            show_progress_bar=False,
+            processing_kwargs={"text": {"pad_to_multiple_of": _PADDING_STEP}},
+        )
+        for pair, row in zip(bucket, chances, strict=True):
+            if row.max() >= _CONFIDENCE:
+                found[pair] = model.config.id2label[int(row.argmax())]
+    return found
+
+
+def _is_english(text: str) -> bool:
+    """In other languages the model overlooks a negation."""
+    lower = regex.findall(r"\b[\p{Ll}\p{Lo}][\p{L}\p{M}]*", text) or text.lower().split()
+    with _lock:
+        model = _entailment_model()
+        if model is None:
+            return False
+        pieces = model.tokenizer(lower or [""], add_special_tokens=False)["input_ids"]
+    common = [len(ids) == 1 and ids[0] < _COMMON_RANK for ids in pieces]
+    return sum(common) >= _COMMON_SHARE * len(common)
+
+
+@cache
+def _entailment_model() -> Any:
+    try:
+        return load_model(ENTAILMENT_MODEL, cross=True)
+    except InputError as error:
+        logger.warning("%s Without it, what words cannot tell is unsure.", error)
+        return None

@@ -27,7 +27,7 @@ from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
-from whichfacts.metrics.catalogue import gradable
+from whichfacts.metrics.referee import gradable
 from whichfacts.report.blocks import label
 from whichfacts.report.wording import count, listed
 

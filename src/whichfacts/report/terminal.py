@@ -12,7 +12,8 @@ from whichfacts.analysis.model_runs import condition_named, reading_order, repea
 from whichfacts.analysis.study import OWN, REQUESTED, extra_scores
 from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
-from whichfacts.metrics.catalogue import CORRECT, gradable
+from whichfacts.metrics.catalogue import CORRECT
+from whichfacts.metrics.referee import gradable
 from whichfacts.report.blocks import Column, label, written
 from whichfacts.report.draft import DIFFERENCE, HOLM, Cells
 from whichfacts.report.result import Result

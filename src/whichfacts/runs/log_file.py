@@ -17,7 +17,8 @@ from whichfacts.core.trials import COLUMNS, DETAILS
 from whichfacts.experiments.extensions import signature_of_steps
 from whichfacts.experiments.samples import SampleInput, stored_rubric, with_evidence
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case, gradable
+from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case
+from whichfacts.metrics.referee import gradable
 from whichfacts.models.journal import RECORD
 from whichfacts.models.requests import Reply, overrides_checkpoint, server_of
 

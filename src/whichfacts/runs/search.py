@@ -30,7 +30,7 @@ from whichfacts.core.search_plan import (
 )
 from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.task import Job, Setup, TaskOptions
-from whichfacts.metrics.catalogue import gradable
+from whichfacts.metrics.referee import gradable
 from whichfacts.models.journal import Journal
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.serving import Spent

@@ -1,11 +1,11 @@
-"""Whether a reply gives a gold answer.
+"""Whether a reply gives a gold answer, as far as its words tell.
 
 Rules settle what no amount of overlap may outweigh: a denial, another sign or number, a list of
 guesses. What is left is a partial mention, and a logistic model weighs that as people do.
 """
 
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from math import exp, log, nan
@@ -14,16 +14,10 @@ from typing import NamedTuple
 import regex
 
 from whichfacts.core.text import is_short, normalise
-from whichfacts.metrics.meaning.mentions import (
-    GoldMention,
-    is_a_guess,
-    is_turned_down,
-    mentions,
-    takes_other_option,
-    wavers,
-)
+from whichfacts.metrics.meaning.hedges import is_a_guess, is_turned_down, takes_other_option, wavers
+from whichfacts.metrics.meaning.mentions import GoldMention, mentions
 from whichfacts.metrics.meaning.quantities import MONTHS
-from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness, compare_all
+from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness
 from whichfacts.metrics.meaning.stance import (
     NO,
     YES,
@@ -67,42 +61,55 @@ def answer_match(question: str, reply: str, answers: Iterable[str]) -> float:
     return float(chance_right(Attempt(question, reply, short)) >= 0.5) if short else nan
 
 
-def grade(
-    question: str,
-    reply: str,
-    answers: Iterable[str],
-    *,
-    rivals: Iterable[str] = (),
-    entailment: bool = True,
-) -> Sameness:
-    """`same` if `reply` gives one of `answers`. The arguments are those of `grade_all`."""
-    return grade_all(
-        [Attempt(question, reply, tuple(answers), tuple(rivals))], entailment=entailment
-    )[0]
+def answer_set_f1(question: str, reply: str, answers: Iterable[str]) -> float:
+    """The F1 of the members that `reply` lists against `answers`, taken as a set to give in full.
+
+    It means nothing where `answers` are spellings of one answer. NaN if none is short.
+    """
+    short = list(dict.fromkeys(filter(is_short, answers)))
+    if not short or _sides(short):
+        return answer_match(question, reply, short)
+    found = [
+        [m for m in mentions(question, reply, answer) if not (m.missing or m.denied)]
+        for answer in short
+    ]
+    given = sum(map(bool, found))
+    right = {i for own in found for m in own for span in m.spans for i in span}
+    wrong = {
+        keys(phrase)
+        for listing in lists_in(read(reply), keys(read(question)))
+        if any(not right.isdisjoint(member) for member in listing.members)
+        for member, phrase in zip(listing.members, listing.phrases, strict=True)
+        if right.isdisjoint(member)
+    }
+    return 2 * given / (given + len(wrong) + len(short))
 
 
-def grade_all(attempts: Sequence[Attempt], *, entailment: bool = True) -> list[Sameness]:
-    """For each attempt, `same` if the reply is right and `different` if it is wrong.
+def open_pairs(attempt: Attempt) -> list[ReplyPair]:
+    """The reply beside each gold answer that has to be compared whole, as two replies are.
+
+    Those are the long answers, and the phrases that a partial mention leaves unsure.
+    """
+    so_far = _by_short_answers(attempt)
+    if so_far == "same":
+        return []
+    return [
+        ReplyPair(attempt.question, attempt.reply, answer)
+        for answer in attempt.answers
+        if not is_short(answer) or (so_far == "unsure" and len(read(answer)) > _TERM)
+    ]
+
+
+def grade(attempt: Attempt, compared: Mapping[ReplyPair, Sameness]) -> Sameness:
+    """`same` if the reply is right and `different` if it is wrong.
 
     Args:
-        entailment: Ask the entailment model about gold phrases that words cannot decide.
+        compared: The outcome for each of its `open_pairs`.
     """
-    grades = [_by_short_answers(attempt) for attempt in attempts]
-    # What is still open is compared whole, as one reply is with another.
-    pairs = [
-        [ReplyPair(question, reply, a) for a in answers if found != "same" and _is_open(found, a)]
-        for (question, reply, answers, _), found in zip(attempts, grades, strict=True)
-    ]
-    compared = iter(compare_all([pair for own in pairs for pair in own], entailment=entailment))
-    for index, own in enumerate(pairs):
-        found = {_as_grade(pair, next(compared)) for pair in own}
-        if found - {"different"}:
-            grades[index] = "same" if "same" in found else "unsure"
-    return grades
-
-
-def _is_open(by_short_answers: Sameness, answer: str) -> bool:
-    return not is_short(answer) or (by_short_answers == "unsure" and len(read(answer)) > _TERM)
+    found = {_as_grade(pair, outcome) for pair, outcome in compared.items()}
+    if "same" in found:
+        return "same"
+    return "unsure" if "unsure" in found else _by_short_answers(attempt)
 
 
 def _by_short_answers(attempt: Attempt) -> Sameness:
@@ -120,8 +127,7 @@ def _as_grade(pair: ReplyPair, compared: Sameness) -> Sameness:
     if compared != "different":
         return compared
     found = mentions(pair.question, pair.one, pair.other)
-    wrong = all(not m.recall or m.denied or m.contradicted or m.reordered for m in found)
-    return "different" if wrong else "unsure"
+    return "unsure" if any(mention.stands for mention in found) else "different"
 
 
 @lru_cache(maxsize=16_384)
@@ -145,15 +151,17 @@ def partial_mention(attempt: Attempt) -> float | GoldMention:
     """The chance that the reply is right, where a rule tells; otherwise the mention to weigh."""
     question, _, answers, rivals = attempt
     reply = final_text(question, attempt.reply)
-    if sides := _sides(answers):
+    sides = _sides(answers)
+    if sides:
         return float(stance(question, reply) in sides)
     if not any(map(read, answers)):  # they are all punctuation
         return float(any(answer.strip() == reply.strip() for answer in answers))
     declared, onwards = conclusion(reply)
-    if options := _options(question, answers):
-        if chosen := _CHOSEN_LETTER.match(declared or reply):
-            return float(chosen[1] in options)
-        answers = (*answers, *options.values())
+    options = _options(question, answers)
+    chosen = _CHOSEN_LETTER.match(declared or reply)
+    if options and chosen:
+        return float(chosen[1] in options)
+    answers = (*answers, *options.values())
     if _stated(question, declared, answers):
         reply = onwards
     elif news(read(declared), ()) and _stated(question, reply, answers):
@@ -163,7 +171,12 @@ def partial_mention(attempt: Attempt) -> float | GoldMention:
             return 0.0 if turned or named else _SYNONYM_OR_OPPOSITE
         if turned and not _stated(question, onwards, answers):
             return _SYNONYM_OR_OPPOSITE  # a sentence may put the gold answer in other words
+    return _by_best_mention(Attempt(question, reply, answers, rivals))
 
+
+def _by_best_mention(attempt: Attempt) -> float | GoldMention:
+    """As `partial_mention`, of the part of a reply that counts."""
+    question, reply, answers, rivals = attempt
     stated = _stated(question, reply, answers)
     if not stated:
         return 0.0
@@ -194,21 +207,16 @@ def _stated(question: str, reply: str, answers: Sequence[str]) -> list[GoldMenti
     # Repeating the question is no answer, unless it offers a choice or nothing else would be.
     if any(map(_is_new, found)) and all(token.joint != "or" for token in read(question)):
         found = list(filter(_is_new, found))
-    return [m for m in found if m.recall and not (m.denied or m.contradicted or m.reordered)]
+    return [mention for mention in found if mention.stands]
 
 
 def _lacks_a_member(mention: GoldMention) -> bool:
     """Whether the question counts what it asks for, and a whole member of the gold list is lost."""
     counts = not keys(mention.question[:_PHRASE]).isdisjoint(["2", "3", "4"])
-    return counts and any(
-        # An abbreviation may be there in full.
-        all(
-            t in mention.missing and not t.raw.isupper()
-            for t in mention.written[member.start : member.stop]
-        )
-        for members in lists_in(mention.written, ())
-        for member in members
-    )
+    members = (phrase for listing in lists_in(mention.written, ()) for phrase in listing.phrases)
+    # An abbreviation may be there in full.
+    lost = [token for token in mention.missing if not token.raw.isupper()]
+    return counts and any(all(token in lost for token in member) for member in members)
 
 
 def _is_a_namesake(mention: GoldMention) -> bool:
@@ -222,7 +230,7 @@ def _is_a_namesake(mention: GoldMention) -> bool:
 
 
 def _is_new(mention: GoldMention) -> bool:
-    return not keys(mention.gold) <= keys(mention.question)
+    return not keys(mention.gold) <= mention.asked
 
 
 def _names_another(mention: GoldMention) -> bool:
@@ -235,7 +243,7 @@ def _names_another(mention: GoldMention) -> bool:
         if lost & added:
             return True
     # One name of several may be a description: Hollywood Park *Racetrack*.
-    person = "who" in keys(mention.question)
+    person = "who" in mention.asked
     exacting = len(mention.wanted) <= _TERM or mention.brief
     return any(
         token.kind == "number"
@@ -267,12 +275,12 @@ def _sides(answers: Sequence[str]) -> set[bool | None]:
 def features(mention: GoldMention) -> dict[str, float]:
     """What the weights of weights.toml apply to."""
     wanted, missing = mention.wanted, mention.missing
-    said = news(mention.reply, keys(mention.question))
+    said = news(mention.reply, mention.asked)
     matched = {mention.reply[i] for places in mention.places.values() for i in places}
     numbers = [token for token in wanted if token.kind == "number"]
     lost_number = any(token in missing for token in numbers)
     other_number = any(t.kind == "number" and t not in matched for t in said)
-    person = "who" in keys(mention.question)
+    person = "who" in mention.asked
     return {
         "bias": 1,
         "recall": mention.recall,
@@ -295,28 +303,3 @@ def features(mention: GoldMention) -> dict[str, float]:
 @cache
 def _weights() -> dict[str, float]:
     return tomllib.loads((files(__package__) / "weights.toml").read_text(encoding="utf-8"))
-
-
-def answer_set_f1(question: str, reply: str, answers: Iterable[str]) -> float:
-    """The F1 of the members that `reply` lists against `answers`, taken as a set to give in full.
-
-    It means nothing where `answers` are spellings of one answer. NaN if none is short.
-    """
-    short = list(dict.fromkeys(filter(is_short, answers)))
-    if not short or _sides(short):
-        return answer_match(question, reply, short)
-    found = [
-        [m for m in mentions(question, reply, answer) if not (m.missing or m.denied)]
-        for answer in short
-    ]
-    given = sum(map(bool, found))
-    right = {i for own in found for m in own for span in m.spans for i in span}
-    tokens = read(reply)
-    wrong = {
-        keys(tokens[member.start : member.stop])
-        for members in lists_in(tokens, keys(read(question)))
-        if any(not right.isdisjoint(member) for member in members)
-        for member in members
-        if right.isdisjoint(member)
-    }
-    return 2 * given / (given + len(wrong) + len(short))

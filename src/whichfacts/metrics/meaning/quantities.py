@@ -12,6 +12,8 @@ import regex
 from dateutil import parser
 from text_to_num import alpha2digit
 
+from whichfacts.core.text import THOUSANDS
+
 MONTHS = frozenset(calendar.month_name[1:])
 
 _FLAGS = regex.IGNORECASE | regex.VERBOSE
@@ -28,7 +30,6 @@ _DATE = regex.compile(
     | {_MONTH}\ (?:the\ )?{_DAY}(?:\ ?,?\ ?\d{{4}}\b)? | {_MONTH},?\ (?:of\ )?\d{{4}}\b )""",
     _FLAGS,
 )
-_THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[,\u202f]\d{3})+(?!\d|,\d)")
 _POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12}
 _SCALED = regex.compile(rf"(\d+(?:\.\d+)?|\ba)[ -]?({'|'.join(_POWERS)})\b", _FLAGS)
 _YEARS = regex.compile(r"\b((1\d|20)\d\d)-(\d\d)\b(?![-/])")
@@ -36,7 +37,7 @@ _PRONOUN_ONE = regex.compile(r"\b(?:(no)[ -]one|(?<=\b(?:the|this|that|which) )o
 _SPOKEN_YEAR = regex.compile(r"\b(1[1-9]|20) (\d\d)\b")
 _NONE = regex.compile(r"^none(?=\W*$)", _FLAGS)
 _PORTION = regex.compile(r"(?<!half\ )\b(?:a|one)\ (dozen)\b|^(?:a\ |one[ -])?half(?=\W*$)", _FLAGS)
-_THOUSAND = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)k\b")
+_KILO = regex.compile(r"(?<![\w.])(\d+(?:\.\d+)?)k\b")
 _CLOCK = regex.compile(r"\b(1[0-2]|0?\d)(:\d\d)?\ ?([ap])m\b", _FLAGS)
 _FRACTION = regex.compile(r"(?<![\d/.])([1-9])[/\u2044]([2458]|10)(?![\d/])")
 _MINUS = regex.compile(r"\b(?:minus|negative)\ (?=\d)", _FLAGS)
@@ -65,9 +66,9 @@ _DEFAULT_DATE = datetime(2000, 1, 1)  # a leap year, so that 29 February needs n
 def respell(text: str) -> str:
     """`text` with numbers in digits, dates as "9 March 1874", and bounds as symbols."""
     text = _PRONOUN_ONE.sub(lambda match: "nobody" if match[1] else "", text)
-    text = _THOUSANDS.sub(lambda match: regex.sub(r"\D", "", match[0]), text)
+    text = THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
     text = _PORTION.sub(lambda match: "12" if match[1] else "0.5", text)
-    text = _THOUSAND.sub(r"\1 thousand", text)
+    text = _KILO.sub(r"\1 thousand", text)
     written = _SCALED.sub(_scaled, _NONE.sub("0", text))
     text = alpha2digit(written, "en", threshold=0)
     text = _SPOKEN_YEAR.sub(lambda m: m[0] if m[0] in written else m[1] + m[2], text)

@@ -1,27 +1,25 @@
-"""Whether two replies to a question say the same.
+"""Whether two replies to a question say the same, as far as their words tell.
 
-The words decide wherever they can, in the order of `_by_words`. Every rule that says `same` names
-the differences that it lets pass, so a difference that no rule foresaw is never `same` by words.
+Every rule that says `same` names the differences that it lets pass, so a difference that no rule
+foresaw is never `same` by words.
 """
 
-from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import Literal, NamedTuple
 
 from whichfacts.core.text import stem
-from whichfacts.metrics.meaning import entailment as nli
 from whichfacts.metrics.meaning.stance import (
     NO,
     QUALIFIERS,
     YES,
     declines,
     final_text,
-    is_adverse,
     is_closed,
     is_endorsement,
     is_rejected,
     only_declines,
+    speak_against,
     stance,
 )
 from whichfacts.metrics.meaning.tokens import (
@@ -32,9 +30,9 @@ from whichfacts.metrics.meaning.tokens import (
     are_opposites,
     crossed,
     in_units_of,
-    joints,
     keys,
     lists_in,
+    negations,
     news,
     read,
 )
@@ -58,52 +56,6 @@ class ReplyPair(NamedTuple):
     names: tuple[str, ...] = ()
 
 
-def compare(
-    question: str, one: str, other: str, *, names: Iterable[str] = (), entailment: bool = True
-) -> Sameness:
-    """Whether `one` and `other` say the same. The arguments are those of `compare_all`."""
-    return compare_all([ReplyPair(question, one, other, tuple(names))], entailment=entailment)[0]
-
-
-def compare_all(pairs: Sequence[ReplyPair], *, entailment: bool = True) -> list[Sameness]:
-    """Whether the replies of each pair say the same. Their order does not matter.
-
-    Args:
-        entailment: Ask the entailment model where words cannot tell. Otherwise that is `unsure`.
-    """
-    pairs = [_in_order(pair) for pair in pairs]
-    found = {pair: _by_words(pair) for pair in pairs}
-    if entailment:
-        found |= _by_entailment([pair for pair, outcome in found.items() if outcome is None])
-    return [found[pair] or "unsure" for pair in pairs]
-
-
-def _in_order(pair: ReplyPair) -> ReplyPair:
-    """Reasoning and citations are left out, unless a reply has nothing else."""
-    texts = (final_text(pair.question, text).strip() or text for text in (pair.one, pair.other))
-    one, other = sorted(texts)
-    return pair._replace(one=one, other=other)
-
-
-def _by_entailment(pairs: list[ReplyPair]) -> dict[ReplyPair, Sameness]:
-    """`same` when each reply entails the other, `different` when each contradicts the other."""
-    texts = {
-        pair: (f"{pair.question} {pair.one}", f"{pair.question} {pair.other}")
-        for pair in pairs
-        if len(f"{pair.question} {pair.one} {pair.other}".split()) <= nli.MOST_WORDS
-    }
-    forth = dict(zip(texts, nli.relations([*texts.values()]), strict=True))
-    hopeful = [pair for pair, relation in forth.items() if relation != "neutral"]
-    back = nli.relations([(texts[pair][1], texts[pair][0]) for pair in hopeful])
-    found: dict[ReplyPair, Sameness] = {}
-    for pair, relation in zip(hopeful, back, strict=True):
-        if relation == forth[pair] == "contradiction":
-            found[pair] = "different"
-        elif relation == forth[pair] and nli.can_read(pair.one) and nli.can_read(pair.other):
-            found[pair] = "same"
-    return found
-
-
 class _Side(NamedTuple):
     """A reply beside another: all its tokens, the telling ones, and those that only it has."""
 
@@ -112,15 +64,26 @@ class _Side(NamedTuple):
     own: list[Token]
 
 
+def as_compared(pair: ReplyPair) -> ReplyPair:
+    """In one order, and without reasoning and citations unless a reply has nothing else."""
+    texts = (final_text(pair.question, text).strip() or text for text in (pair.one, pair.other))
+    one, other = sorted(texts)
+    return pair._replace(one=one, other=other)
+
+
 @lru_cache(maxsize=65_536)
-def _by_words(pair: ReplyPair) -> Sameness | None:
-    """None where it takes the entailment model, and `unsure` where that would be fooled."""
+def compare(pair: ReplyPair) -> Sameness | None:
+    """The outcome for a pair from `as_compared`.
+
+    None where it takes the entailment model, and `unsure` where that would be fooled.
+    """
     question, one, other, names = pair
     if one.split() == other.split() or all(only_declines(question, r) for r in (one, other)):
         return "same"
     if declines(question, one) != declines(question, other):
         return "different"
-    if outcome := _by_stance(question, one, other):
+    outcome = _by_stance(question, one, other)
+    if outcome:
         return outcome
 
     asked = keys(read(question))
@@ -135,7 +98,8 @@ def _by_words(pair: ReplyPair) -> Sameness | None:
         return "different"
     if "who" in asked:
         a, b = _without_given_names(a, b), _without_given_names(b, a)
-    if outcome := _by_names_and_numbers(question, a, b):
+    outcome = _by_names_and_numbers(a, b, asked)
+    if outcome:
         return outcome
     if crossed(read(question), first, second):
         return "different" if len(a.telling) == len(b.telling) and not a.own else "unsure"
@@ -178,15 +142,11 @@ def _side(tokens: Tokens, others: Tokens) -> _Side:
     return _Side(tokens, telling, [token for token in telling if token.key not in theirs])
 
 
-def _negations(side: _Side) -> int:
-    return sum(token.kind == "negation" for token in side.telling)
-
-
 def _reversed(a: _Side, b: _Side) -> bool:
     """Whether one reply is the other with a "not" or an "un-"."""
     own_a, own_b = news(a.own, ()), news(b.own, ())
-    if _negations(a) != _negations(b):
-        plain, negated = sorted((a, b), key=_negations)
+    if negations(a.telling) != negations(b.telling):
+        plain, negated = sorted((a, b), key=lambda side: negations(side.telling))
         # "X, not Y" denies only what the other reply never said.
         denied = {t.clause for t in negated.telling if t.kind == "negation"}
         about = [t for t in news(negated.telling, ()) if t.clause in denied]
@@ -198,7 +158,7 @@ def _reversed(a: _Side, b: _Side) -> bool:
 def _rejects(side: _Side, other: _Side, question: str) -> bool:
     """Whether `side` turns down the very thing that `other` puts forward: "Avoid X", "Take X"."""
     asked = read(question)
-    if any(is_adverse(t) or t.kind == "negation" for t in (*asked, *other.telling)):
+    if speak_against((*asked, *other.telling)):
         return False
     if not all(map(is_endorsement, news(other.own, keys(asked)))):
         return False
@@ -214,12 +174,10 @@ def _lists_more(more: _Side, less: _Side, asked: frozenset[str]) -> bool:
     """Whether `more` adds a member to a list that `less` has no substitute for."""
     if news(less.own, asked):
         return False
-    for members in lists_in(more.tokens, asked):
-        added = [
-            all(t in more.own for t in more.tokens[m.start : m.stop] if t.telling) for m in members
-        ]
+    for listing in lists_in(more.tokens, asked):
+        added = [all(t in more.own for t in phrase if t.telling) for phrase in listing.phrases]
         # After a lone comma it may be an apposition: "Paris, France".
-        if any(added) and not all(added) and joints(more.tokens, members) != [","]:
+        if any(added) and not all(added) and listing.joints != [","]:
             return True
     return False
 
@@ -231,15 +189,12 @@ def _names_more(more: _Side, less: _Side, names: tuple[str, ...]) -> bool:
     return any(name <= keys(more.own) for name in _name_keys(names))
 
 
-def _by_names_and_numbers(question: str, a: _Side, b: _Side) -> Sameness | None:
+def _by_names_and_numbers(a: _Side, b: _Side, asked: frozenset[str]) -> Sameness | None:
     """What follows when a reply has a name, number or symbol that the other lacks."""
-    asked = keys(read(question))
     shared = bool(keys(news(a.telling, asked)) & keys(b.telling))
     # Where nothing new is shared, the answer may be one of the question's own options.
     given = asked if shared else frozenset()
     own_a, own_b = ([t for t in news(side.own, given) if t.kind in FACTUAL] for side in (a, b))
-    if not (own_a or own_b):
-        return None
     if _abbreviates(own_a, b) or _abbreviates(own_b, a):
         return "unsure" if len(own_a) > 1 and len(own_b) > 1 else None
     if {token.kind for token in own_a} & {token.kind for token in own_b}:
@@ -292,7 +247,7 @@ def _only_repeats_more(more: _Side, less: _Side, asked: frozenset[str]) -> bool:
     choices = [sum(token.joint == "or" for token in side.tokens) for side in (more, less)]
     if less.own or not less.telling or choices[0] != choices[1]:
         return False
-    if _negations(more) != _negations(less):
+    if negations(more.telling) != negations(less.telling):
         return False
     repeated = [token for token in more.own if token.kind != "link"]
     if keys(repeated) & ORDER_KEYS - {"1"}:

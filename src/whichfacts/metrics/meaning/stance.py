@@ -1,5 +1,6 @@
 """Where a reply stands: what it ends on, and whether it says yes or no, declines or rejects."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
 
@@ -13,6 +14,7 @@ from whichfacts.metrics.meaning.tokens import (
     Token,
     Tokens,
     keys,
+    negations,
     news,
     read,
     word_set,
@@ -119,6 +121,11 @@ def is_adverse(token: Token) -> bool:
     return token.key in _ADVERSE
 
 
+def speak_against(tokens: Iterable[Token]) -> bool:
+    """Whether any of `tokens` is adverse, or a negation."""
+    return any(is_adverse(token) or token.kind == "negation" for token in tokens)
+
+
 def is_endorsement(token: Token) -> bool:
     """Whether `token` says no more than to go ahead, as "take" and "use" do."""
     return token.key in _ENDORSEMENTS
@@ -133,8 +140,7 @@ def is_rejected(tokens: Tokens, span: range) -> bool:
         # In "replaced by X" it is something else that goes, and "Stop" within a title is no verb.
         in_its_place = keys(before[before.index(verb) :]) & _IN_ITS_PLACE
         titled = verb.kind == "name" and verb != before[0] and not verb.raw.isupper()
-        negated = any(token.kind == "negation" for token in before)
-        return not (in_its_place or titled or negated or verb.raw.endswith("ed"))
+        return not (in_its_place or titled or negations(before) or verb.raw.endswith("ed"))
     after = list(takewhile(lambda t: not t.joint, tokens[span.stop : span.stop + _NEARBY]))
     said = [t for t in after if t.telling and t.raw not in _BEFORE_A_PREDICATE]
     linked = bool(after) and after[0].raw in AUXILIARIES and bool(keys(after) & _COPULAS)
@@ -144,7 +150,7 @@ def is_rejected(tokens: Tokens, span: range) -> bool:
 def is_passed_over(tokens: Tokens, start: int) -> bool:
     """Whether a word shortly before `start` may set it aside: "Y is better than X"."""
     before = [token for token in _before(tokens, start) if token.telling]
-    if any(token.kind == "negation" for token in before):
+    if negations(before):
         return False
     for token in reversed(before[-_REACH:]):
         if token.key in _IN_ITS_PLACE:
@@ -213,7 +219,7 @@ def stance(question: str, reply: str) -> bool | None:
     asked, tokens = read(question), read(reply)
     if all(token.raw.lower() not in QUALIFIERS for token in tokens):
         tokens = tuple(token for token in tokens if token.clause == 1)  # the rest gives reasons
-    if not is_closed(question) or not tokens or any(t.kind == "negation" for t in asked):
+    if not is_closed(question) or not tokens or negations(asked):
         return None
     if news(tokens, keys(asked)) or declines(question, reply):
         return None
@@ -223,7 +229,7 @@ def stance(question: str, reply: str) -> bool | None:
     repeats = said == wanted[len(wanted) - len(said) :]
     if not repeats or not (said or any(t.raw in AUXILIARIES for t in tokens)):
         return None
-    return sum(token.kind == "negation" for token in tokens) % 2 == 0
+    return negations(tokens) % 2 == 0
 
 
 def is_closed(question: str) -> bool:

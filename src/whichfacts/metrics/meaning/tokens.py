@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from whichfacts.core.text import UNSPACED, normalise, stem
+from whichfacts.core.text import LETTER, UNSPACED, normalise, stem
 from whichfacts.metrics.meaning.quantities import equal_measures, respell
 
 TokenKind = Literal["name", "number", "symbol", "negation", "word", "link", "aside", "filler"]
@@ -45,6 +45,25 @@ class Token(NamedTuple):
 
 
 Tokens = tuple[Token, ...]
+
+
+class Listing(NamedTuple):
+    """Two or more phrases in a row, as in "A, B or C".
+
+    Attributes:
+        members: Where each phrase is among the text's tokens.
+        phrases: The tokens of each.
+        joints: What stands between each and the next.
+    """
+
+    members: list[range]
+    phrases: list[Tokens]
+    joints: list[Joint]
+
+    @property
+    def span(self) -> range:
+        """From its first token to its last."""
+        return range(self.members[0].start, self.members[-1].stop)
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -120,12 +139,11 @@ AUXILIARIES = word_set("""
 """)
 QUESTION_WORDS = word_set("what which who whom whose when where why how name list")
 
-_LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 _TOKEN = regex.compile(
     rf"""(?P<number> (?:(?<![\w)%.+-])-)? (?: [0-9]+(?:\.[0-9]+)*(?:e-?[0-9]{{1,2}}\b)?
             | (?<![\w.])\.[0-9]+ ) ) (?:(?:st|nd|rd|th)\b)?
     | (?P<word> ない|ません|ไม่|[{UNSPACED}않없]|아니
-        | {_LETTER}(?:{_LETTER}|\d)*
+        | {LETTER}(?:{LETTER}|\d)*
             (?:\++(?!\w)|\#|(?<=\p{{Lu}}|\d|\b\p{{L}}\p{{L}}?)-(?![\w-]))? | \d+ )
     | (?P<joint> [,;:.!?\n()\u2014、。&] | (?<=\ )[-\u2013](?=\ ) )
     | (?P<symbol> [\p{{Sm}}\p{{Sc}}\p{{So}}--[|~®©™]] | (?<=^|\ )-(?=\.?$) )""",
@@ -230,7 +248,7 @@ def _word(raw: str, opens_sentence: bool, after: str) -> tuple[str, TokenKind]:
         return "not", "negation"
     if plain == "a" and (not after or (titled and not after[0].isupper())):
         return plain, "name"
-    if plain in ("the", "a", "an", "of") or raw == "I" or not (titled or shouted):
+    if plain in (*_ARTICLES, "of") or raw == "I" or not (titled or shouted):
         if plain in _FILLERS:
             return plain, "filler"
         if plain in _LINKS:
@@ -252,6 +270,11 @@ def keys(tokens: Iterable[Token]) -> frozenset[str]:
 def news(tokens: Iterable[Token], asked: Collection[str]) -> list[Token]:
     """The tokens with content that the question did not supply."""
     return [t for t in tokens if t.kind in (*FACTUAL, "word") and t.key not in asked]
+
+
+def negations(tokens: Iterable[Token]) -> int:
+    """How many of `tokens` are a "not", in any language."""
+    return sum(token.kind == "negation" for token in tokens)
 
 
 def are_opposites(word: str, other: str) -> bool:
@@ -302,32 +325,25 @@ def _measures(tokens: Tokens) -> list[int]:
     ]
 
 
-def lists_in(tokens: Tokens, asked: Collection[str]) -> list[list[range]]:
-    """Each list of two or more phrases, as the places of its members among `tokens`."""
-    found: list[list[range]] = []
-    for phrase in _phrases(tokens, asked):
-        before = found[-1][-1] if found else None
-        if before and _adjoins(tokens, before, phrase) and not _closed(tokens, found[-1], phrase):
-            found[-1].append(phrase)
+def lists_in(tokens: Tokens, asked: Collection[str]) -> list[Listing]:
+    """The lists among `tokens`. A word that was `asked` is no member, unless it is a name."""
+    found: list[Listing] = []
+    for member in _phrases(tokens, asked):
+        if found and _continues(tokens, found[-1], member):
+            found[-1].joints.append(tokens[found[-1].span.stop].joint)
         else:
-            found.append([phrase])
-    return [members for members in found if len(members) > 1]
+            found.append(Listing([], [], []))
+        found[-1].members.append(member)
+        found[-1].phrases.append(tokens[member.start : member.stop])
+    return [listing for listing in found if listing.joints]
 
 
-def joints(tokens: Tokens, members: list[range]) -> list[str]:
-    """What stands between each member and the next."""
-    return [tokens[member.stop].joint for member in members[:-1]]
-
-
-def _adjoins(tokens: Tokens, before: range, phrase: range) -> bool:
-    between = tokens[before.stop : phrase.start]
-    return tokens[before.stop].joint in _LIST_JOINTS and all(t.key in _ARTICLES for t in between)
-
-
-def _closed(tokens: Tokens, members: list[range], phrase: range) -> bool:
-    """Whether "and" has announced the last member, so that a comma starts something else."""
-    said = joints(tokens, [*members, phrase])
-    return said[-1] == "," and any(joint != "," for joint in said)
+def _continues(tokens: Tokens, listing: Listing, member: range) -> bool:
+    joint = tokens[listing.span.stop].joint
+    # Once "and" has announced the last member, a comma starts something else.
+    closed = joint == "," and any(earlier != "," for earlier in listing.joints)
+    adjoins = all(token.key in _ARTICLES for token in tokens[listing.span.stop : member.start])
+    return joint in _LIST_JOINTS and adjoins and not closed
 
 
 def _phrases(tokens: Tokens, asked: Collection[str]) -> Iterator[range]:
@@ -381,15 +397,14 @@ def _is_passive(tokens: Tokens, shared: frozenset[str]) -> bool:
 def _in_order(question: Tokens, tokens: Tokens) -> list[str]:
     """The telling keys, with each list of names sorted unless its order may be the answer."""
     row = list(tokens)
-    for members in lists_in(tokens, keys(question)) if _takes_a_set(question, tokens) else ():
-        start, stop = members[0].start, members[-1].stop
-        parts = [tokens[member.start : member.stop] for member in members]
+    for listing in lists_in(tokens, keys(question)) if _takes_a_set(question, tokens) else ():
+        start, stop, parts = listing.span.start, listing.span.stop, listing.phrases
         named = all(part[0].kind == "name" for part in parts)
         counted = all(part[0].kind in FACTUAL for part in parts)
         # In "Ada hired Bo and Cy fired Di", the middle is no list.
         led = any(t.telling for t in tokens[:start] if t.clause == parts[0][0].clause)
         followed = any(t.telling for t in tokens[stop:] if t.clause == parts[-1][0].clause)
-        if (named or (counted and "and" in joints(tokens, members))) and not (led and followed):
+        if (named or (counted and "and" in listing.joints)) and not (led and followed):
             ordered = [t for part in sorted(parts, key=lambda p: [t.key for t in p]) for t in part]
             row[start:stop] = ordered + [t for t in tokens[start:stop] if t not in ordered]
     return [token.key for token in row if token.telling]
