@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := --data logs/generated-batteries.jsonl --domain battery
 
-.PHONY: setup demo paper test lint
+.PHONY: setup demo paper test lint pytest
 
 setup: .venv/installed
 
@@ -26,5 +26,9 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/inspect-evals-lint --all --output-format github
 
-test: lint
+pytest: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+
+# The linters use one core, so the tests run beside them.
+test: setup
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
