@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from whichfacts.data import formats
-from whichfacts.data.formats import Format
+from whichfacts.data.formats import FileFormat
 from whichfacts.data.table import InputTable
 
 EDGE = ("Ada", "knows", "Bo")
@@ -36,6 +36,6 @@ def sentences_as_edges(tables, found):
 def test_one_line_adds_a_format(load, monkeypatch, kind, read, name, content):
     module = SimpleNamespace(read=read, fits=lambda table: table.columns == ["said"], __spec__=None)
     monkeypatch.setitem(sys.modules, "whichfacts.data.formats.new", module)
-    monkeypatch.setattr(formats, "FORMATS", [Format("new", kind, (".new",)), *formats.FORMATS])
+    monkeypatch.setattr(formats, "FORMATS", [FileFormat("new", kind, (".new",)), *formats.FORMATS])
     (fact,) = load(name, content).problems[0].facts
     assert (fact.subject, fact.relation, fact.object) == EDGE

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from whichfacts.core import upgrade
-from whichfacts.core.errors import InputError, unknown
+from whichfacts.core.errors import InputError, unknown, validated
 from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.files import Source, unfenced, user_path
 from whichfacts.core.hashing import digest
@@ -20,8 +20,8 @@ from whichfacts.core.prompts import check_template
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}
 
-_COLUMNS = ("id", "question", "answer")
-_LISTS = ("placeholders", "coverage_roles", "cues", "columns", *_COLUMNS)
+COLUMNS = ("id", "question", "answer")
+_LISTS = ("placeholders", "coverage_roles", "cues", "columns", *COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -136,13 +136,14 @@ def load_domain(name_or_path: str | Path, encoding: str | None = None) -> Domain
     if not content.strip():
         raise InputError(f"{path} is empty. `whichfacts domain --data FILE` drafts a domain file.")
     try:
-        stated = {"name": path.stem} | _stated_in(content)
-        domain = _with_defined_roles(_validated(stated))
+        stated = asdict(_built_in("general")) | {"name": path.stem} | _stated_in(content)
+        domain = _with_defined_roles(validated(Domain, stated))
         _check(domain)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that place.") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        cause = re.sub(r"^(\w+)_columns", r"columns.\1", str(error))  # as the file has that key
+        raise InputError(f"{path}: {cause}") from None
     return domain
 
 
@@ -185,7 +186,7 @@ def _stated_in(toml: str) -> dict[str, Any]:
     own = [key for key in _keys(Domain) if not key.endswith("_columns")]
     stated = _table(document, ["format", "columns", *own], "the top level")
     stated.pop("format", None)
-    columns = _table(stated.pop("columns", {}), _COLUMNS, "[columns]")
+    columns = _table(stated.pop("columns", {}), COLUMNS, "[columns]")
     stated |= {f"{key}_columns": names for key, names in columns.items()}
     roles, relations = stated.setdefault("roles", {}), stated.setdefault("relations", ())
     if isinstance(roles, dict):
@@ -225,19 +226,6 @@ def _tidied(value: Any, *, listed: bool = False) -> Any:
     if isinstance(value, str):
         return (text(value),) if listed else text(value)
     return tuple(map(_tidied, value)) if isinstance(value, list) else value
-
-
-def _validated(stated: dict[str, Any]) -> Domain:
-    from pydantic import TypeAdapter, ValidationError
-
-    try:
-        return TypeAdapter(Domain).validate_python(asdict(_built_in("general")) | stated)
-    except ValidationError as failure:
-        error = failure.errors()[0]
-    place = ".".join(str(part + 1) if isinstance(part, int) else part for part in error["loc"])
-    place = re.sub(r"^(\w+)_columns", r"columns.\1", place)
-    wanted = error["msg"].removeprefix("Input ").replace("tuple", "list")
-    raise InputError(f"{place} {wanted}; got {error['input']!r}. Correct it.")
 
 
 def _with_defined_roles(domain: Domain) -> Domain:

@@ -2,10 +2,14 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeVar
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+T = TypeVar("T")
 
 
 class InputError(ValueError):
@@ -38,6 +42,32 @@ def whole_number(what: str, value: object, minimum: int = 1) -> int:
     if not digits.isdecimal() or int(digits) < minimum:
         raise InputError(f"{what} must be one whole number, {minimum} or more; got {value!r}.")
     return int(digits)
+
+
+def validated(kind: Callable[..., T], record: object) -> T:
+    """The dataclass `kind`, from what a user's file holds. An error names the key, by its path.
+
+    Only this imports pydantic, which `prune` must be able to do without.
+    """
+    from pydantic import ValidationError
+
+    try:
+        value: T = _adapter(kind).validate_python(record)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        key = ".".join(str(part + 1) if isinstance(part, int) else part for part in error["loc"])
+        if error["type"] == "missing":
+            raise InputError(f"{key} is missing. Add it.") from None
+        wanted = error["msg"].removeprefix("Input ").replace("tuple", "list")
+        raise InputError(f"{key} {wanted}; got {error['input']!r}. Correct it.") from None
+    return value
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def some(names: Sequence[str], most: int = 20) -> str:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
 from whichfacts.core import upgrade
-from whichfacts.core.errors import InputError
+from whichfacts.core.errors import InputError, validated
 from whichfacts.core.facts import Fact
 
 Outcome = Literal["verified", "failed", "inconclusive"]
@@ -47,6 +47,11 @@ class Finding:
     effect_low: float | None = None
     effect_high: float | None = None
     stand_ins: tuple[int, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """The fact and what was found about it, as one object."""
+        found = {own.name: getattr(self, own.name) for own in fields(self) if own.name != "fact"}
+        return self.fact.to_json() | found | {"stand_ins": list(self.stand_ins)}
 
 
 @dataclass(frozen=True)
@@ -96,31 +101,17 @@ class Explanation:
         """A line of `explanations.jsonl`."""
         record = upgrade.EXPLANATION.stamp | asdict(replace(self, facts=()))
         record |= {name: list(getattr(self, name)) for name in ("candidate", "target", "kept")}
-        record["facts"] = [
-            finding.fact.to_json()
-            | {name: getattr(finding, name) for name in _FINDING_FIELDS}
-            | {"stand_ins": list(finding.stand_ins)}
-            for finding in self.facts
-        ]
+        record["facts"] = [finding.to_json() for finding in self.facts]
         return record
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         """The explanation that `to_json` wrote."""
         record = upgrade.EXPLANATION.read(record, "This explanation")
-        if missing := [field.name for field in fields(cls) if field.name not in record]:
-            raise InputError(f"This explanation has no {missing[0]}.")
-        stored = cls(**{field.name: record[field.name] for field in fields(cls)})
-        facts = tuple(_finding(entry, slot) for slot, entry in enumerate(record["facts"]))
-        return replace(
-            stored, facts=facts, candidate=tuple(stored.candidate), target=tuple(stored.target)
-        )
-
-
-_FINDING_FIELDS = [field.name for field in fields(Finding) if field.name != "fact"]
-
-
-def _finding(entry: Mapping[str, Any], slot: int) -> Finding:
-    fact = Fact(**{k: v for k, v in entry.items() if k not in _FINDING_FIELDS}, slot=slot)
-    stored = Finding(fact, **{name: entry[name] for name in _FINDING_FIELDS})
-    return replace(stored, stand_ins=tuple(stored.stand_ins))
+        try:
+            if "facts" in record:
+                numbered = enumerate(record["facts"])
+                record["facts"] = [own | {"fact": own | {"slot": slot}} for slot, own in numbered]
+            return validated(cls, record)
+        except (InputError, TypeError) as error:
+            raise InputError(f"This explanation is damaged: {error}") from None

@@ -10,7 +10,7 @@ from statistics import mean
 from typing import Any
 
 from whichfacts.core import upgrade
-from whichfacts.core.domain import Domain, load_domain
+from whichfacts.core.domain import COLUMNS, Domain, load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.items import structure, text
 from whichfacts.data.load import DataSpec, holds_facts, is_graph, load_corpus, open_table
@@ -58,16 +58,13 @@ def _for_fields(table: InputTable, base: Domain) -> tuple[str, list[str]]:
     rows = [values for _, values in table.rows]
     if not rows:
         raise table.empty("problem")
-    cells = {
-        name: filled
+    filled = (
+        (name, [values[at] for values in rows if text(values[at])])
         for at, name in enumerate(table.columns)
-        if name and (filled := [values[at] for values in rows if text(values[at])])
-    }
-    found = {
-        "id": table.find(base.id_columns),
-        "question": table.find(base.question_columns),
-        "answer": table.find(base.answer_columns),
-    }
+        if name
+    )
+    cells = {name: values for name, values in filled if values}
+    found = {key: table.find(getattr(base, f"{key}_columns")) for key in COLUMNS}
     columns = {key: table.columns[at] for key, at in found.items() if at is not None}
     free = [name for name in cells if name not in columns.values()]
     if len(free) < 1 + ("question" not in columns):
@@ -122,7 +119,7 @@ def _preamble(domain: Domain, columns: Mapping[str, str]) -> str:
     top = {**upgrade.DOMAIN.stamp, "name": domain.name, "outcome_role": "", "coverage_roles": []}
     names = {
         key: [columns[key]] if key in columns else list(getattr(domain, f"{key}_columns"))
-        for key in ("id", "question", "answer")
+        for key in COLUMNS
     }
     return (
         "# A draft by `whichfacts domain`. Edit it, and pass it as --domain.\n"

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from whichfacts.core.domain import BUILT_IN, Corpus, Domain, domain_of, in_domain, load_domain
-from whichfacts.core.errors import InputError, one_of, whole_number
+from whichfacts.core.errors import InputError, one_of, some, whole_number
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import suffix, user_path
-from whichfacts.core.items import TRIPLES, name_key, text
+from whichfacts.core.items import TRIPLES, name_key, parse_triples, text, with_facts
 from whichfacts.data import hub
-from whichfacts.data import problems as shapes
+from whichfacts.data.contexts import Contexts, read_gold
 from whichfacts.data.formats import FORMATS, edge_lists, read_table
-from whichfacts.data.gold import read_gold, with_gold
 from whichfacts.data.graphs.edges import NODES, GraphNotes
 from whichfacts.data.graphs.extraction import Extractor, KnowledgeGraph
 from whichfacts.data.graphs.read import (
@@ -25,15 +25,26 @@ from whichfacts.data.graphs.read import (
     read_graph,
     with_chunks,
 )
-from whichfacts.data.problems import from_long_table, row_reader, with_triples, written_domain
+from whichfacts.data.problems import (
+    check_fields,
+    field_columns,
+    from_fields,
+    from_long_table,
+    identified,
+    row_reader,
+    with_contexts,
+    written_domain,
+)
 from whichfacts.data.table import BadRows, InputTable, cell
-from whichfacts.data.traces.messages import Contexts
 
 DEFAULT_DATA = "matter2mech/battery-science-problems"
 DEFAULT_HOPS = 2
 DEFAULT_MAX_FACTS = 32
 DEFAULT_EXTRACT = "paths"
 DEMO = Path(__file__).with_name("demo.csv")
+
+TEXT = ("text", "output", "response", "completion", "prediction")
+REFERENCE = ("reference",)
 
 
 @dataclass(frozen=True)
@@ -87,6 +98,22 @@ class DataSpec:
             ) from None
 
 
+@dataclass(frozen=True)
+class Output:
+    """A text and the problem that it answers.
+
+    Attributes:
+        problem: Its id may be shared with other outputs, and its question may be empty.
+        reference: The text to measure semantic distance to; empty if there is none.
+        line: Where it stands in its file.
+    """
+
+    problem: Problem
+    text: str
+    reference: str
+    line: int
+
+
 def load_corpus(spec: DataSpec) -> Corpus:
     """The problems that `spec` names, in whichever of the three shapes the data has."""
     domain = load_domain(spec.domain or "general", spec.encoding)
@@ -103,10 +130,42 @@ def load_corpus(spec: DataSpec) -> Corpus:
     return replace(corpus, problems=problems, notes=(*found.bad.notes, *corpus.notes))
 
 
+def read_outputs(
+    path: str | Path, domain: str | None = None, encoding: str | None = None
+) -> tuple[list[Output], Domain]:
+    """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
+    table = read_table(user_path(path), [*TRIPLES, *TEXT], encoding=encoding)
+    named = load_domain(domain or "general", encoding)
+    read = row_reader(table, named, question_needed=False)
+    triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
+    reference = table.find(REFERENCE)
+
+    def output(number: int, values: Sequence[Any]) -> Output:
+        problem = with_facts(read(number, values), parse_triples(values[triples]))
+        return Output(problem, text(values[said]), text(cell(values, reference)), number)
+
+    outputs = [own for _, own in table.each(output)]
+    if not outputs:
+        raise table.empty("output")
+    facts = (fact for output in outputs for fact in output.problem.facts)
+    chosen = named if domain else domain_of(facts)
+    return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen
+
+
 def open_table(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, dict[str, str]]:
     """The table that `spec.data` names, and its origin."""
     table, origin = _opened(spec, domain, bad)
     return replace(table, bad=bad), origin
+
+
+def is_graph(source: str) -> bool:
+    """Whether `source` is a path whose name says that it holds a graph."""
+    return _is_file(source) and is_graph_path(user_path(source))
+
+
+def holds_facts(table: InputTable) -> bool:
+    """Whether `table` has triples or edges, and so needs no domain file to be read."""
+    return table.has(TRIPLES) or layout_of(table) is not None
 
 
 def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, dict[str, str]]:
@@ -116,16 +175,12 @@ def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, d
         raise InputError(f"{spec.data} is not a hub dataset. Leave out `revision`.")
     if spec.data == "demo":
         return read_table(DEMO, split=spec.split), {"source": "demo", "authorship": "model-written"}
-    if (path := user_path(spec.data)).is_dir():
+    path = user_path(spec.data)
+    if path.is_dir():
         return hub.read_folder(path, spec.split, spec.encoding)
     domains = [domain] if spec.domain else [domain, load_domain("battery")]
-    expected = [
-        *TRIPLES,
-        "passages",
-        *edge_lists.HEADERS,
-        "nodes",
-        *(n for d in domains for n in _columns(d)),
-    ]
+    expected = [*TRIPLES, "passages", *edge_lists.HEADERS, "nodes"]
+    expected += [name for own in domains for name in _columns(own)]
     unnamed: Sequence[Sequence[str]] = [edge_lists.UNNAMED]
     if spec.graph:
         questions = domain.question_columns[:1]
@@ -139,11 +194,6 @@ def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, d
         if asks or edge_lists.may_be_header(head):  # three fields of the user's own, and no triples
             table = read()
     return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
-
-
-def is_graph(source: str) -> bool:
-    """Whether `source` is a path whose name says that it holds a graph."""
-    return _is_file(source) and is_graph_path(user_path(source))
 
 
 def _is_file(source: str) -> bool:
@@ -162,11 +212,6 @@ def _columns(domain: Domain) -> list[str]:
     return [*domain.id_columns, *domain.question_columns, *domain.answer_columns, *fields]
 
 
-def holds_facts(table: InputTable) -> bool:
-    """Whether `table` has triples or edges, and so needs no domain file to be read."""
-    return table.find(TRIPLES) is not None or layout_of(table) is not None
-
-
 def _from_table(
     spec: DataSpec,
     table: InputTable,
@@ -178,15 +223,15 @@ def _from_table(
     table, golds = read_gold(table, contexts.written)
     notes, told = list(table.notes), dict[str, None]()
     # A table of battery fields may well have a column called `system` or `context`.
-    has_texts = contexts.present and len(shapes.field_columns(table, load_domain("battery"))) < 2
-    if shapes.field_columns(table, domain) or not (has_texts or holds_facts(table)):
+    has_texts = contexts.present and len(field_columns(table, load_domain("battery"))) < 2
+    if field_columns(table, domain) or not (has_texts or holds_facts(table)):
         domain = domain if spec.domain else load_domain("battery")
-        notes += shapes.check_fields(table, domain)
-        numbered = shapes.from_fields(table, domain)
+        notes += check_fields(table, domain)
+        numbered = from_fields(table, domain)
     elif _is_one_graph(table, domain):
         return _from_graph_alone(spec, graph_of(table, found), origin, domain)
     elif edge_lists.has_edges(table) and (
-        (table.find(TRIPLES) is None and table.find(["passages"]) is None)
+        (not table.has(TRIPLES) and not table.has(["passages"]))
         or edge_lists.relation_column(table) is not None
     ):
         numbered = from_long_table(table, domain)
@@ -197,25 +242,26 @@ def _from_table(
         elif written and not spec.domain:
             notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
         contexts = Contexts(table, domain)
-        numbered, told = shapes.with_contexts(table, domain, contexts), contexts.notes
+        numbered, told = with_contexts(table, domain, contexts), contexts.notes
     if spec.hops or spec.max_facts or spec.extract or spec.chunks:
         raise InputError(
             "`chunks`, `extract`, `hops` and `max_facts` limit what is extracted from a `graph`, "
             f"but {table.source} gives each problem its own facts. Leave them out."
         )
-    problems, repeats = shapes.identified(table, with_gold(numbered, golds))
+    problems, repeats = identified(table, numbered, golds)
     if not spec.domain and not domain.relations:
         domain = domain_of(fact for problem in problems for fact in problem.facts)
-    if bare := [problem.id for problem in problems if not problem.facts]:
-        notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {shapes.some(bare)}.")
+    bare = [problem.id for problem in problems if not problem.facts]
+    if bare:
+        notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {some(bare)}.")
     return Corpus(tuple(problems), domain, origin, (*notes, *told, *repeats))
 
 
 def _is_one_graph(table: InputTable, domain: Domain) -> bool:
     """Rows that each list triples, and no nodes, are problems even without a question."""
-    if table.find([*domain.question_columns, "problem_id"]) is not None:
+    if table.has([*domain.question_columns, "problem_id"]):
         return False
-    of_problems = table.find(TRIPLES) is not None and NODES.isdisjoint(map(name_key, table.columns))
+    of_problems = table.has(TRIPLES) and NODES.isdisjoint(map(name_key, table.columns))
     return layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
 
 
@@ -223,8 +269,8 @@ def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNote
     table, origin = open_table(spec, domain, found.bad)
     contexts = Contexts(table, domain, extracted=True)
     table, golds = read_gold(table, contexts.written)
-    numbered = shapes.with_contexts(table, domain, contexts)
-    questions, repeats = shapes.identified(table, with_gold(numbered, golds))
+    numbered = with_contexts(table, domain, contexts)
+    questions, repeats = identified(table, numbered, golds)
     graph = read_graph(path, spec.encoding, found)
     extractor = _extractor(spec, graph, domain, DEFAULT_EXTRACT)
     problems = tuple(map(extractor.extract, questions))
@@ -232,14 +278,14 @@ def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNote
     missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
     if len(missed) == len(problems):
         raise InputError(
-            f"No question of {table.source} matched a node of {path}: {shapes.some(missed, 3)}. "
+            f"No question of {table.source} matched a node of {path}: {some(missed, 3)}. "
             f"Its nodes have names such as {', '.join(map(repr, graph.names[:3]))}. Use those "
             "names in the questions, or in a column called entities."
         )
     if missed:
         notes.append(
             f"{len(missed)} of {len(problems)} questions matched nothing in {path.name} and have "
-            f"no facts: {shapes.some(missed)}. Name their nodes in a column called entities."
+            f"no facts: {some(missed)}. Name their nodes in a column called entities."
         )
     problems = tuple(
         replace(
@@ -282,43 +328,3 @@ def _extractor(spec: DataSpec, graph: KnowledgeGraph, domain: Domain, selector: 
 def _label(question: Problem) -> str:
     stated = f", entity {' | '.join(question.anchors)!r}" if question.anchors else ""
     return f"{question.id} ({question.question[:80]!r}{stated})"
-
-
-TEXT = ("text", "output", "response", "completion", "prediction")
-REFERENCE = ("reference",)
-
-
-@dataclass(frozen=True)
-class Output:
-    """A text and the problem that it answers.
-
-    Attributes:
-        problem: Its id may be shared with other outputs, and its question may be empty.
-        reference: The text to measure semantic distance to; empty if there is none.
-        line: Where it stands in its file.
-    """
-
-    problem: Problem
-    text: str
-    reference: str
-    line: int
-
-
-def read_outputs(
-    path: str | Path, domain: str | None = None, encoding: str | None = None
-) -> tuple[list[Output], Domain]:
-    """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
-    table = read_table(user_path(path), [*TRIPLES, *TEXT], encoding=encoding)
-    named = load_domain(domain or "general", encoding)
-    read = row_reader(table, named, question_needed=False)
-    triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
-    reference = table.find(REFERENCE)
-    outputs = []
-    for number, values in table.rows:
-        problem = with_triples(read(number, values), values[triples], table, number)
-        outputs.append(Output(problem, text(values[said]), text(cell(values, reference)), number))
-    if not outputs:
-        raise table.empty("output")
-    facts = (fact for output in outputs for fact in output.problem.facts)
-    chosen = named if domain else domain_of(facts)
-    return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen

@@ -1,7 +1,6 @@
 """Rows under named columns: what every tabular format is read into."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from statistics import median_high
@@ -11,6 +10,13 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.items import name_key
 
 _NAMED = 10
+
+T = TypeVar("T")
+Row = tuple[int, Sequence[Any]]
+"""A row's number in its file, and one value for each column."""
+
+HEAD_ROWS = 50
+"""How many rows are searched for the header."""
 
 
 class BadRow(InputError):
@@ -29,20 +35,12 @@ class BadRows:
     skip: bool | None = None
     skipped: dict[str, None] = field(default_factory=dict)
 
-    def meet(self, fault: BadRow) -> None:
+    def add(self, fault: BadRow | str) -> None:
         """Count a row as skipped, or stop."""
         if not self.skip:
             hint = " With --skip-bad-rows it is left out." if self.skip is False else ""
             raise InputError(f"{fault}{hint}") from None
         self.skipped[str(fault)] = None
-
-    @contextmanager
-    def row(self) -> Iterator[None]:
-        """Meets the `BadRow` that the reading of one row raises."""
-        try:
-            yield
-        except BadRow as fault:
-            self.meet(fault)
 
     @property
     def notes(self) -> list[str]:
@@ -51,11 +49,6 @@ class BadRows:
         which = f"The first {_NAMED} follow." if len(faults) > _NAMED else ""
         named = [f"Skipped {fault}" for fault in faults[:_NAMED]]
         return [f"Bad rows skipped: {len(faults):,}. {which}".strip(), *named] if faults else []
-
-
-T = TypeVar("T")
-Row = tuple[int, Sequence[Any]]
-"""A row's number in its file, and one value for each column."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +106,8 @@ class InputTable:
             for name, value in record.items():
                 key = keys.get(name) or keys.setdefault(name, name_key(name) or str(name))
                 if names.setdefault(key, name) != name and names[key] in record:
-                    names.setdefault(key := f"{key} {name}", name)  # such as `id` beside `_id`
+                    key = f"{key} {name}"  # such as `id` beside `_id`
+                    names.setdefault(key, name)
                 values[key] = value
             keyed.append((number, values))
         rows = ((number, [values.get(key) for key in names]) for number, values in keyed)
@@ -129,11 +123,9 @@ class InputTable:
         for number, values in self.rows:
             try:
                 yield number, read(number, values)
-            except BadRow as fault:
-                self.bad.meet(fault)
             except InputError as error:
-                located = str(error).startswith(self.source)
-                self.bad.meet(BadRow(error) if located else self.error(number, str(error)))
+                located = isinstance(error, BadRow) or str(error).startswith(self.source)
+                self.bad.add(str(error) if located else self.error(number, str(error)))
 
     def find(self, names: Iterable[str]) -> int | None:
         """The position of the column with the first of `names`, in any case and spacing."""
@@ -147,9 +139,14 @@ class InputTable:
                 return (exact or found)[0]
         return None
 
+    def has(self, names: Iterable[str]) -> bool:
+        """Whether a column has one of `names`."""
+        return self.find(names) is not None
+
     def require(self, what: str, names: Sequence[str], remedy: str = "") -> int:
         """The position of a column that must be there."""
-        if (position := self.find(names)) is None:
+        position = self.find(names)
+        if position is None:
             raise self.lacks(f"{what} column", remedy or f"Name it one of: {', '.join(names)}.")
         return position
 
@@ -172,10 +169,6 @@ def cell(values: Sequence[Any], position: int | None) -> Any:
     return None if position is None else values[position]
 
 
-HEAD_ROWS = 50
-"""How many rows are searched for the header."""
-
-
 @dataclass(frozen=True)
 class Header:
     """Where a table starts.
@@ -193,7 +186,8 @@ class Header:
     def notes(self, source: str, unit: str) -> tuple[str, ...]:
         """Says what was skipped, so that no row is ever dropped in silence."""
         numbers = ", ".join(map(str, self.above))
-        return (f"{source}: skipped as a title above the table: {unit} {numbers}.",) * bool(numbers)
+        note = f"{source}: skipped as a title above the table: {unit} {numbers}."
+        return (note,) if numbers else ()
 
 
 def filled(values: Sequence[object]) -> int:

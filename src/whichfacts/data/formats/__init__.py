@@ -1,34 +1,37 @@
-"""The formats that are read. A new one is a module of this package and a line in `FORMATS`."""
+"""The formats that are read. A new one is a reader in this package and a line in `FORMATS`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
+from typing import Any, Literal
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import Source, suffix, unfenced
 from whichfacts.data.table import BadRows, InputTable, ReadOptions
 
+_OFFICE = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # today's zip archive, and the older container
+
 FormatKind = Literal["table", "graph", "layout"]
 
 
 @dataclass(frozen=True)
-class Format:
+class FileFormat:
     """How a format is recognised, and the module that reads it.
 
     Attributes:
         name: The module. It is imported on first use, since some parsers take a second to load.
-        kind: What the module defines.
-            `table`, a file of rows: `read(source, wanted) -> Table`.
+        kind: What its reader is given, and gives.
+            `table`, a file of rows: `read(source, options) -> InputTable`.
             `graph`, files that hold only a graph: `read(sources, found) -> Iterator[Edge]`.
-            `layout`, a way to write a graph in any `table` format: `fits(table) -> bool` and
-            `read(tables, found) -> Iterator[Edge]`.
+            `layout`, a way to write a graph in any `table` format: `read(tables, found) ->
+            Iterator[Edge]`. Its module also has `fits(table) -> bool`.
         suffixes: The extensions of its files.
         vague: Extensions that other files have too, so that in a folder they are passed over.
         starts: How a table's bytes, or its text, begin under whatever name.
         sheets: Whether a file holds several tables, of which `split` chooses one.
+        reader: The name of its reader in the module.
     """
 
     name: str
@@ -37,11 +40,16 @@ class Format:
     vague: tuple[str, ...] = ()
     starts: tuple[bytes | str, ...] = ()
     sheets: bool = False
+    reader: str = "read"
 
     @property
     def module(self) -> ModuleType:
-        """The reader."""
+        """Where its reader is."""
         return import_module(f"{__name__}.{self.name}")
+
+    def read(self, *arguments: object) -> Any:
+        """Call its reader."""
+        return getattr(self.module, self.reader)(*arguments)
 
     def names(self, path: Path) -> bool:
         """Whether `path` has one of its extensions."""
@@ -51,27 +59,21 @@ class Format:
 # The first of a kind that fits is taken, and the last table and layout take what none fits.
 # Binary tables stand before those of text, which decode a file to look at its start.
 FORMATS = [
-    Format(
-        "workbooks",
-        "table",
-        (".xlsx", ".xlsm"),
-        starts=(b"PK\3\4", b"\xd0\xcf\x11\xe0"),
-        sheets=True,
-    ),
-    Format("parquet", "table", (".parquet",), starts=(b"PAR1\x15",)),
-    Format("records", "table", vague=(".json", ".jsonl", ".ndjson"), starts=('{"', '[{"')),
-    Format("sectioned", "table", starts=("# ENTITIES",)),
-    Format("delimited", "table", (".csv", ".tsv", ".tab"), vague=(".txt",)),
+    FileFormat("workbooks", "table", (".xlsx", ".xlsm"), starts=_OFFICE, sheets=True),
+    FileFormat("records", "table", (".parquet",), starts=(b"PAR1\x15",), reader="read_parquet"),
+    FileFormat("records", "table", vague=(".json", ".jsonl", ".ndjson"), starts=('{"', '[{"')),
+    FileFormat("delimited", "table", starts=("# ENTITIES",), reader="read_sections"),
+    FileFormat("delimited", "table", (".csv", ".tsv", ".tab"), vague=(".txt",)),
     # JSON-LD and N3 are absent on purpose: their parsers may fetch what a file points to.
-    Format("rdf", "graph", (".ttl", ".turtle", ".nt", ".rdf", ".owl")),
-    Format("graphml", "graph", (".graphml",), vague=(".xml",)),
-    Format("nested", "layout"),
-    Format("neo4j", "layout"),
-    Format("edge_lists", "layout"),
+    FileFormat("rdf", "graph", (".ttl", ".turtle", ".nt", ".rdf", ".owl")),
+    FileFormat("graphml", "graph", (".graphml",), vague=(".xml",)),
+    FileFormat("nested", "layout"),
+    FileFormat("neo4j", "layout"),
+    FileFormat("edge_lists", "layout"),
 ]
 
 
-def formats(kind: FormatKind) -> list[Format]:
+def formats(kind: FormatKind) -> list[FileFormat]:
     """Those of one kind, in the order in which they are tried."""
     return [format_ for format_ in FORMATS if format_.kind == kind]
 
@@ -93,12 +95,12 @@ def read_table(
     format_ = next((f for f in others if f.names(path) or _starts_as(f, source)), last)
     if split and not format_.sheets:
         raise InputError(f"{path} has no sheets or splits. Leave out `split`.")
-    wanted = ReadOptions(expected, unnamed, split, bad or BadRows())
-    table: InputTable = format_.module.read(source, wanted)
-    return replace(table, notes=(*source.notes, *table.notes), bad=wanted.bad)
+    options = ReadOptions(expected, unnamed, split, bad or BadRows())
+    table: InputTable = format_.read(source, options)
+    return replace(table, notes=(*source.notes, *table.notes), bad=options.bad)
 
 
-def _starts_as(format_: Format, source: Source) -> bool:
+def _starts_as(format_: FileFormat, source: Source) -> bool:
     return any(
         source.data.startswith(start)
         if isinstance(start, bytes)

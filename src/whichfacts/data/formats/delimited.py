@@ -10,7 +10,6 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.files import MAX_BYTES, Source, unfenced
 from whichfacts.data.table import (
     HEAD_ROWS,
-    BadRow,
     BadRows,
     Header,
     InputTable,
@@ -25,17 +24,20 @@ _DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 _HEAD_CHARACTERS = 2_000_000
 
+_HEADING = re.compile(r"# ([A-Z]+)")
 
-def read(file: Source, wanted: ReadOptions) -> InputTable:
+
+def read(file: Source, options: ReadOptions) -> InputTable:
     """The table under the separator and the header that explain the first rows best."""
-    text, source, unnamed = unfenced(file.text), str(file.path), wanted.unnamed
+    text, source, unnamed = unfenced(file.text), str(file.path), options.unnamed
     csv.field_size_limit(MAX_BYTES - 1)
     separators: Sequence[str] = _SEPARATORS
     if declared := _DECLARED.match(text):
         separators, text = [declared[1]], text[declared.end() :]
     start = text[:_HEAD_CHARACTERS]
-    heads = {mark: head for mark in separators if (head := _head(start, mark))}
-    headers = {mark: find_header(head, wanted.expected) for mark, head in heads.items()}
+    heads = {mark: list(islice(_rows(start, mark, None), HEAD_ROWS)) for mark in separators}
+    heads = {mark: head for mark, head in heads.items() if any(filled(row) for _, row in head)}
+    headers = {mark: find_header(head, options.expected) for mark, head in heads.items()}
     if not heads:
         raise InputError(f"{source} is empty. It needs a header and at least one row.")
     separator = max(heads, key=lambda mark: _fit(heads[mark], headers[mark]))
@@ -48,14 +50,36 @@ def read(file: Source, wanted: ReadOptions) -> InputTable:
     # One known word among three is more likely a node's name than a header.
     assumed = next((n for n in unnamed if len(n) == len(names) > 2 * header.known), None)
     rows = islice(_rows(text, separator, source), header.index + (not assumed), None)
-    checked = _checked(rows, names, not assumed, separator, source, wanted.bad)
+    checked = _checked(rows, names, not assumed, separator, source, options.bad)
     notes = header.notes(source, "line")
     return InputTable(source, assumed or names, checked, "line", notes, named=not assumed)
 
 
-def _head(start: str, separator: str) -> list[Row]:
-    rows = list(islice(_rows(start, separator, None), HEAD_ROWS))
-    return rows if any(filled(values) for _, values in rows) else []
+def read_sections(file: Source, options: ReadOptions) -> InputTable:
+    """LightRAG's export: several tables, each under a line such as `# ENTITIES`.
+
+    It is read as one record, which has the rows of each table under its name.
+    """
+    csv.field_size_limit(MAX_BYTES - 1)
+    tables: dict[str, list[dict[str, str]]] = {}
+    rows, header = list[dict[str, str]](), list[str]()
+    with file.parsed_as("valid CSV"):
+        reader = csv.reader(file.text.splitlines(keepends=True), strict=True)
+        for values in filter(any, reader):
+            heading = _HEADING.fullmatch(values[0].strip())
+            if heading and not any(values[1:]):
+                rows, header = tables.setdefault(heading[1].lower(), []), []
+            elif not header:
+                header = values
+            elif len(values) == len(header):
+                rows.append(dict(zip(header, values, strict=True)))
+            else:
+                fault = f"{len(values)} values where its table has {len(header)} columns."
+                options.bad.add(f"{file.path}, line {reader.line_num}: {fault}")
+    if "relations" in tables:
+        tables.pop("relationships", None)  # the same edges again, as the vector store has them
+    row = (1, list(tables.values()))
+    return InputTable(str(file.path), list(tables), iter([row]), "record", document=[tables])
 
 
 def _fit(head: Sequence[Row], header: Header) -> tuple[int, bool, float, int]:
@@ -112,6 +136,6 @@ def _checked(
                 f"{source}, line {number}: {len(values)} values where the table has {width} "
                 f"columns. Give each column a value, and put quotes around any with {separator!r}."
             )
-            bad.meet(BadRow(fault))
+            bad.add(fault)
         elif not named or values != names:  # joined files repeat their header
             yield row

@@ -34,7 +34,7 @@ HEADERS = [*SUBJECT, *OBJECT, *DESCRIPTION, "_labels", ":ID", ":LABEL", ":START_
 UNNAMED = ("subject", "relation", "object")
 SAMPLE_ROWS = 1000
 
-_TELLING = ("relation", "predicate", "relationship", "rel", "relationtype", "edgetype")
+_RELATION_HEADERS = ("relation", "predicate", "relationship", "rel", "relationtype", "edgetype")
 _OF_AN_END = re.compile(r"(?i)(?:subject|object|head|tail|source|target|src|dst|x|y)[\W_]")
 
 
@@ -54,14 +54,14 @@ def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
 
 def has_edges(table: InputTable) -> bool:
     """Whether `table` has a column for each end of an edge."""
-    return table.find(SUBJECT) is not None and table.find(OBJECT) is not None
+    return table.has(SUBJECT) and table.has(OBJECT)
 
 
 def _has_nodes(table: InputTable) -> bool:
     """Whether `table` lists the entities of a graph."""
     by_name = re.search(r"entit|node|vert", Path(table.source).name, re.IGNORECASE)
-    by_columns = table.find(["degree"]) is not None and table.find(DESCRIPTION) is not None
-    return bool(by_name or by_columns) and table.find(NAME) is not None and not has_edges(table)
+    by_columns = table.has(["degree"]) and table.has(DESCRIPTION)
+    return bool(by_name or by_columns) and table.has(NAME) and not has_edges(table)
 
 
 def _edge_rows(table: InputTable, names: Mapping[str, str], found: GraphNotes) -> Iterator[Edge]:
@@ -70,7 +70,7 @@ def _edge_rows(table: InputTable, names: Mapping[str, str], found: GraphNotes) -
     start, end = table.require("subject", SUBJECT, remedy), table.require("object", OBJECT, remedy)
     label, describes = relation_column(table), table.find(DESCRIPTION)
     table, head = table.peek(SAMPLE_ROWS)
-    if not table.named and name_key(head[0][1][1]) in _TELLING and may_be_header(head):
+    if not table.named and name_key(head[0][1][1]) in _RELATION_HEADERS and may_be_header(head):
         next(table.rows)  # a header after all, as in `drug, relation, disease`
     elif not table.named:
         _check_order(table, head, found)
@@ -86,7 +86,7 @@ def _edge_rows(table: InputTable, names: Mapping[str, str], found: GraphNotes) -
         if not (subject and object_ and (relation or description)):
             gap = missing_part(Fact(subject, relation, object_))
             fault = f"the edge has no {gap}. Fill it in, or delete the row."
-            found.bad.meet(table.error(number, fault))
+            found.bad.add(table.error(number, fault))
             continue
         if names:
             subject, object_ = names.get(subject, subject), names.get(object_, object_)
@@ -117,9 +117,9 @@ def _further_columns(table: InputTable, read: set[int | None], found: GraphNotes
 def relation_column(table: InputTable) -> int | None:
     """The column named like a relation or, in a table of three, the one between the ends."""
     between = len(table.columns) == 3 and (table.find(SUBJECT), table.find(OBJECT)) == (0, 2)
-    if (named := table.find(RELATION)) is None and between and table.find(DESCRIPTION) is None:
+    if between and not table.has([*RELATION, *DESCRIPTION]):
         return 1
-    return named
+    return table.find(RELATION)
 
 
 def _node_rows(
@@ -130,11 +130,12 @@ def _node_rows(
     for table in tables:
         name = table.require("name", NAME)
         # GraphRAG's edges refer to titles; elsewhere they refer to ids.
-        by_id = table.find(["human_readable_id"]) is None
+        by_id = not table.has(["human_readable_id"])
         id_ = table.find(["id", "node_id", "entity_id"]) if by_id else None
         for number, values in table.rows:
-            if not (key := clean(values[name if id_ is None else id_])):
-                found.bad.meet(table.error(number, "the entity has no name or id. Fill it in."))
+            key = clean(values[name if id_ is None else id_])
+            if not key:
+                found.bad.add(table.error(number, "the entity has no name or id. Fill it in."))
             else:
                 nodes.append(Node(key, dict(zip(table.columns, values, strict=False))))
     return node_facts(nodes, found)

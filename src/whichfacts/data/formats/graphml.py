@@ -20,9 +20,9 @@ _CONTROL = re.compile(
 def read(files: Sequence[Source], found: GraphNotes) -> Iterator[Edge]:
     """The facts of GraphML files."""
     for file in files:
-        if "<!ENTITY" in (text := file.text.lstrip()):
+        if "<!ENTITY" in file.text:
             raise InputError(f"{file.path} declares XML entities, which are not read. Remove them.")
-        text, replaced = _CONTROL.subn(" ", text)
+        text, replaced = _CONTROL.subn(" ", file.text.lstrip())
         if replaced:
             found.notes.append(f"{file.path}: control characters read as spaces: {replaced:,}.")
         # Read as undirected, an edge would come back with its ends in either order.

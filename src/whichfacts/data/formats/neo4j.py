@@ -38,7 +38,7 @@ def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
                 nodes.append(Node(special["ID"], properties | {"labels": labels}))
             else:
                 fault = "neither a node's id nor an edge's ends. Fill them in."
-                found.bad.meet(table.error(number, fault))
+                found.bad.add(table.error(number, fault))
     source = ", ".join(table.source for table in tables)
     if links and not nodes:
         raise InputError(
@@ -64,7 +64,8 @@ def _row(
 ) -> tuple[dict[str, str], dict[str, Any]]:
     special, properties = {}, dict[str, Any]()
     for (name, type_, space), value in zip(columns, values, strict=False):
-        if type_ == "IGNORE" or not (written := phrase(value)):
+        written = "" if type_ == "IGNORE" else phrase(value)
+        if not written:
             continue
         if type_ in _APOC.values():
             id_ = written.removesuffix(".0")  # as pandas writes a column with gaps

@@ -1,4 +1,4 @@
-"""Nodes and edges in any nesting, known by their shape and by the names in `graphs.synonyms`.
+"""Nodes and edges in any nesting, known by their shape and by the names in `graphs.edges`.
 
 That covers networkx, D3, Cytoscape, Neo4j's JSON, LangChain, LlamaIndex, LightRAG, HippoRAG and
 many a script of someone's own.
@@ -8,11 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from whichfacts.core.errors import some
 from whichfacts.core.items import OBJECT, RELATION, SUBJECT, TEXT, name_key, structure, text
 from whichfacts.data.formats.edge_lists import has_edges
-from whichfacts.data.graphs import edges as called
 from whichfacts.data.graphs.edges import (
+    CHUNKS,
+    ID,
     LINKS,
+    NAME,
+    NAME_AS_ID,
     NODES,
     WRAPPERS,
     Edge,
@@ -24,10 +28,9 @@ from whichfacts.data.graphs.edges import (
     property_graph,
     take,
 )
-from whichfacts.data.table import BadRow, InputTable
+from whichfacts.data.table import InputTable
 
 _SAMPLE = 100
-_NAMED = 8
 
 
 def fits(table: InputTable) -> bool:
@@ -37,7 +40,7 @@ def fits(table: InputTable) -> bool:
         return has_edges(table) and "graphdata" in keys
     if "nodes" in keys and keys & LINKS:
         return True
-    head = _head(table.document)
+    head = (table.document[0] if isinstance(table.document[0], list) else table.document)[:_SAMPLE]
     nests = any(isinstance(v, dict) for r in head if isinstance(r, dict) for v in r.values())
     if has_edges(table) and not nests and keys.isdisjoint({"name", "labels", "entityname"}):
         return False
@@ -47,10 +50,6 @@ def fits(table: InputTable) -> bool:
     )
 
 
-def _head(document: Sequence[Any]) -> Sequence[Any]:
-    return (document[0] if isinstance(document[0], list) else document)[:_SAMPLE]
-
-
 def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
     """The facts of such files."""
     for table in tables:
@@ -58,8 +57,9 @@ def read(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
         graphs = _graphs(table.document or list(rows))
         for graph in graphs:
             yield from graph.edges(found, table.source)
-        if unread := sorted({key for graph in graphs for key in graph.unread}):
-            named = ", ".join(unread[:_NAMED])
+        unread = sorted({key for graph in graphs for key in graph.unread})
+        if unread:
+            named = some(unread, 8)
             found.notes.append(f"{table.source}: not read, as neither nodes nor edges: {named}.")
 
 
@@ -68,11 +68,12 @@ class _Graph:
     """What was found in one part of a file, within which ids are distinct.
 
     Attributes:
+        parts: All the parts of the file, this one among them.
         nodes: Each with the id that it was listed under, if any. An edge's own copies come first.
         triples: Lists that stand where edges belong, each with the id of its chunk.
     """
 
-    others: list["_Graph"]
+    parts: list["_Graph"]
     nodes: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     ends: list[Node] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
@@ -96,7 +97,8 @@ class _Graph:
             return bool(triples) or any(held)
         if not isinstance(value, dict):
             return False
-        if under in NODES | LINKS and (keyed := self._keyed(value, under, chunk)) is not None:
+        keyed = self._keyed(value, under, chunk) if under in NODES | LINKS else None
+        if keyed is not None:
             return keyed
         record = _flattened(value)
         kind = name_key(record.get("type", ""))
@@ -111,17 +113,19 @@ class _Graph:
             return self._descend(value, chunk)
         if _is_edge(record) or under in LINKS:
             return self._link(record, chunk)
-        if "labels" in record and key_of(record, called.ID):
+        if "labels" in record and key_of(record, ID):
             return self._node(record)
         return self._descend(value, chunk)
 
     def _descend(self, record: Mapping[str, Any], chunk: str) -> bool:
         keys = {name_key(key) for key, value in record.items() if isinstance(value, list | dict)}
-        graph = self
-        if whole := bool(keys & NODES and keys & LINKS):
-            self.others.append(graph := _Graph(self.others))
+        whole = bool(keys & NODES and keys & LINKS)
+        graph = _Graph(self.parts) if whole else self
+        if whole:
+            self.parts.append(graph)
         document = record["source"] if isinstance(record.get("source"), dict) else record
-        if (words := key_of(document, TEXT)) and isinstance(document[words], str):
+        words = key_of(document, TEXT)
+        if words and isinstance(document[words], str):
             id_ = take(dict(document), ["id", "idx", "source_id", "chunk_id"])
             chunk = clean(id_) or text(document[words])
             graph.chunks[chunk] = f"{graph.chunks.get(chunk, '')}\n{document[words]}".strip()
@@ -131,7 +135,7 @@ class _Graph:
                 key
                 for key, value in record.items()
                 if not held[key] and isinstance(value, list) and value
-                if name_key(key) not in NODES | LINKS | called.CHUNKS
+                if name_key(key) not in NODES | LINKS | CHUNKS
             }
         return any(held.values())
 
@@ -158,7 +162,7 @@ class _Graph:
     def _node(self, record: dict[str, Any], key: str = "") -> bool:
         id_ = clean(key) or _id_of(record)
         for name in [name for name in record if name_key(name) in LINKS]:  # its own edges
-            if isinstance(edges := record[name], list) and all(isinstance(e, dict) for e in edges):
+            if isinstance(record[name], list) and all(isinstance(e, dict) for e in record[name]):
                 for edge in map(_flattened, record.pop(name)):
                     start = {} if _is_edge(edge) else {"subject": id_ or _name_of(record)}
                     self._link(edge | start, "")
@@ -167,8 +171,9 @@ class _Graph:
 
     def _link(self, record: dict[str, Any], chunk: str) -> bool:
         start, end = (self._end(take(record, names)) for names in (SUBJECT, OBJECT))
-        if isinstance(inner := record.get(key := key_of(record, RELATION) or ""), dict):
-            del record[key]
+        key = key_of(record, RELATION) or ""
+        if isinstance(record.get(key), dict):
+            inner = record.pop(key)
             record = _flattened(inner) | record
             for names in (SUBJECT, OBJECT):
                 take(record, names)
@@ -195,7 +200,7 @@ class _Graph:
         for number, (triple, chunk) in enumerate(self.triples, 1):
             if len(triple) != 3 or isinstance(triple[1], list | dict) or not clean(triple[1]):
                 fault = f"{str(triple)[:80]} is no triple. Write it as [subject, relation, object]."
-                found.bad.meet(BadRow(f"{source}, triple {number}: {fault}"))
+                found.bad.add(f"{source}, triple {number}: {fault}")
                 continue
             start, relation, end = self._end(triple[0]), clean(triple[1]), self._end(triple[2])
             if (start, relation, end) not in stated:  # else it is an index of the edges
@@ -204,20 +209,21 @@ class _Graph:
         by_place = all(start.isdigit() and end.isdigit() for start, end, _ in self.links)
         nodes = list(self.ends)
         for place, (id_, record) in enumerate(self.nodes):
-            if id_ := id_ or (str(place) if by_place and self.links else _name_of(record)):
+            id_ = id_ or (str(place) if by_place and self.links else _name_of(record))
+            if id_:
                 nodes.append(Node(id_, record))
             else:
                 fault = f"{source}, node {place + 1}: it has no name or id. Fill it in."
-                found.bad.meet(BadRow(fault))
+                found.bad.add(fault)
         yield from property_graph(nodes, self.links, found, source)
 
 
 def _graphs(document: Sequence[Any]) -> list[_Graph]:
-    graphs: list[_Graph] = []
-    graphs.append(outermost := _Graph(graphs))
+    outermost = _Graph([])
+    outermost.parts.append(outermost)
     for value in document:
         outermost.walk(value)
-    return graphs
+    return outermost.parts
 
 
 def _is_triple(entry: Any, under: str) -> bool:
@@ -247,12 +253,13 @@ def _flattened(record: Mapping[str, Any]) -> dict[str, Any]:
     """`record` with what its wrappers hold."""
     flat = dict(record)
     for key in [key for key in flat if name_key(key) in WRAPPERS]:
-        if isinstance(inner := structure(flat[key]), dict):
+        inner = structure(flat[key])
+        if isinstance(inner, dict):
             del flat[key]
             if "label" in flat and "name" in flat:  # in LlamaIndex, a node's label is its type
                 flat.setdefault("type", flat.pop("label"))
             # Beside a database's own keys, a property may have any name.
-            taken = {"id"} if key_of(flat, called.ID) else set()
+            taken = {"id"} if key_of(flat, ID) else set()
             taken |= {
                 name
                 for name in ("type", "label")
@@ -263,8 +270,8 @@ def _flattened(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _id_of(record: dict[str, Any]) -> str:
-    return clean(take(record, called.ID))
+    return clean(take(record, ID))
 
 
 def _name_of(record: Mapping[str, Any]) -> str:
-    return clean(take(dict(record), [*called.NAME, *called.NAME_AS_ID]))
+    return clean(take(dict(record), [*NAME, *NAME_AS_ID]))

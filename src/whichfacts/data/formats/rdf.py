@@ -15,7 +15,6 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.files import Source, suffix
 from whichfacts.core.items import MAX_DEPTH, phrase
 from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, GraphNotes, distinct_names
-from whichfacts.data.table import BadRow
 
 _SYNTAXES = {".nt": "nt", ".rdf": "xml", ".owl": "xml"}
 _LABELS = ("prefLabel", "label", "name", "title")
@@ -40,9 +39,9 @@ _SCHEMAS = (str(OWL), str(RDFS), str(RDF))
 _COUNTS = {"min": " at least", "max": " at most"}
 _OPAQUE = re.compile(r"(?=[a-f]*\d)[0-9a-f]{8}[-_][0-9a-f]{4}|[0-9a-f]{16}|\d{5}|^[QP]?\d+$")
 _TURTLE = re.compile(r"(?m)^@prefix ")
-_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+_CAMEL_CASE = re.compile(r"(?<=[a-z]{2})(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 
-_Said = tuple[str, str, bool]
+_Statement = tuple[str, str, bool]
 """A relation, an object, and whether that is a literal. One without a name is empty."""
 
 
@@ -75,7 +74,7 @@ def _parse_lines(file: Source, graph: rdflib.Graph, found: GraphNotes) -> None:
             parser.parseline()
         except (ParserError, ValueError):
             fault = f"not valid RDF: {line[:200]}. Correct that line."
-            found.bad.meet(BadRow(f"{file.path}, line {number}: {fault}"))
+            found.bad.add(f"{file.path}, line {number}: {fault}")
 
 
 class _Reader:
@@ -86,8 +85,8 @@ class _Reader:
         self.naming: set[tuple[Any, Any]] = set()
         labels = self._labels()
         # Ontologies that write their labels as identifiers mean them as words.
-        humped = sum(" " not in label and bool(_HUMP.search(label)) for label in labels.values())
-        self.spell = _spelled if humped > len(labels) / 2 else str
+        identifiers = [own for own in labels.values() if " " not in own and _CAMEL_CASE.search(own)]
+        self.spell = _spelled if len(identifiers) > len(labels) / 2 else str
         self.by_local = {_local(term): label for term, label in labels.items()}
         entities = {*graph.subjects(), *graph.objects()} - {*graph.predicates()}
         wanted = ((t, self.spell(labels[t])) for t in entities if t in labels)
@@ -102,14 +101,12 @@ class _Reader:
         nameless = 0
         headers = set(self.graph.subjects(RDF.type, OWL.Ontology))
         for term in set(self.graph.subjects()) - headers:
-            if (
-                isinstance(term, BNode)
-                and term not in self.labels
-                and (None, None, term) in self.graph
-            ):
+            is_blank = isinstance(term, BNode) and term not in self.labels
+            if is_blank and (None, None, term) in self.graph:
                 continue  # it is spelled out where it is used
+            subject = self._name(term)
             for relation, object_, literal in self._about(term, ()):
-                if not (subject := self._name(term)) or not (relation and object_):
+                if not (subject and relation and object_):
                     nameless += 1
                 elif literal:
                     yield self.found.attribute(subject, relation, object_)
@@ -127,7 +124,7 @@ class _Reader:
         for term, predicate, value in self.graph:
             if isinstance(value, Literal) and _local(predicate) in _LABELS and phrase(str(value)):
                 rank = _LABELS.index(_local(predicate))
-                option = (_foreignness(value), rank, phrase(str(value)), predicate)
+                option = (_language_rank(value), rank, phrase(str(value)), predicate)
                 best[term] = min(best.get(term, option), option)
         self.naming = {(term, option[3]) for term, option in best.items()}
         return {term: option[2] for term, option in best.items()}
@@ -140,7 +137,8 @@ class _Reader:
             return self.names.get(term) or self.spell(self.labels[term])
         if isinstance(term, BNode):
             return ""
-        if _OPAQUE.search(local := _local(term)) and self.labels:
+        local = _local(term)
+        if _OPAQUE.search(local) and self.labels:
             return self.by_local.get(local, "")  # Wikidata labels wd:P31, and uses wdt:P31
         return self.spell(local.replace("_", " "))
 
@@ -153,24 +151,23 @@ class _Reader:
             return RELATED
         return "" if str(value).startswith("http") else "is described as"
 
-    def _about(self, term: Any, path: tuple[Any, ...]) -> Iterator[_Said]:
+    def _about(self, term: Any, path: tuple[Any, ...]) -> Iterator[_Statement]:
         """What the statements about `term` say, apart from its names."""
         for predicate in set(self.graph.predicates(term)):
             values: list[Any] = list(self.graph.objects(term, predicate))
-            if (
-                _local(predicate) in _ALIASES
-                or (term, predicate) in self.naming
-                or predicate == RDFS.label
-            ):
+            is_label = (term, predicate) in self.naming or predicate == RDFS.label
+            if is_label or _local(predicate) in _ALIASES:
                 self.found.aliases += [(str(value), self._name(term)) for value in values]
                 continue
-            home = min(map(_foreignness, values))
+            best = min(map(_language_rank, values))
             for value in values:
                 schema = predicate == RDF.type and str(value).startswith(_SCHEMAS)
-                if not schema and (_foreignness(value) < 2 or home == 2):
-                    yield from self._said(self._relation(predicate, value), value, (*path, term))
+                if not schema and (_language_rank(value) < 2 or best == 2):
+                    yield from self._unfolded(
+                        self._relation(predicate, value), value, (*path, term)
+                    )
 
-    def _said(self, relation: str, value: Any, path: tuple[Any, ...]) -> Iterator[_Said]:
+    def _unfolded(self, relation: str, value: Any, path: tuple[Any, ...]) -> Iterator[_Statement]:
         """What one object says, unfolding it if it is a blank node."""
         if not isinstance(value, BNode) or value in self.labels:
             yield relation, self._name(value), isinstance(value, Literal)
@@ -188,7 +185,7 @@ class _Reader:
             if relation == _PHRASES[OWL.equivalentClass]:
                 relation = _PHRASES[RDFS.subClassOf]  # it equals the whole, not each part
             for member in self._members(parts.get(OWL.intersectionOf, value)):
-                yield from self._said(relation, member, path)
+                yield from self._unfolded(relation, member, path)
         elif choice := parts.get(OWL.unionOf, parts.get(OWL.oneOf)):
             names = [self._name(member) for member in self._members(choice)]
             yield relation, " or ".join(names) if all(names) else "", True
@@ -196,7 +193,7 @@ class _Reader:
             for inner, object_, literal in self._about(value, path[:-1]):
                 yield relation and inner and f"{relation} {inner}", object_, literal
 
-    def _restriction(self, parts: dict[Any, Any], path: tuple[Any, ...]) -> Iterator[_Said]:
+    def _restriction(self, parts: dict[Any, Any], path: tuple[Any, ...]) -> Iterator[_Statement]:
         filler = next((key for key in _FILLERS if key in parts), None)
         relation = self._relation(parts[OWL.onProperty], None)
         count = next((key for key in parts if key.lower().endswith("cardinality")), None)
@@ -204,7 +201,7 @@ class _Reader:
             relation += _COUNTS.get(_local(count)[:3], " exactly")
         if filler:
             amount = f" {parts[count]}" if count else _FILLERS[filler]
-            yield from self._said(relation + amount, parts[filler], path)
+            yield from self._unfolded(relation + amount, parts[filler], path)
         else:
             yield relation, str(parts[count]) if count else "", True
 
@@ -229,10 +226,12 @@ def _local(term: Any) -> str:
 
 def _spelled(identifier: str) -> str:
     """`ZincAirBattery` as `Zinc Air Battery`, leaving formulas such as `LiFePO4` whole."""
-    return _HUMP.sub(" ", identifier)
+    return _CAMEL_CASE.sub(" ", identifier)
 
 
-def _foreignness(value: Any) -> int:
+def _language_rank(value: Any) -> int:
     """0 for English, 1 for no language, 2 for any other."""
     language = getattr(value, "language", None)
-    return 1 if not language else 0 if language.lower().split("-")[0] == "en" else 2
+    if not language:
+        return 1
+    return 0 if language.lower().split("-")[0] == "en" else 2

@@ -1,23 +1,61 @@
-"""JSON and JSON Lines."""
+"""Files of records: JSON, JSON Lines and Parquet."""
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from statistics import mode
 from typing import Any
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.files import Source, unfenced
+from whichfacts.core.files import Source, check_size, unfenced
 from whichfacts.core.items import MAX_DEPTH, name_key, too_deep
 from whichfacts.data.graphs.edges import NODES
-from whichfacts.data.table import BadRow, BadRows, InputTable, ReadOptions, Row
+from whichfacts.data.table import BadRows, InputTable, ReadOptions, Row
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|//[^\n]*)*")
 _RECORD = re.compile(r'\n*(?:\{"|\[")[^\n]*[}\]][ \t]*(?:\n|\Z)')
 
 
-def json_values(text: str, source: str, bad: BadRows) -> list[tuple[int, Any]]:
+def read(file: Source, options: ReadOptions) -> InputTable:
+    """The table of JSON Lines, of an array, or of the one array that an object wraps."""
+    source = str(file.path)
+    records: list[Row]
+    records, unit = _json_values(unfenced(file.text), source, options.bad), "line"
+    document = [value for _, value in records]
+    inner = _unwrapped(document[0], options.expected) if len(document) == 1 else None
+    if inner is not None:
+        records, unit = list(enumerate(inner, 1)), "record"
+    if not records:
+        raise InputError(f"{source} is empty. It needs at least one record.")
+    if all(isinstance(record, list) for _, record in records):
+        usual = mode(len(record) for _, record in records)
+        names = next((names for names in options.unnamed if len(names) == usual), None)
+        if names:
+            fitting = _only(records, lambda record: len(record) == usual, source, unit, options.bad)
+            return InputTable(source, names, iter(fitting), unit)
+    if any(isinstance(record, dict) for _, record in records):
+        records = _only(records, lambda record: isinstance(record, dict), source, unit, options.bad)
+    return replace(InputTable.from_records(source, records, unit), document=document)
+
+
+def read_parquet(file: Source, options: ReadOptions) -> InputTable:
+    """The table in a Parquet file, a batch at a time."""
+    import pyarrow.parquet
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        with file.parsed_as("a readable Parquet file"):
+            for batch in parquet.iter_batches(8192):
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    with file.parsed_as("a readable Parquet file"):
+        parquet = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(file.data))
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    check_size(file.path, sum(group.total_byte_size for group in groups))
+    return InputTable(str(file.path), parquet.schema_arrow.names, enumerate(rows(), 1), "row")
+
+
+def _json_values(text: str, source: str, bad: BadRows) -> list[tuple[int, Any]]:
     """Each JSON value in `text` with the line on which it starts, however they are laid out."""
     values = []
     line, start, end = 1, 0, 0
@@ -33,7 +71,7 @@ def json_values(text: str, source: str, bad: BadRows) -> list[tuple[int, Any]]:
             # Only where each value has a line of its own is it known where the next one starts.
             if not (_RECORD.match(text, end) or (values and not text[end : end + 100].strip())):
                 raise InputError(fault) from None
-            bad.meet(BadRow(fault))
+            bad.add(fault)
     return values
 
 
@@ -54,33 +92,13 @@ def _value_at(text: str, start: int) -> tuple[Any, int]:
     return value, end
 
 
-def read(file: Source, wanted: ReadOptions) -> InputTable:
-    """The table of JSON Lines, of an array, or of the one array that an object wraps."""
-    source = str(file.path)
-    records: list[Row]
-    records, unit = json_values(unfenced(file.text), source, wanted.bad), "line"
-    document = [value for _, value in records]
-    if len(records) == 1 and (inner := _unwrapped(records[0][1], wanted.expected)) is not None:
-        records, unit = list(enumerate(inner, 1)), "record"
-    if not records:
-        raise InputError(f"{source} is empty. It needs at least one record.")
-    if all(isinstance(record, list) for _, record in records):
-        usual = mode(len(record) for _, record in records)
-        if names := next((names for names in wanted.unnamed if len(names) == usual), None):
-            fitting = _only(records, lambda record: len(record) == usual, source, unit, wanted.bad)
-            return InputTable(source, names, iter(fitting), unit)
-    if any(isinstance(record, dict) for _, record in records):
-        records = _only(records, lambda record: isinstance(record, dict), source, unit, wanted.bad)
-    return replace(InputTable.from_records(source, records, unit), document=document)
-
-
 def _only(
     records: list[Row], fits: Callable[[Any], bool], source: str, unit: str, bad: BadRows
 ) -> list[Row]:
     for number, record in records:
         if not fits(record):
             fault = f"found {str(record)[:40]!r} where an object or triple like the others belongs."
-            bad.meet(BadRow(f"{source}, {unit} {number}: {fault}"))
+            bad.add(f"{source}, {unit} {number}: {fault}")
     return [row for row in records if fits(row[1])]
 
 
@@ -97,7 +115,7 @@ def _unwrapped(value: Any, expected: Collection[str]) -> list[Any] | None:
     return _unwrapped(arrays[0], expected) if len(arrays) == 1 else None
 
 
-def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         for key, value in pairs:
@@ -106,4 +124,4 @@ def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_doubles)
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeated_keys)

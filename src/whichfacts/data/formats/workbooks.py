@@ -24,7 +24,7 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read(file: Source, wanted: ReadOptions) -> InputTable:
+def read(file: Source, options: ReadOptions) -> InputTable:
     """The wanted sheet, or else the one whose header has most expected names."""
     if file.data.startswith(b"\xd0\xcf"):
         raise InputError(f"{file.path} is an old or password-protected workbook. Save it as .xlsx.")
@@ -32,7 +32,7 @@ def read(file: Source, wanted: ReadOptions) -> InputTable:
         file.parsed_as("a readable workbook", "Save it again as .xlsx or CSV."),
         warnings.catch_warnings(action="ignore"),  # about styles, which are not read
     ):
-        return _read(file.data, file.path, wanted.expected, wanted.sheet)
+        return _read(file.data, file.path, options.expected, options.sheet)
 
 
 def _read(data: bytes, path: Path, expected: Collection[str], wanted: str | None) -> InputTable:
@@ -51,7 +51,8 @@ def _read(data: bytes, path: Path, expected: Collection[str], wanted: str | None
     best = max(heads, key=lambda sheet: (headers[sheet].known, filled(names[sheet])))
     source = f"{path}, sheet {best.title}" if len(book.sheetnames) > 1 else str(path)
     notes = headers[best].notes(source, "row")
-    if others := [repr(sheet.title) for sheet in heads if sheet is not best]:
+    others = [repr(sheet.title) for sheet in heads if sheet is not best]
+    if others:
         notes += (f"Read {source}, and not {', '.join(others)}. Choose a sheet with `split`.",)
     columns = [phrase(name) for name in names[best]]
     markup = archive.read(best._worksheet_path).decode(errors="replace")

@@ -1,6 +1,6 @@
 """What every graph format is read into: edges, and nodes and links with properties.
 
-The names of an edge's ends and relation are in `core.triples`. Case and punctuation never count.
+The names of an edge's ends and relation are in `core.items`. Case and punctuation never count.
 """
 
 import re
@@ -15,14 +15,41 @@ from whichfacts.core.items import (
     as_list,
     name_key,
     phrase,
-    structure,
     text,
 )
-from whichfacts.data.table import BadRow, BadRows
+from whichfacts.data.table import BadRows
 
 
 def _keys(names: str) -> frozenset[str]:
     return frozenset(map(name_key, names.split()))
+
+
+def key_of(record: Mapping[str, Any], names: Iterable[str]) -> str | None:
+    """The key of `record` that is the first of `names` to have a value."""
+    keys = {name_key(key): key for key, value in record.items() if value not in (None, "")}
+    return next((keys[name] for name in map(name_key, names) if name in keys), None)
+
+
+def take(record: dict[str, Any], names: Iterable[str]) -> Any:
+    """Remove and return the first of `names` that has a value."""
+    key = key_of(record, names)
+    return None if key is None else record.pop(key)
+
+
+def clean(value: Any) -> str:
+    """A name or description without the quotes and `<SEP>` that LightRAG leaves in it."""
+    # Most names are plain ASCII, and a large graph has millions.
+    whole = " ".join(value.split()) if type(value) is str and value.isascii() else phrase(value)
+    if '"' not in whole and "<SEP>" not in whole:
+        return whole
+    return " ".join(dict.fromkeys(filter(None, map(_unquoted, whole.split("<SEP>")))))
+
+
+def _unquoted(part: str) -> str:
+    part = part.strip()
+    if part.startswith('"') and part.endswith('"'):
+        return part[1:-1].strip()
+    return part.strip('"') if part.count('"') == 1 and not part[-2:-1].isdigit() else part
 
 
 # Of a node or an edge, most preferred first.
@@ -42,7 +69,7 @@ WRAPPERS = _keys("data properties attributes graph_data")
 CHUNKS = _keys("chunks text_chunk chunk document text_unit")
 
 # Properties that serve a program and state nothing about the world.
-BOOKKEEPING = _keys("""
+_BOOKKEEPING = _keys("""
     id ownid uuid entity_id human_readable_id source_id text_unit_ids document_ids file_path
     created_at updated_at truncate combined_degree clusters shape_type element_id identity
     start_node_element_id end_node_element_id top_level_node_id triplet_source_id vector_source_id
@@ -51,37 +78,39 @@ BOOKKEEPING = _keys("""
     _node_content _node_type source_degree target_degree keywords
 """)
 # These do so as bare numbers and codes, or in a drawing. `weight: 2 kg` is a fact.
-DOUBTFUL = _keys("""
+_AMBIGUOUS = _keys("""
     key timestamp weight order rank degree frequency community level x y z r g b size color shape
 """)
 # In a column of an edge list, so do these.
 OF_EXTRACTION = _keys("confidence score strength similarity index source")
 
-CODE = re.compile(
+_CODE = re.compile(
     r"(?i)[-+\d.e]+|#[0-9a-f]{3,8}|(?:rgb|hsl)a?\(.*\)|[\d:.+TZ -]{16,}|n/a|nan|-?inf"
 )
-OPAQUE = re.compile(
+_OPAQUE = re.compile(
     r"(?i)(?:\w+[-:])?(?:[0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?::\d+)?"
 )
-
-
-def key_of(record: Mapping[str, Any], names: Iterable[str]) -> str | None:
-    """The key of `record` that is the first of `names` to have a value."""
-    keys = {name_key(key): key for key, value in record.items() if value not in (None, "")}
-    return next((keys[name] for name in map(name_key, names) if name in keys), None)
-
-
-def take(record: dict[str, Any], names: Iterable[str]) -> Any:
-    """Remove and return the first of `names` that has a value."""
-    key = key_of(record, names)
-    return None if key is None else record.pop(key)
-
 
 Edge = tuple[str, str, str, str]
 """Subject, relation, object and description."""
 
 RELATED = "is related to"
 IS_A = "is a"
+
+_MAX_LIST = 100  # a longer list is an embedding
+_NUMBERED = re.compile(r"[a-z_:-]*\d+")
+_INTERNAL = re.compile(r"__\w+__|Unnamed: \d+|")
+
+Link = tuple[str, str, Mapping[str, Any]]
+"""The ids of an edge's ends, and its properties."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """A node as its file has it. One that is listed twice has the properties of both."""
+
+    id: str
+    properties: Mapping[str, Any]
 
 
 @dataclass
@@ -120,100 +149,12 @@ class GraphNotes:
         return subject, relation, value, description
 
 
-def clean(value: Any) -> str:
-    """A name or description without the quotes and `<SEP>` that LightRAG leaves in it."""
-    # Most names are plain ASCII, and a large graph has millions.
-    whole = " ".join(value.split()) if type(value) is str and value.isascii() else phrase(value)
-    if '"' not in whole and "<SEP>" not in whole:
-        return whole
-    return " ".join(dict.fromkeys(filter(None, map(_unquoted, whole.split("<SEP>")))))
-
-
-def _unquoted(part: str) -> str:
-    part = part.strip()
-    if part.startswith('"') and part.endswith('"'):
-        return part[1:-1].strip()
-    return part.strip('"') if part.count('"') == 1 and not part[-2:-1].isdigit() else part
-
-
-def distinct_names(wanted: Iterable[tuple[Any, str, str]], found: GraphNotes) -> dict[Any, str]:
-    """The name of each (key, name, qualifier), so that namesakes stay separate nodes."""
-    groups: dict[str, list[tuple[Any, str]]] = {}
-    for key, name, qualifier in wanted:
-        groups.setdefault(name, []).append((key, qualifier))
-    names = {}
-    for name, group in groups.items():
-        for key, qualifier in group:
-            names[key] = name if len(group) == 1 else f"{name} ({qualifier})"
-            if len(group) > 1:
-                found.aliases.append((name, names[key]))
-    return names
-
-
-_MAX_LIST = 100  # a longer list is an embedding
-_NUMBERED = re.compile(r"[a-z_:-]*\d+")
-_INTERNAL = re.compile(r"__\w+__|Unnamed: \d+|")
-
-
-@dataclass(frozen=True)
-class Node:
-    """A node as its file has it. One that is listed twice has the properties of both."""
-
-    id: str
-    properties: Mapping[str, Any]
-
-
-Link = tuple[str, str, Mapping[str, Any]]
-"""The ids of an edge's ends, and its properties."""
-
-
-def node_facts(nodes: Sequence[Node], found: GraphNotes) -> tuple[dict[str, str], list[Edge]]:
-    """The name of each node by its id, and the facts that the nodes' properties state."""
-    merged: dict[str, dict[str, Any]] = {}
-    for node in nodes:
-        stated = {key: value for key, value in node.properties.items() if value not in (None, "")}
-        merged.setdefault(node.id, {}).update(stated)
-    parsed = {id_: _parsed(id_, properties) for id_, properties in merged.items()}
-    names = distinct_names(((id_, entry[0], id_) for id_, entry in parsed.items()), found)
-    edges = []
-    for id_, (own, types, description, rest) in parsed.items():
-        name, sources = names[id_], take(rest, SOURCES)
-        if not id_.isdigit() and id_ != name:
-            found.aliases.append((id_, name))
-        if description:
-            facts = [found.attribute(name, "", ", ".join(types) or "entity", description)]
-        else:
-            facts = [found.attribute(name, IS_A, type_) for type_ in types]
-        measured = "labels" in merged[id_]  # a database keeps no sizes to draw with
-        facts += [
-            found.attribute(name, key, value)
-            for key, value in statements(rest, found, measured=measured)
-            if value != own or name_key(key) not in ("name", "title")
-        ]
-        edges += [found.sourced(fact, sources) for fact in facts]
-    return names, edges
-
-
-def _parsed(id_: str, properties: Mapping[str, Any]) -> tuple[str, list[str], str, dict[str, Any]]:
-    """A node's name, types, description and other properties."""
-    rest = dict(properties)
-    name, description = clean(take(rest, NAME)), clean(take(rest, DESCRIPTION))
-    if "entity_id" in rest and "entity_type" in rest:  # LightRAG's labels name its workspace
-        rest.pop("labels", None)
-    labels = map(clean, as_list(take(rest, TYPE), ":"))
-    types = [label for label in labels if not _INTERNAL.fullmatch(label)]
-    if not name and (id_.rpartition(":")[2].isdigit() or OPAQUE.fullmatch(id_)):
-        name = clean(take(rest, NAME_AS_ID))
-        if types and (not name or name.isdigit()) and not OPAQUE.fullmatch(id_):
-            name = f"{types[-1]} {id_}"
-    return name or id_, types, description, rest
-
-
 def property_graph(
     nodes: Sequence[Node], links: Sequence[Link], found: GraphNotes, source: str
 ) -> Iterator[Edge]:
     """The facts of a file's nodes and edges, with one for each thing that a property states."""
-    chunks = {node.id: words for node in nodes if (words := chunk_text(node.properties))}
+    texts = ((node.id, _chunk_text(node.properties)) for node in nodes)
+    chunks = {id_: words for id_, words in texts if words}
     names, edges = node_facts([node for node in nodes if node.id not in chunks], found)
     if chunks:
         found.chunks |= chunks
@@ -238,7 +179,7 @@ def property_graph(
                 f"{source}, edge {number}: it joins {start!r} and {end!r}, which are not both "
                 "among the nodes. Export the nodes together with the edges."
             )
-            found.bad.meet(BadRow(fault))
+            found.bad.add(fault)
             continue
         subject, object_ = by_name.get(start, start), by_name.get(end, end)
         rest = dict(properties)
@@ -250,31 +191,68 @@ def property_graph(
         yield from edge_facts(edge, rest, sources, found)
 
 
+def node_facts(nodes: Sequence[Node], found: GraphNotes) -> tuple[dict[str, str], list[Edge]]:
+    """The name of each node by its id, and the facts that the nodes' properties state."""
+    merged: dict[str, dict[str, Any]] = {}
+    for node in nodes:
+        stated = {key: value for key, value in node.properties.items() if value not in (None, "")}
+        merged.setdefault(node.id, {}).update(stated)
+    parsed = {id_: _parsed(id_, properties) for id_, properties in merged.items()}
+    names = distinct_names(((id_, entry[0], id_) for id_, entry in parsed.items()), found)
+    edges = []
+    for id_, (own, types, description, rest) in parsed.items():
+        name, sources = names[id_], take(rest, SOURCES)
+        if not id_.isdigit() and id_ != name:
+            found.aliases.append((id_, name))
+        if description:
+            facts = [found.attribute(name, "", ", ".join(types) or "entity", description)]
+        else:
+            facts = [found.attribute(name, IS_A, type_) for type_ in types]
+        measured = "labels" in merged[id_]  # a database keeps no sizes to draw with
+        facts += [
+            found.attribute(name, key, value)
+            for key, value in _statements(rest, found, measured=measured)
+            if value != own or name_key(key) not in ("name", "title")
+        ]
+        edges += [found.sourced(fact, sources) for fact in facts]
+    return names, edges
+
+
 def edge_facts(
     edge: Edge, properties: Mapping[str, Any], sources: Any, found: GraphNotes
 ) -> Iterator[Edge]:
     """An edge, and a fact for each thing that its further properties state."""
     yield found.sourced(edge, sources)
-    for key, value in statements(properties, found):
+    for key, value in _statements(properties, found):
         yield found.sourced(found.attribute(edge[0], f"{key} ({edge[2]})", value), sources)
 
 
-def chunk_text(properties: Mapping[str, Any]) -> str:
+def _parsed(id_: str, properties: Mapping[str, Any]) -> tuple[str, list[str], str, dict[str, Any]]:
+    """A node's name, types, description and other properties."""
+    rest = dict(properties)
+    name, description = clean(take(rest, NAME)), clean(take(rest, DESCRIPTION))
+    if "entity_id" in rest and "entity_type" in rest:  # LightRAG's labels name its workspace
+        rest.pop("labels", None)
+    labels = map(clean, as_list(take(rest, TYPE), ":"))
+    types = [label for label in labels if not _INTERNAL.fullmatch(label)]
+    if not name and (id_.rpartition(":")[2].isdigit() or _OPAQUE.fullmatch(id_)):
+        name = clean(take(rest, NAME_AS_ID))
+        if types and (not name or name.isdigit()) and not _OPAQUE.fullmatch(id_):
+            name = f"{types[-1]} {id_}"
+    return name or id_, types, description, rest
+
+
+def _chunk_text(properties: Mapping[str, Any]) -> str:
     """The text of a node that is a chunk of a document; empty for any other."""
-    if (key := key_of(properties, TEXT)) is None or key_of(properties, ["name", "title"]):
+    key = key_of(properties, TEXT)
+    if key is None or key_of(properties, ["name", "title"]):
         return ""
     labels = as_list([properties.get(name) for name in ("labels", "label", "type")])
     kinds = {name_key(kind) for label in labels for kind in label.split(":")}
     return text(properties[key]) if kinds & CHUNKS else ""
 
 
-def is_bookkeeping(key: str) -> bool:
-    """Whether a property of this name never states anything about the world."""
-    internal = "embedding" in key.lower() or bool(_INTERNAL.fullmatch(key))
-    return internal or name_key(key) in BOOKKEEPING
-
-
-def statements(
+def _statements(
     properties: Mapping[str, Any], found: GraphNotes, *, measured: bool = False
 ) -> Iterator[tuple[str, str]]:
     """Each property's name with each of its values, where that is a fact.
@@ -286,14 +264,34 @@ def statements(
     for key, value in properties.items():
         if is_bookkeeping(key):
             continue
-        entries = [entry for entry in map(clean, as_list(structure(value))) if entry]
-        facts = [entry for entry in entries if not OPAQUE.fullmatch(entry)]
-        if name_key(key) in DOUBTFUL:
+        entries = [entry for entry in map(clean, as_list(value)) if entry]
+        facts = [entry for entry in entries if not _OPAQUE.fullmatch(entry)]
+        if name_key(key) in _AMBIGUOUS:
             numbers = measured and name_key(key) in ("weight", "size")
-            worded = [entry for entry in facts if numbers or not CODE.fullmatch(entry)]
+            worded = [entry for entry in facts if numbers or not _CODE.fullmatch(entry)]
             facts = [] if drawn else worded
         if len(entries) > _MAX_LIST:
             facts = []
         if len(facts) < len(entries):
             found.left_out.add(key)
         yield from ((key, fact) for fact in facts)
+
+
+def is_bookkeeping(key: str) -> bool:
+    """Whether a property of this name never states anything about the world."""
+    internal = "embedding" in key.lower() or bool(_INTERNAL.fullmatch(key))
+    return internal or name_key(key) in _BOOKKEEPING
+
+
+def distinct_names(wanted: Iterable[tuple[Any, str, str]], found: GraphNotes) -> dict[Any, str]:
+    """The name of each (key, name, qualifier), so that namesakes stay separate nodes."""
+    groups: dict[str, list[tuple[Any, str]]] = {}
+    for key, name, qualifier in wanted:
+        groups.setdefault(name, []).append((key, qualifier))
+    names = {}
+    for name, group in groups.items():
+        for key, qualifier in group:
+            names[key] = name if len(group) == 1 else f"{name} ({qualifier})"
+            if len(group) > 1:
+                found.aliases.append((name, names[key]))
+    return names

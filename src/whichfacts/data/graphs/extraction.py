@@ -124,29 +124,6 @@ class KnowledgeGraph:
         return self.names[node] in self.found.values and not self.subjects[node]
 
 
-def _alphabetical(ids: dict[str, int]) -> tuple[list[str], Ids]:
-    """The names in order, and the place in that order of each id."""
-    names = list(ids)
-    order = sorted(range(len(names)), key=names.__getitem__)
-    rank = np.empty(len(names), dtype=np.int32)
-    rank[order] = np.arange(len(names))
-    return [names[i] for i in order], rank
-
-
-def _distinct(columns: list[Ids]) -> Ids:
-    """The rows of four columns, sorted and without repeats."""
-    order = np.lexsort((_paired(*columns[2:]), _paired(*columns[:2])))
-    rows = np.stack(columns, axis=1)[order]
-    fresh = np.ones(len(rows), dtype=bool)
-    fresh[1:] = (rows[1:] != rows[:-1]).any(axis=1)
-    distinct: Ids = rows[fresh]
-    return distinct
-
-
-def _paired(high: Ids, low: Ids) -> NDArray[np.int64]:
-    return high.astype(np.int64) << 32 | low
-
-
 class Extractor:
     """Gives problems their facts from one graph, as `selector` chooses them."""
 
@@ -275,6 +252,29 @@ class Extractor:
                 yield 1.0 if defines and hop == 1 else share * boost, at, at + 1
             if read < stop:
                 yield share, read, stop
+
+
+def _alphabetical(ids: dict[str, int]) -> tuple[list[str], Ids]:
+    """The names in order, and the place in that order of each id."""
+    names = list(ids)
+    order = sorted(range(len(names)), key=names.__getitem__)
+    rank = np.empty(len(names), dtype=np.int32)
+    rank[order] = np.arange(len(names))
+    return [names[i] for i in order], rank
+
+
+def _distinct(columns: list[Ids]) -> Ids:
+    """The rows of four columns, sorted and without repeats."""
+    order = np.lexsort((_paired(*columns[2:]), _paired(*columns[:2])))
+    rows = np.stack(columns, axis=1)[order]
+    fresh = np.ones(len(rows), dtype=bool)
+    fresh[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    distinct: Ids = rows[fresh]
+    return distinct
+
+
+def _paired(high: Ids, low: Ids) -> NDArray[np.int64]:
+    return high.astype(np.int64) << 32 | low
 
 
 def _gather(walk: Iterator[tuple[int, int]], hop_of: dict[int, int], most: int) -> None:

@@ -1,8 +1,10 @@
-"""Finding the facts in a message, and cutting around them so that any can be withheld.
+"""From the messages that production sent, or their templates, to facts and a `Trace`.
 
-With all of them back in their places, the message is what it was, to the byte.
+The facts are found in a message and cut out, so that any can be withheld. With all of them back in
+their places, the message is what it was, to the byte.
 
-Each is a series of headings, with a table under each: JSON, CSV, or values between bars.
+A context block, as LightRAG and GraphRAG write it, is a series of headings with a table under each:
+JSON, CSV, or values between bars.
 """
 
 import csv
@@ -15,12 +17,42 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import ESCAPES, Fact, Pieces
-from whichfacts.core.items import DESCRIPTION, OBJECT, SUBJECT, TEXT, phrase, verbatim
+from whichfacts.core.facts import ESCAPES, Fact, Pieces, Problem, Trace, facts_places
+from whichfacts.core.items import (
+    DESCRIPTION,
+    OBJECT,
+    SUBJECT,
+    TEXT,
+    phrase,
+    verbatim,
+)
 from whichfacts.data.graphs.edges import IS_A, NAME, RELATED, TYPE, key_of
+
+_QUESTION = ("question", "query", "query_str", "user_query", "input", "user_input")
+_FACTS = ("facts", "context", "contexts", "context_data", "context_str")
+_PLACES = dict.fromkeys(_QUESTION, "question") | dict.fromkeys(_FACTS, "facts")
+_ONLY_THE_QUESTION = ("", "question", "")
 
 _LONGEST_GAP = 200  # more than this between two facts is the message's own text
 _PARTS = ("description", "subject", "object", "relation")
+
+_HEADING = re.compile(
+    r"(?m)(?:-{5}(?P<name>[A-Za-z][\w ]*)(?:\(\w+\))?-{5}"
+    r"|Knowledge Graph Data \((?P<kind>\w+)\):|(?P<chunks>Document Chunks) \(.*\):)[ \t]*\r?\n"
+    r"\s*(?P<fence>```\w*\s*)?(?=[\[{]|\"?id\b|```)"
+)
+_SECTIONS = {"entity": "entities", "relationship": "relationships", "document chunks": "chunks"}
+_BEFORE_OBJECT = re.compile(r"[\s\[,]*+(?=\{)")
+_CLOSING_FENCE = re.compile(r"(?m)^[ \t]*```[ \t]*\r?$")
+_PROMPT_HEADING = re.compile(r"(?m)^-{3,5}[A-Z][\w ]*-{3,5}\r?$")
+_PROSE = [*DESCRIPTION, *TEXT, "summary"]
+_DECODER = json.JSONDecoder(strict=False)
+
+_BlockRow = tuple[int, int, Mapping[str, Any]]
+
+
+class NoPlace(InputError):
+    """The messages neither hold the facts nor have a place for them."""
 
 
 class Span(NamedTuple):
@@ -31,8 +63,110 @@ class Span(NamedTuple):
     fact: Fact
 
 
+def traced(problem: Problem, system: str, user: str, block: str, *, extracted: bool) -> Problem:
+    """`problem` as production put it.
+
+    Args:
+        block: Its context, where that is one text with sections. Otherwise it is `problem.facts`.
+        extracted: Whether its facts are yet to come from a graph.
+    """
+    cutter, texts, context = _Cutter(), (system, user), Pieces()
+    facts = problem.facts
+    if block:
+        context = cutter.cut(block, block_spans(block, alone=True))
+    names = {name: name for fact in facts for name in fact.sections} | _PLACES
+    names |= {"triples": "triples", "passages": "passages"}
+    quoted = "".join([block, problem.question, *(fact.description for fact in facts)])
+    names = {name: place for name, place in names.items() if f"{{{name}}}" not in quoted}
+    parts = [_pieces(text, names) for text in texts]
+    places = facts_places(parts[0]) + facts_places(parts[1])
+    if places:
+        _check_places(places, facts, is_block=bool(block))
+    elif block and any(block.strip() in text for text in texts):
+        parts = _around(block, texts)
+        context = (context[0].lstrip(), *context[1:-1], context[-1].rstrip())
+    elif not (block or extracted) and (spans := _spans(texts, facts, bool(user))):
+        parts = [cutter.cut(text, own) for text, own in zip(texts, spans, strict=True)]
+    elif user:
+        raise NoPlace("the prompt has no place for the context, such as {facts}, nor holds it.")
+    asks = any(problem.question.strip() in text for text in texts)
+    if not (places or asks):
+        parts = [_with_question(pieces) for pieces in parts]
+    if not user and facts_places(parts[0]):
+        parts[1] = _ONLY_THE_QUESTION
+    elif places and not asks and "question" not in parts[0][1::2] + parts[1][1::2]:
+        raise InputError("the prompt lacks {question}. Add it where that text belongs.")
+    trace = Trace(parts[0], parts[1], context, tuple(cutter.separators.items()))
+    return replace(problem, facts=tuple(cutter.facts) or facts, trace=trace)
+
+
+def has_places(text: str) -> bool:
+    """Whether `text` is meant as a template."""
+    return len(_pieces(text, _PLACES)) > 1
+
+
+def _pieces(text: str, names: dict[str, str]) -> Pieces:
+    pieces = re.split(rf"\{{({'|'.join(map(re.escape, names))})\}}", text) if text else []
+    return tuple(names[piece] if i % 2 else piece for i, piece in enumerate(pieces))
+
+
+def _with_question(pieces: Pieces) -> Pieces:
+    """The pieces of a message that holds its facts, but only a place for its question."""
+    names = dict.fromkeys(_QUESTION, "question")
+    parts = ((p,) if i % 2 or not p else _pieces(p, names) for i, p in enumerate(pieces))
+    return tuple(piece for part in parts for piece in part)
+
+
+def _check_places(places: Sequence[str], facts: Sequence[Fact], *, is_block: bool) -> None:
+    """Refuse a template that would leave out part of the context, or leave a place unfilled."""
+    unplaced = [f.sections[0] for f in facts if not {*f.sections, "facts"} & {*places}]
+    if is_block and set(places) != {"facts"}:
+        raise InputError("a context block has one place in the prompt. Write it as {context}.")
+    if unplaced:
+        raise InputError(
+            f"the prompt has no place for its {unplaced[0]}. Add {{{unplaced[0]}}} or {{facts}}."
+        )
+
+
+def _around(block: str, texts: Sequence[str]) -> list[Pieces]:
+    parts: list[Pieces] = []
+    for text in texts:
+        before, held, after = text.partition(block.strip())
+        if held:
+            parts.append((before, "facts", after))
+        else:
+            parts.append((text,) if text else ())
+    return parts
+
+
+def _spans(texts: Sequence[str], facts: Sequence[Fact], needed: bool) -> list[list[Span]]:
+    """For each message, the facts that stand in it; nothing if none has any.
+
+    Without facts to look for, they are those of a block.
+    """
+    if not facts:
+        blocks = [block_spans(text, alone=False) for text in texts]
+        return blocks if any(blocks) else []
+    missing, spans = list(facts), []
+    for message in reversed(texts):
+        found = _locate(message, missing)
+        spans.append([span for span in found if span])
+        missing = [fact for fact, span in zip(missing, found, strict=True) if not span]
+    if not missing:
+        return spans[::-1]
+    if needed and any(spans):
+        absent = " | ".join(
+            filter(None, (missing[0].subject, missing[0].relation, missing[0].content))
+        )
+        raise NoPlace(
+            f"the prompt holds only {len(facts) - len(missing)} of the {len(facts)} facts as they "
+            f"are listed, and not {absent[:80]!r}."
+        )
+    return []
+
+
 @dataclass
-class Cutter:
+class _Cutter:
     """Cuts the messages of one problem, and gathers what it cuts out.
 
     Attributes:
@@ -48,9 +182,8 @@ class Cutter:
         """`text`, with a place for each run of facts of one section."""
         pieces, done = list[str](), 0
         runs = list(_runs(sorted(spans, key=lambda span: span.start)))
-        for run, following in zip(
-            runs, [*(run[0].start for run in runs[1:]), len(text)], strict=False
-        ):
+        limits = [*(run[0].start for run in runs[1:]), len(text)]
+        for run, following in zip(runs, limits, strict=False):
             section = run[0].fact.sections[0]
             self._runs[section] += 1
             name = section if self._runs[section] == 1 else f"{section}-{self._runs[section]}"
@@ -119,7 +252,8 @@ def _form(written: str, fact: Fact) -> str:
         # In JSON, a key may be spelled like a value.
         values = (at for at in found if not written.startswith('":', at[1]))
         free = (at for at in values if all(at[1] <= a or b <= at[0] for a, b, _ in places))
-        if place := next(free, None):
+        place = next(free, None)
+        if place:
             places.append((*place[:2], f"{{{part}{place[2]}}}"))
     form, done = "", 0
     for start, stop, name in sorted(places):
@@ -130,8 +264,10 @@ def _form(written: str, fact: Fact) -> str:
 
 def _occurrences(text: str, value: str, start: int = 0) -> Iterator[tuple[int, int, str]]:
     """Where `value` stands in `text` from `start` on, not inside a word, and how it is spelled."""
+    if not value:
+        return
     spellings = {spell(value): escape for escape, spell in reversed(ESCAPES.items())}
-    for spelled, escape in sorted(spellings.items(), key=lambda pair: pair[1]) if value else ():
+    for spelled, escape in sorted(spellings.items(), key=lambda pair: pair[1]):
         at = text.find(spelled, start)
         while at >= 0:
             stop = at + len(spelled)
@@ -145,7 +281,7 @@ def _in_a_word(text: str, at: int) -> bool:
     return len(pair) == 2 and pair.isascii() and pair.isalnum()
 
 
-def locate(text: str, facts: Sequence[Fact]) -> list[Span | None]:
+def _locate(text: str, facts: Sequence[Fact]) -> list[Span | None]:
     """Where each of `facts` stands in `text`, if it does. No two share a place."""
     taken = bytearray(len(text))
     spans: list[Span | None] = [None] * len(facts)
@@ -155,19 +291,19 @@ def locate(text: str, facts: Sequence[Fact]) -> list[Span | None]:
         fact = facts[index]
         finder = _passage_spans if fact.is_passage else _triple_spans
         found = (span for start in (done, 0) for span in finder(text, fact, start, taken))
-        if span := next((s for s in found if taken.find(1, s.start, s.stop) < 0), None):
+        span = next((s for s in found if taken.find(1, s.start, s.stop) < 0), None)
+        if span:
             taken[span.start : span.stop] = b"\1" * (span.stop - span.start)
             spans[index], done = span, span.stop
     return spans
 
 
 def _passage_spans(text: str, fact: Fact, start: int, taken: bytearray) -> Iterator[Span]:
-    for at, stop, _ in _occurrences(text, fact.description.strip(), start):
+    fact = replace(fact, description=fact.description.strip())
+    for at, stop, _ in _occurrences(text, fact.description, start):
         low = max(at - len(fact.subject) - _LONGEST_GAP // 4, taken.rfind(1, 0, at) + 1)
         title = text.rfind(fact.subject, low, at) if fact.subject else -1
-        yield Span(
-            at if title < 0 else title, stop, replace(fact, description=fact.description.strip())
-        )
+        yield Span(at if title < 0 else title, stop, fact)
 
 
 def _triple_spans(text: str, fact: Fact, start: int, taken: bytearray) -> Iterator[Span]:
@@ -184,21 +320,6 @@ def _triple_spans(text: str, fact: Fact, start: int, taken: bytearray) -> Iterat
             ends += min(found, key=lambda span: (span[0] < ends[0], abs(span[0] - ends[0])))
         else:
             yield Span(low + min(ends), low + max(ends), fact)
-
-
-_HEADING = re.compile(
-    r"(?m)(?:-{5}(?P<name>[A-Za-z][\w ]*)(?:\(\w+\))?-{5}"
-    r"|Knowledge Graph Data \((?P<kind>\w+)\):|(?P<chunks>Document Chunks) \(.*\):)[ \t]*\r?\n"
-    r"\s*(?P<fence>```\w*\s*)?(?=[\[{]|\"?id\b|```)"
-)
-_SECTIONS = {"entity": "entities", "relationship": "relationships", "document chunks": "chunks"}
-_BETWEEN_OBJECTS = re.compile(r"[\s\[,]*")
-_CLOSING_FENCE = re.compile(r"(?m)^[ \t]*```[ \t]*\r?$")
-_PROMPT_HEADING = re.compile(r"(?m)^-{3,5}[A-Z][\w ]*-{3,5}\r?$")
-_PROSE = [*DESCRIPTION, *TEXT, "summary"]
-_DECODER = json.JSONDecoder(strict=False)
-
-_BlockRow = tuple[int, int, Mapping[str, Any]]
 
 
 def block_spans(text: str, *, alone: bool) -> list[Span]:
@@ -234,7 +355,7 @@ def block_spans(text: str, *, alone: bool) -> list[Span]:
 
 def _objects(text: str, start: int, section: str) -> Iterator[_BlockRow]:
     """The objects of an array, or those on a line each."""
-    while (gap := _BETWEEN_OBJECTS.match(text, start)) and text.startswith("{", gap.end()):
+    while gap := _BEFORE_OBJECT.match(text, start):
         try:
             record, start = _DECODER.raw_decode(text, gap.end())
         except (ValueError, RecursionError):
