@@ -15,7 +15,7 @@ from whichfacts.core.conditions import Budget
 from whichfacts.core.facts import Problem
 from whichfacts.core.stats import mean_interval
 from whichfacts.data.load import DataSpec, load_corpus
-from whichfacts.selectors.paths import PASSAGE_WEIGHTS
+from whichfacts.selectors.features import PASSAGE_WEIGHTS
 from whichfacts.selectors.recall import kept_by
 from whichfacts.selectors.training import fit_passages, passage_example
 
@@ -40,8 +40,8 @@ def main() -> None:
     indexed = load_corpus(DataSpec(f"{args.index}/questions.jsonl", args.index, chunks=8)).problems
     chunked = [replace(p, facts=tuple(f for f in p.facts if f.is_passage)) for p in indexed]
     if args.fit:
-        lessons = map(passage_example, [*tuning, *map(untitled, tuning), *chunked[::2]])
-        print(fit_passages(list(filter(None, lessons)), dict.fromkeys(PASSAGE_WEIGHTS, 0)))
+        examples = map(passage_example, [*tuning, *map(untitled, tuning), *chunked[::2]])
+        print(fit_passages(list(filter(None, examples)), dict.fromkeys(PASSAGE_WEIGHTS, 0)))
         return
     print("selector: held out (95% interval), all of it, without titles; tuning half; chunks")
     for selector in args.selector or ("order", "bm25", "paths"):

@@ -31,7 +31,7 @@ Selectors = dict[str, str | Selector]
 def learned_from(problems: list[Problem]) -> Selectors:
     labelled = {"learned": problems, "from answers": [replace(p, gold=()) for p in problems]}
     return {
-        name: fit([lesson for problem in own if (lesson := route_example(problem, None))])
+        name: fit([example for problem in own if (example := route_example(problem, None))])
         for name, own in labelled.items()
     }
 

@@ -21,7 +21,7 @@ from whichfacts.core.facts import Problem
 from whichfacts.selectors.features import ROUTE_WEIGHTS, RouteFeatures
 from whichfacts.selectors.paths import along_routes
 from whichfacts.selectors.recall import kept_by
-from whichfacts.selectors.training import RouteExample, route_example, surprise
+from whichfacts.selectors.training import RouteExample, log_loss, route_example
 
 PER_GRAPH = 200
 PENALTY = 2.0
@@ -29,19 +29,19 @@ BOUNDS = {"backward": (-1.0, 0.0)}
 """Public sets nearly always mark the forward edge as gold. Which way an edge runs is arbitrary."""
 
 
-def lessons_of(sets: list[list[Problem]]) -> list[RouteExample]:
+def examples_of(sets: list[list[Problem]]) -> list[RouteExample]:
     problems = [problem for own in sets for problem in own[: PER_GRAPH // len(sets)]]
     both = two_constraints(sets[0], PER_GRAPH // 8)
     varied = [*problems, *both, *map(unlinked, problems[::4]), *map(described, problems[1::8])]
-    return [lesson for problem in varied if (lesson := route_example(problem, Encoder()))]
+    return [example for problem in varied if (example := route_example(problem, Encoder()))]
 
 
-def fitted(lessons: list[RouteExample]) -> np.ndarray:
-    signs = np.vstack([lesson.signs for lesson in lessons])
+def fitted(examples: list[RouteExample]) -> np.ndarray:
+    features = np.vstack([example.features for example in examples])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = surprise(signs @ weights, lessons)
-        return value + PENALTY * weights @ weights / 2, slope @ signs + PENALTY * weights
+        value, slope = log_loss(features @ weights, [example.rightness for example in examples])
+        return value + PENALTY * weights @ weights / 2, slope @ features + PENALTY * weights
 
     bounds = [BOUNDS.get(name, (None, None)) for name in ROUTE_WEIGHTS]
     return minimize(loss, np.zeros(len(ROUTE_WEIGHTS)), jac=True, bounds=bounds).x.round(1)
@@ -49,10 +49,10 @@ def fitted(lessons: list[RouteExample]) -> np.ndarray:
 
 def share_kept(problems: list[Problem], weights: np.ndarray) -> float:
     def selector(candidates):
-        reading = RouteFeatures(
+        features = RouteFeatures(
             candidates.question, candidates.facts, candidates.entities, Encoder()
         )
-        return along_routes(candidates, reading, lambda routes: reading.signs(routes) @ weights)
+        return along_routes(candidates, features, lambda routes: features.of(routes) @ weights)
 
     domain = load_domain("general")
     return fmean(kept_by(problem, selector, Budget(8), domain).evidence for problem in problems)
@@ -62,11 +62,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graph", type=Path, nargs="+", action="append", required=True)
     graphs = [{name_of(p): read(p)[:TRAIN] for p in paths} for paths in parser.parse_args().graph]
-    lessons = [lessons_of(list(sets.values())) for sets in graphs]
-    weights = fitted([lesson for own in lessons for lesson in own])
+    examples = [examples_of(list(sets.values())) for sets in graphs]
+    weights = fitted([example for own in examples for example in own])
     print(dict(zip(ROUTE_WEIGHTS, weights.tolist(), strict=True)))
     for held, sets in enumerate(graphs):
-        without = fitted([lesson for n, own in enumerate(lessons) if n != held for lesson in own])
+        without = fitted(
+            [example for n, own in enumerate(examples) if n != held for example in own]
+        )
         for name, problems in sets.items():
             seen, unseen = (share_kept(problems, each) for each in (weights, without))
             print(f"{name}: {seen:.2f} of the evidence in 8; {unseen:.2f} with its graph left out")

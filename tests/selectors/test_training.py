@@ -184,15 +184,16 @@ def test_a_damaged_or_newer_file_is_one_message(record, write, change, message):
         prune("Why?", [], selector=write("mine.json", content), k=1)
 
 
-def test_light_selectors_import_neither_torch_nor_inspect(write):
+def test_light_selectors_import_no_heavy_library(write):
     data = write("test.jsonl", films.lines(TEST[:1]))
     program = f"""
 import sys, whichfacts, whichfacts.cli
-for selector in ("order", "bm25", {str(STORED)!r}):
+named = "order bm25 semantic random degree betweenness pagerank novelty"
+for selector in (*named.split(), {str(STORED)!r}):
     for question in ("who is a?", "who else?"):
         assert whichfacts.prune(question, [("a", "b", "c")], selector=selector, k=1)
     assert not whichfacts.cli.main(["prune", "--data", {data!r}, "--selector", selector, "-k", "1"])
-assert not {{"torch", "inspect_ai"}} & set(sys.modules)
+assert not {{"torch", "inspect_ai", "pandas", "pydantic"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
 

@@ -19,6 +19,12 @@ from whichfacts.core.graph import as_graph, edge_betweenness
 from whichfacts.core.items import need_triples
 from whichfacts.core.text import STOP_WORDS, ideographs, stem, terms, words
 
+OF_GRAPHS = ("degree", "betweenness", "pagerank")
+"""The selectors that have no meaning for passages."""
+
+_K1, _B = 1.5, 0.75
+_JOINTS = re.compile(r"[_/]|(?<=[a-z]{2})\.(?=[a-z])|(?<=[a-z])(?=[A-Z][a-z])")
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -57,10 +63,6 @@ def semantic(candidates: Candidates) -> list[int]:
     return by_score([s * boost for s, boost in zip(shares, candidates.boosts, strict=True)])
 
 
-OF_GRAPHS = ("degree", "betweenness", "pagerank")
-"""These have no meaning for passages."""
-
-
 def at_random(candidates: Candidates) -> list[int]:
     """One random order per problem, so that a larger budget extends a smaller one."""
     return candidates.rng.sample(range(len(candidates.facts)), len(candidates.facts))
@@ -84,22 +86,6 @@ def pagerank(candidates: Candidates) -> list[int]:
     need_triples(candidates.facts, "pagerank")
     rank = nx.pagerank(nx.DiGraph(as_graph(candidates.facts)), max_iter=1000)
     return by_score([rank[fact.subject] + rank[fact.node] for fact in candidates.facts])
-
-
-_K1, _B = 1.5, 0.75
-_JOINTS = re.compile(r"[_/]|(?<=[a-z]{2})\.(?=[a-z])|(?<=[a-z])(?=[A-Z][a-z])")
-
-
-@lru_cache(maxsize=16_384)
-def spelled_out(name: str) -> str:
-    """`place_of_birth`, `place.of.birth` or `placeOfBirth` as separate words."""
-    return _JOINTS.sub(" ", name)
-
-
-def statement(fact: Fact) -> str:
-    """All that a fact says, as text to search."""
-    triple = f"{fact.subject} {spelled_out(fact.relation)} {fact.object}"
-    return " ".join(f"{triple} {fact.description}".replace("_", " ").split())
 
 
 def order(candidates: Candidates) -> range:
@@ -178,9 +164,22 @@ def novelty(candidates: Candidates) -> Iterator[int]:
         promised, index = heappop(queue)
         if candidates.costs[index] > room:
             continue
-        if (gain := len(own[index] - seen)) < -promised:
+        gain = len(own[index] - seen)
+        if gain < -promised:
             heappush(queue, (-gain, index))
             continue
         seen |= own[index]
         room -= candidates.costs[index]
         yield index
+
+
+@lru_cache(maxsize=16_384)
+def spelled_out(name: str) -> str:
+    """`place_of_birth`, `place.of.birth` or `placeOfBirth` as separate words."""
+    return _JOINTS.sub(" ", name)
+
+
+def statement(fact: Fact) -> str:
+    """All that a fact says, as text to search."""
+    triple = f"{fact.subject} {spelled_out(fact.relation)} {fact.object}"
+    return " ".join(f"{triple} {fact.description}".replace("_", " ").split())

@@ -124,7 +124,8 @@ class Network:
             longer = Route(route.entities, (*route.steps, step), route.meetings, hops, chains)
             for new in self._with_meetings(longer):
                 yield new
-                if passing and (inner := [c for c in new.chains if c[0] in self.unnamed]):
+                inner = [c for c in new.chains if c[0] in self.unnamed] if passing else []
+                if inner:
                     middle = Route(new.entities, new.steps, new.meetings, hops, inner)
                     yield from self._onward(middle, hops, passing=False)
 

@@ -18,15 +18,25 @@ from scipy.sparse import csr_array
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, words
-from whichfacts.selectors import paths
 from whichfacts.selectors.baselines import Candidates
-from whichfacts.selectors.features import ROUTE_WEIGHTS, RouteFeatures
+from whichfacts.selectors.features import (
+    PASSAGE_WEIGHTS,
+    ROUTE_VECTOR,
+    ROUTE_WEIGHTS,
+    RouteFeatures,
+    passage_features,
+)
 from whichfacts.selectors.learned import Learned, RowDigests, cues, parts, question_digest, traits
 from whichfacts.selectors.recall import gold_among, states
 from whichfacts.selectors.routes import Scores
 
 _BEAM = 80  # wide, since the scores that should guide the search are yet to be learned
 _SHARPNESS = 12  # a route whose F1 is 10% short of the best is about a quarter as right
+_FEATURE_PENALTY = 1.0  # on the squared distance from the weights of `paths`
+_PAIR_PENALTY = 0.3
+_PLAUSIBLE = 0.5  # a pair gets a weight only if some route that is this right has it
+_NEGLIGIBLE = 0.005
+_ITERATIONS = 100
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class RouteExample:
 
     Attributes:
         cues: For each entity, those of the routes that start there.
-        starts, signs, traits, rightness: One for each route. The best have a rightness of 1.
+        starts, features, traits, rightness: One for each route. The best have a rightness of 1.
     """
 
     problem: Problem
@@ -43,37 +53,19 @@ class RouteExample:
     vocabulary: frozenset[str]
     cues: list[list[str]]
     starts: list[int]
-    signs: Scores
+    features: Scores
     traits: list[list[str]]
     rightness: Scores
 
 
 @dataclass(frozen=True)
 class PassageExample:
-    """A problem's passages as a learner sees them: the signs of each, and whether it is right."""
+    """A problem's passages as a learner sees them: each one's features, and whether it is right."""
 
     problem: Problem
     label: Literal["evidence", "answers"]
-    signs: Scores
+    features: Scores
     rightness: Scores
-
-
-def passage_example(problem: Problem) -> PassageExample | None:
-    """From gold passages, or else from those that hold an answer. None if that is all or none."""
-    passages = [fact for fact in problem.facts if fact.is_passage]
-    gold = set().union(*gold_among(problem.gold, passages))
-    right = [
-        index in gold
-        if problem.gold
-        else any(states([fact], a, problem.question) for a in problem.answers)
-        for index, fact in enumerate(passages)
-    ]
-    if all(right) or not any(right):
-        return None
-    ones = [1] * len(passages)
-    candidates = Candidates(problem.question, passages, len(passages), ones, ones, Random(0))
-    signs = paths.passage_features(candidates)
-    return PassageExample(problem, "evidence" if gold else "answers", signs, np.array(right, float))
 
 
 def route_example(problem: Problem, encoder: Encoder | None) -> RouteExample | None:
@@ -81,31 +73,31 @@ def route_example(problem: Problem, encoder: Encoder | None) -> RouteExample | N
     triples = [fact for fact in problem.facts if not fact.is_passage]
     if not triples:
         return None
-    reading = RouteFeatures(problem.question, triples, problem.anchors, encoder)
-    weights = np.array(list(ROUTE_WEIGHTS.values()))
-    routes, _ = reading.network.search(lambda some: reading.signs(some) @ weights, _BEAM)
-    if gold := set().union(*gold_among(problem.gold, triples)):
+    features = RouteFeatures(problem.question, triples, problem.anchors, encoder)
+    routes, _ = features.network.search(features.scores, _BEAM)
+    gold = set().union(*gold_among(problem.gold, triples))
+    if gold:
         fits = np.array([_f1(route.facts, gold) for route in routes])
     else:
-        answers = _answer_nodes(problem, reading)
+        answers = _answer_nodes(problem, features)
         fits = np.array([_f1(route.ends, answers) for route in routes])
     if not fits.any():
         return None
     return RouteExample(
         problem,
         "evidence" if gold else "answers",
-        frozenset(reading.vocabulary),
-        [cues(reading, entity) for entity in range(len(reading.mentions))],
+        frozenset(features.vocabulary),
+        [cues(features, entity) for entity in range(len(features.mentions))],
         [route.entities[0] for route in routes],
-        reading.signs(routes),
-        [[trait for part in parts(route) for trait in traits(reading, part)] for route in routes],
+        features.of(routes),
+        [[trait for part in parts(route) for trait in traits(features, part)] for route in routes],
         (fits / fits.max()) ** _SHARPNESS,
     )
 
 
-def _answer_nodes(problem: Problem, reading: RouteFeatures) -> set[str]:
+def _answer_nodes(problem: Problem, features: RouteFeatures) -> set[str]:
     """The nodes that are an answer or, failing that, that an answer names and the question not."""
-    nodes, answers = reading.network.exits, {words(answer) for answer in problem.answers}
+    nodes, answers = features.network.exits, {words(answer) for answer in problem.answers}
     return {node for node in nodes if words(node) in answers} or {
         node
         for node in nodes
@@ -118,64 +110,74 @@ def _f1(found: set[int] | set[str], wanted: set[int] | set[str]) -> float:
     return 2 * len(found & wanted) / (len(found) + len(wanted))
 
 
-_SIGN_PENALTY = 1.0  # on the squared distance from the weights of `paths`
-_PAIR_PENALTY = 0.3
-_PLAUSIBLE = 0.5  # a pair gets a weight only if some route that is this right has it
-_NEGLIGIBLE = 0.005
-_ITERATIONS = 100
+def passage_example(problem: Problem) -> PassageExample | None:
+    """From gold passages, or else from those that hold an answer. None if that is all or none."""
+    passages = [fact for fact in problem.facts if fact.is_passage]
+    gold = set().union(*gold_among(problem.gold, passages))
+    if problem.gold:
+        right = [index in gold for index in range(len(passages))]
+    else:
+        right = [any(states([p], a, problem.question) for a in problem.answers) for p in passages]
+    if all(right) or not any(right):
+        return None
+    ones = [1] * len(passages)
+    candidates = Candidates(problem.question, passages, len(passages), ones, ones, Random(0))
+    features, rightness = passage_features(candidates), np.array(right, float)
+    return PassageExample(problem, "evidence" if gold else "answers", features, rightness)
 
 
-def fit(lessons: Sequence[RouteExample | PassageExample], encoder: str | None = None) -> Learned:
-    """The selector that best explains `lessons`."""
-    of_routes = [lesson for lesson in lessons if isinstance(lesson, RouteExample)]
-    of_passages = [lesson for lesson in lessons if isinstance(lesson, PassageExample)]
-    signs, pairs = _fit_routes(of_routes) if of_routes else (dict(ROUTE_WEIGHTS), {})
+def fit(examples: Sequence[RouteExample | PassageExample], encoder: str | None = None) -> Learned:
+    """The selector that best explains `examples`."""
+    of_routes = [example for example in examples if isinstance(example, RouteExample)]
+    of_passages = [example for example in examples if isinstance(example, PassageExample)]
+    weights, pairs = _fit_routes(of_routes) if of_routes else (dict(ROUTE_WEIGHTS), {})
     return Learned(
-        signs,
+        weights,
         pairs,
-        frozenset().union(*(lesson.vocabulary for lesson in of_routes)),
-        frozenset(question_digest(lesson.problem.question) for lesson in lessons),
+        frozenset().union(*(example.vocabulary for example in of_routes)),
+        frozenset(question_digest(example.problem.question) for example in examples),
         encoder,
-        fit_passages(of_passages, paths.PASSAGE_WEIGHTS) if of_passages else None,
-        frozenset(RowDigests.of(lesson.problem) for lesson in lessons),
+        fit_passages(of_passages, PASSAGE_WEIGHTS) if of_passages else None,
+        frozenset(RowDigests.of(example.problem) for example in examples),
     )
 
 
-def fit_passages(lessons: Sequence[PassageExample], prior: Mapping[str, float]) -> dict[str, float]:
+def fit_passages(
+    examples: Sequence[PassageExample], prior: Mapping[str, float]
+) -> dict[str, float]:
     """Weights near `prior` under which each right passage stands out from the wrong ones."""
     contests = [
-        np.vstack([right, lesson.signs[lesson.rightness == 0]])
-        for lesson in lessons
-        for right in lesson.signs[lesson.rightness > 0]
+        np.vstack([right, example.features[example.rightness == 0]])
+        for example in examples
+        for right in example.features[example.rightness > 0]
     ]
-    signs, start = np.vstack(contests), np.array(list(prior.values()), dtype=np.float64)
+    features, start = np.vstack(contests), np.array(list(prior.values()), dtype=np.float64)
     rightness = [np.eye(1, len(contest))[0] for contest in contests]
 
     def loss(change: Scores) -> tuple[float, Scores]:
-        value, slope = _surprise(signs @ (start + change), rightness)
-        return value + _PAIR_PENALTY * float(
-            change @ change
-        ) / 2, slope @ signs + _PAIR_PENALTY * change
+        value, slope = log_loss(features @ (start + change), rightness)
+        penalty = _PAIR_PENALTY * float(change @ change) / 2
+        return value + penalty, slope @ features + _PAIR_PENALTY * change
 
     change = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B").x
     return dict(zip(prior, (start + change).round(3).tolist(), strict=True))
 
 
 def _fit_routes(
-    lessons: Sequence[RouteExample],
+    examples: Sequence[RouteExample],
 ) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
-    """The weights of the signs, and those of the pairs by trait and cue."""
-    pairs = _plausible_pairs(lessons)
-    by_route, by_pair = _design(lessons, pairs)
-    signs = np.vstack([lesson.signs for lesson in lessons])
-    prior = np.array(list(ROUTE_WEIGHTS.values()))
-    penalties = np.repeat([_SIGN_PENALTY, _PAIR_PENALTY], [len(prior), len(pairs)])
+    """The weights of the features, and those of the pairs by trait and cue."""
+    pairs = _plausible_pairs(examples)
+    by_route, by_pair = _design(examples, pairs)
+    features = np.vstack([example.features for example in examples])
+    prior, rightness = ROUTE_VECTOR, [example.rightness for example in examples]
+    penalties = np.repeat([_FEATURE_PENALTY, _PAIR_PENALTY], [len(prior), len(pairs)])
 
     def loss(change: Scores) -> tuple[float, Scores]:
-        of_signs, of_pairs = np.split(change, [len(prior)])
-        scores = signs @ (prior + of_signs) + by_route @ (by_pair @ of_pairs)
-        value, slope = surprise(scores, lessons)
-        gradient = np.concatenate([slope @ signs, slope @ by_route @ by_pair])
+        of_features, of_pairs = np.split(change, [len(prior)])
+        scores = features @ (prior + of_features) + by_route @ (by_pair @ of_pairs)
+        value, slope = log_loss(scores, rightness)
+        gradient = np.concatenate([slope @ features, slope @ by_route @ by_pair])
         return value + float(penalties @ change**2) / 2, gradient + penalties * change
 
     start, options = np.zeros(len(penalties)), {"maxiter": _ITERATIONS, "ftol": 1e-5}
@@ -188,12 +190,12 @@ def _fit_routes(
     return dict(zip(ROUTE_WEIGHTS, fitted, strict=True)), dict(weights)
 
 
-def surprise(scores: Scores, lessons: Sequence[RouteExample]) -> tuple[float, Scores]:
-    """Minus the log-probability of the right routes, and its slope in each route's score."""
-    return _surprise(scores, [lesson.rightness for lesson in lessons])
+def log_loss(scores: Scores, rightness: Sequence[Scores]) -> tuple[float, Scores]:
+    """Minus the log-probability of the right choices, and its slope in each score.
 
-
-def _surprise(scores: Scores, rightness: Sequence[Scores]) -> tuple[float, Scores]:
+    Args:
+        rightness: For each example, that of its choices. `scores` has them all in a row.
+    """
     sizes = list(map(len, rightness))
     starts = np.cumsum([0, *sizes[:-1]])
     odds = np.exp((scores - np.maximum.reduceat(scores, starts).repeat(sizes)).clip(min=-500))
@@ -203,19 +205,19 @@ def _surprise(scores: Scores, rightness: Sequence[Scores]) -> tuple[float, Score
     return float(np.log(of_all / of_right).sum()), slope
 
 
-def _plausible_pairs(lessons: Sequence[RouteExample]) -> dict[tuple[str, str], int]:
+def _plausible_pairs(examples: Sequence[RouteExample]) -> dict[tuple[str, str], int]:
     """A number for each pair of a cue and a trait that deserves a weight."""
     found = (
         pair
-        for lesson in lessons
-        for route in np.flatnonzero(lesson.rightness >= _PLAUSIBLE)
-        for pair in product(lesson.cues[lesson.starts[route]], lesson.traits[route])
+        for example in examples
+        for route in np.flatnonzero(example.rightness >= _PLAUSIBLE)
+        for pair in product(example.cues[example.starts[route]], example.traits[route])
     )
     return dict(zip(dict.fromkeys(found), count()))
 
 
 def _design(
-    lessons: Sequence[RouteExample], pairs: Mapping[tuple[str, str], int]
+    examples: Sequence[RouteExample], pairs: Mapping[tuple[str, str], int]
 ) -> tuple[csr_array, csr_array]:
     """Two matrices whose product says which pairs each route has.
 
@@ -225,11 +227,11 @@ def _design(
     seen: dict[tuple[int, int, str], int] = {}
     by_route = [
         [seen.setdefault((number, start, trait), len(seen)) for trait in traits]
-        for number, lesson in enumerate(lessons)
-        for start, traits in zip(lesson.starts, lesson.traits, strict=True)
+        for number, example in enumerate(examples)
+        for start, traits in zip(example.starts, example.traits, strict=True)
     ]
     by_pair = [
-        [pairs[cue, trait] for cue in lessons[number].cues[start] if (cue, trait) in pairs]
+        [pairs[cue, trait] for cue in examples[number].cues[start] if (cue, trait) in pairs]
         for number, start, trait in seen
     ]
     return _ones(by_route, len(seen)), _ones(by_pair, len(pairs))
