@@ -184,6 +184,32 @@ def test_a_wordy_reply_that_stands_by_the_gold_answer_is_surely_right(case, repl
     assert grade(question, reply, [gold], rivals=rivals) == "same"
 
 
+@pytest.mark.parametrize(
+    ("case", "reply", "outcome"),
+    [
+        (("Who dug it?\nA) Ivo Brandt\nB) Maren Holt", "B", ()), "A) Ivo Brandt, whom Maren Holt paid", "different"),
+        (("What dose is allowed?", "< 5 mg", ()), "More than 5 mg, for those < 12 years.", "different"),
+        (("What holds?", "Holt ≠ Brandt", ()), "Holt = Brandt", "different"),
+        (("Which king was it?", "Henry VIII", ()), "Henry V", "different"),
+        (("Is Tarn older than Wend?", "yes", ()), "Wend is older than Tarn.", "different"),
+        (("Do you know it?", "no", ()), "I do not know.", "different"),
+        (("Which song won?", "Look Back", ()), "The song Don't Look Back won.", "same"),
+        (("Which spray should be avoided?", "sulphur", ()), "Sulphur would scorch the leaves.", "same"),
+        ((*CELLAR[:2], ()), "It could be barley. Copper.", "unsure"),
+        (REMEDY, "Do not replace sulphur.", "same"),
+        (BRIDGE, "Holt Works. It is in Westshire.", "same"),
+        (BRIDGE, "Brandt Steel supplied rivets, and the Tarn bridge firm Holt Works won.", "same"),
+        (BRIDGE, "Holt Works. No.", "unsure"),
+        (BRIDGE, "Holt Works bid. Holt Works is unsuitable.", "unsure"),
+        (BRIDGE, "Holt Works made a bid. The answer is the firm that lay across the river from the old mill.", "unsure"),
+        (BRIDGE, "Holt Works built the bridge, Brandt Steel built the Tarn bridge, people wrote.", "unsure"),
+    ],
+)  # fmt: skip
+def test_a_rare_wording_that_one_rule_alone_decides(case, reply, outcome):
+    question, gold, rivals = case
+    assert grade(question, reply, [gold], rivals=rivals) == outcome
+
+
 def test_advice_counts_only_if_it_is_in_favour():
     question, gold, _ = REMEDY
     assert grade(question, "Sulphur would scorch the leaves.", [gold]) == "unsure"
