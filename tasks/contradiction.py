@@ -4,9 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import noise as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -25,4 +25,4 @@ def contradiction(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.contradiction(relevance=relevance, k=k, data=data, **options)
+    return _registry.contradiction(relevance=relevance, k=k, data=data, **options)

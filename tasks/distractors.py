@@ -4,9 +4,9 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import noise as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -18,4 +18,4 @@ def distractors(*, n: int = 16, data: str = DEFAULT_DATA, **options: Unpack[Task
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.distractors(n=n, data=data, **options)
+    return _registry.distractors(n=n, data=data, **options)

@@ -4,11 +4,11 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.core.explanation import SignalName
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments.task import TaskOptions
-from whichfacts.runs import explain_task
 
 
 @task
@@ -29,4 +29,4 @@ def explain(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `graph`, `cache` and the rest of `TaskOptions`.
     """
-    return explain_task.explain(budget=budget, signal=signal, target=target, data=data, **options)
+    return _registry.explain(budget=budget, signal=signal, target=target, data=data, **options)

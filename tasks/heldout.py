@@ -4,9 +4,9 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import knockout as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -25,4 +25,4 @@ def heldout(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.heldout(role=role, k=k, data=data, **options)
+    return _registry.heldout(role=role, k=k, data=data, **options)

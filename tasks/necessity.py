@@ -4,9 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import controls as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -26,4 +26,4 @@ def necessity(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.necessity(condition=condition, data=data, **options)
+    return _registry.necessity(condition=condition, data=data, **options)

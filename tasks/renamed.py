@@ -4,9 +4,9 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import renamed as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -20,4 +20,4 @@ def renamed(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.renamed(base=base, data=data, **options)
+    return _registry.renamed(base=base, data=data, **options)

@@ -4,9 +4,9 @@ from typing import Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import controls as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -25,4 +25,4 @@ def sampling(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.sampling(condition=condition, temperature=temperature, data=data, **options)
+    return _registry.sampling(condition=condition, temperature=temperature, data=data, **options)

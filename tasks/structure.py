@@ -4,9 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import structure as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -27,6 +27,6 @@ def structure(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.structure(
+    return _registry.structure(
         density=density, ontology=ontology, topology=topology, data=data, **options
     )

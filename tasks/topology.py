@@ -4,9 +4,9 @@ from typing import Literal, Unpack
 
 from inspect_ai import Task, task
 
+from whichfacts import _registry
+from whichfacts._registry import TaskOptions
 from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments import structure as experiment
-from whichfacts.experiments.task import TaskOptions
 
 
 @task
@@ -23,4 +23,4 @@ def topology(
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """
-    return experiment.topology(condition=condition, data=data, **options)
+    return _registry.topology(condition=condition, data=data, **options)

@@ -21,9 +21,9 @@ from inspect_ai.tool import tool
 from servers import echo, facts_in
 
 import whichfacts
+from whichfacts._registry import topk
 from whichfacts.experiments.extensions import fingerprint
 from whichfacts.experiments.solvers import answer_with_facts
-from whichfacts.experiments.topk import topk
 
 SOLVER = """
 from inspect_ai.solver import chain, generate, solver, system_message

@@ -1,9 +1,10 @@
 import gc
 import inspect
 import runpy
+import subprocess
+import sys
 from math import isnan
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from inspect_ai import eval, eval_retry, score
@@ -11,34 +12,14 @@ from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import ModelOutput, ModelUsage
 from servers import echo, facts_in, failure
 
-from whichfacts import experiments
+from whichfacts import _registry as tasks
 from whichfacts.core.errors import InputError
-from whichfacts.experiments import (
-    controls,
-    knockout,
-    noise,
-    renamed,
-    scorers,
-    solvers,
-    structure,
-    topk,
-)
-from whichfacts.runs import explain_task
+from whichfacts.experiments import scorers, solvers
 from whichfacts.runs.read_logs import read_trials
 
 ROOT = Path(__file__).parents[2]
-FAMILIES = controls, knockout, noise, renamed, structure, topk
-tasks = SimpleNamespace(
-    **{
-        name: getattr(family, name)
-        for family in FAMILIES
-        for name in experiments.EXPERIMENTS
-        if hasattr(family, name)
-    }
-)
-ELSEWHERE = {"explain": explain_task, "answer_meaning": scorers, "model_rated": scorers}
 FILES = [
-    (path, ELSEWHERE.get(path.stem, module))
+    (path, module)
     for folder, module in (("tasks", tasks), ("scorers", scorers), ("solvers", solvers))
     for path in sorted((ROOT / folder).glob("*.py"))
 ]
@@ -55,6 +36,7 @@ def test_each_file_has_the_signature_of_the_package_and_documents_it(path, modul
     wrapper = runpy.run_path(str(path))[path.stem]
     signature = inspect.signature(wrapper)
     assert signature == inspect.signature(getattr(module, path.stem))
+    assert signature == inspect.signature(getattr(tasks, path.stem))
     assert all(f"{name}: " in wrapper.__doc__ for name in signature.parameters)
     if module is tasks and path.stem != "renamed":  # a battery row has no entities to rename
         assert wrapper(**DEMO).metadata["whichfacts"]["experiment"] == path.stem
@@ -84,6 +66,7 @@ def test_parameters_name_a_condition(task, parameters, condition):
         ({"k": 0}, "k must be"),
         ({"k": ["1", "2"]}, "one whole number"),
         ({"k": 2, "tokens": 9}, "either as k"),
+        ({"mode": "drop"}, "Choose from: keep, remove"),
         ({"selector": "best"}, "Unknown selector"),
         ({"encodr": "x"}, "Did you mean 'encoder'"),
         ({"prompt": "Only {question}"}, "lacks {facts}"),
@@ -214,3 +197,28 @@ def test_sampling_repeats_one_prompt_at_a_temperature_with_new_seeds(server):
     assert sorted((r["temperature"], r["seed"]) for r in server.requests) == [
         (0.7, seed) for seed in (1, 1, 2, 2, 3, 3)
     ]
+
+
+ENTRY_POINT = """
+import sys, inspect_ai
+before = set(sys.modules)
+import whichfacts._registry
+print(*sorted(set(sys.modules) - before))
+from inspect_ai._util.registry import registry_find, registry_info
+ours = registry_find(lambda info: True)
+print(*(registry_info(own).name for own in ours if own.__module__.startswith("whichfacts")))
+"""
+
+
+def test_the_entry_point_registers_everything_and_imports_next_to_nothing():
+    output = subprocess.check_output([sys.executable, "-c", ENTRY_POINT], text=True)
+    imported, registered = (set(line.split()) for line in output.splitlines())
+    assert {name for name in imported if name.partition(".")[0] not in sys.stdlib_module_names} == {
+        "whichfacts",
+        "whichfacts._registry",
+        "whichfacts.core",
+        "whichfacts.core.errors",
+    }
+    in_logs = {"of_a_folder", "subgraph"}  # which `inspect eval-retry` and `inspect score` look up
+    names = {name.rpartition("/")[2] for name in registered}
+    assert names == {path.stem for path, _ in FILES} | in_logs

@@ -17,7 +17,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import get_model
 
-from whichfacts.experiments.controls import baseline
+from whichfacts._registry import baseline
 from whichfacts.runs.read_logs import read_trials
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="vLLM runs on Linux")

@@ -5,8 +5,8 @@ from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.log import read_eval_log, write_eval_log
 
+from whichfacts._registry import baseline
 from whichfacts.core.errors import InputError
-from whichfacts.experiments.controls import baseline
 from whichfacts.runs.read_logs import read_trials
 
 

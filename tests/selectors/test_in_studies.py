@@ -9,9 +9,9 @@ import films
 import pytest
 
 from whichfacts import InputError, prune, read_trials
+from whichfacts._registry import topk
 from whichfacts.cli import main
 from whichfacts.core.conditions import Budget, Condition
-from whichfacts.experiments.topk import topk
 from whichfacts.selectors.select import fingerprints
 
 STORED = Path(__file__).parents[1] / "stored" / "selector-1.json"

@@ -85,7 +85,7 @@ def test_a_plugin_file_serves_the_commands(write, monkeypatch, capsys):
 
 
 def test_an_installed_plugin_serves_the_tasks(write, tmp_path, monkeypatch):
-    from whichfacts.experiments.topk import topk
+    from whichfacts._registry import topk
 
     write("installed_plugin.py", PLUGIN)
     monkeypatch.syspath_prepend(tmp_path)

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, Unpack, get_args
-
-from inspect_ai import Task, task
+from typing import Literal, get_args
 
 from whichfacts.core.conditions import (
     FULL,
@@ -19,13 +17,11 @@ from whichfacts.core.conditions import (
     against_full,
 )
 from whichfacts.core.domain import Corpus
-from whichfacts.core.errors import InputError, NotApplicable, one_of
+from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import ROOT, Fact
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.prompts import Context, context_tokens
-from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.steps import step
-from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
 
@@ -42,19 +38,6 @@ def none(context: Context, corpus: Corpus) -> Context:
 def full(context: Context, corpus: Corpus) -> Context:
     """The whole graph."""
     return context
-
-
-@task
-@explains_bad_input
-def baseline(
-    *,
-    condition: Literal["none", "full"] = "full",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """The two base conditions: no graph, and the full graph."""
-    chosen = Condition.of(one_of("condition", condition, [NONE, FULL]))
-    return condition_task(BASELINE.name, chosen, data, options)
 
 
 Control = Literal["random", "shuffled", "targeted", "random_matched"]
@@ -162,21 +145,6 @@ def donor_graphs(context: Context, corpus: Corpus) -> Iterator[tuple[Fact, ...]]
     return (donor.facts for donor in corpus.donors(context.problem.id))
 
 
-@task
-@explains_bad_input
-def controls(
-    *,
-    condition: Control = "random",
-    base: str = "full",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """The controls that the real graph is compared with (B.3)."""
-    control = Condition.of(one_of("condition", condition, CONTROL_CONDITIONS))
-    chosen = control if base == "full" else Condition.parse(base) + control
-    return condition_task(CONTROLS.name, chosen, data, options)
-
-
 VARIANTS = tuple(map(Condition.of, ("entity_only", "relation_skeleton", "targeted")))
 
 NECESSITY = Experiment(
@@ -214,21 +182,6 @@ def relation_skeleton(context: Context, corpus: Corpus) -> Context:
     return context.showing(map(masked, context.facts))
 
 
-@task
-@explains_bad_input
-def necessity(
-    *,
-    condition: Literal[
-        "entity_only", "relation_skeleton", "targeted", "none", "full"
-    ] = "entity_only",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """Which kind of information is needed: entities, relations or both (B.4)."""
-    chosen = Condition.of(one_of("condition", condition, [*VARIANTS, NONE, FULL]))
-    return condition_task(NECESSITY.name, chosen, data, options)
-
-
 _TOP = [Condition.of("keep", "semantic", k) for k in (4, 8)]
 
 SAMPLING = Experiment(
@@ -242,19 +195,3 @@ SAMPLING = Experiment(
 def sampled(context: Context, corpus: Corpus) -> Context:
     """The same prompt in every replicate, decoded at a temperature."""
     return replace(context, sampled=True)
-
-
-@task
-@explains_bad_input
-def sampling(
-    *,
-    condition: str = "full",
-    temperature: float = 0.7,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says."""
-    if not isinstance(temperature, int | float) or temperature <= 0:
-        raise InputError(f"temperature must be a number above 0; got {temperature!r}.")
-    base = Condition.parse(str(condition))
-    return condition_task(SAMPLING.name, base + SAMPLED, data, options, temperature)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Literal, Unpack, get_args
-
-from inspect_ai import Task, task
+from typing import Literal, get_args
 
 from whichfacts.core import graph
 from whichfacts.core.conditions import (
@@ -17,13 +15,11 @@ from whichfacts.core.conditions import (
     against_full,
 )
 from whichfacts.core.domain import Corpus, Domain
-from whichfacts.core.errors import NotApplicable, whole_number
+from whichfacts.core.errors import NotApplicable
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.items import need_triples
 from whichfacts.core.prompts import Context
-from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.steps import step
-from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.metrics import EDITS
 from whichfacts.selectors.baselines import by_score
 
@@ -73,22 +69,6 @@ def by_role(context: Context, corpus: Corpus, role: str) -> Context:
     return context.without(indices)
 
 
-@task
-@explains_bad_input
-def knockout(
-    *,
-    condition: Position = "bridge",
-    pick: int = 1,
-    role: str | None = None,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """Remove one fact by its position in the graph, or every fact of a role (Appendix F)."""
-    single = Condition.of("knockout", condition, whole_number("pick", pick))
-    chosen = Condition.of("knockout_role", role) if role else single
-    return condition_task(KNOCKOUT.name, chosen, data, options)
-
-
 def _heldout_conditions(domain: Domain) -> list[Condition]:
     withheld = Condition.of("heldout", domain.outcome_role or "outcome")
     return [withheld, withheld + Condition.of("keep", "semantic", 8)]
@@ -112,19 +92,3 @@ def withheld(context: Context, corpus: Corpus, role: str) -> Context:
     gone = {fact.kind for fact in context.facts if fact.role == role and fact.kind}
     rest = by_role(context, corpus, role).facts
     return context.showing(fact for fact in rest if fact.kind or fact.subject not in gone)
-
-
-@task
-@explains_bad_input
-def heldout(
-    *,
-    role: str = "outcome",
-    k: int | None = None,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """Withhold a role, and the keywords that hang from it (Table 2)."""
-    chosen = Condition.of("heldout", role)
-    if k is not None:
-        chosen += Condition.of("keep", "semantic", whole_number("k", k))
-    return condition_task(HELDOUT.name, chosen, data, options)

@@ -5,21 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice, product
-from typing import Literal, Unpack, get_args
-
-from inspect_ai import Task, task
+from typing import Literal, get_args
 
 from whichfacts.core.conditions import ANY, Budget, Condition, Experiment, Family, against_full
 from whichfacts.core.domain import Corpus
-from whichfacts.core.errors import NotApplicable, whole_number
+from whichfacts.core.errors import NotApplicable
 from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.prompts import Context
 from whichfacts.core.text import contains, words
-from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.controls import donor_graphs
 from whichfacts.experiments.steps import step
-from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.metrics import EDITS
 from whichfacts.selectors.select import select
 
@@ -68,20 +64,6 @@ def _stand_in(fact: Fact, context: Context, corpus: Corpus, taken: set[tuple[str
                 if alike and not other.is_passage and words(other.object) not in taken:
                     return other
     raise NotApplicable("no other problem has a different object of the same role")
-
-
-@task
-@explains_bad_input
-def contradiction(
-    *,
-    relevance: Relevance = "high",
-    k: int = 1,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """Give some facts another problem's object, and score how often it is adopted (5.3)."""
-    chosen = Condition.of("contradiction", relevance, whole_number("k", k))
-    return condition_task(CONTRADICTION.name, chosen, data, options)
 
 
 NameWords = tuple[str, ...]
@@ -156,11 +138,3 @@ def _of_another_problem(field: Fact) -> Fact:
     """Said of "the problem", another row's field would be false, not irrelevant."""
     owner = "" if field.subject == ROOT else f"{field.subject} of "
     return replace(field, subject=f"{owner}another problem", kind="")
-
-
-@task
-@explains_bad_input
-def distractors(*, n: int = 16, data: str = DEFAULT_DATA, **options: Unpack[TaskOptions]) -> Task:
-    """Scatter irrelevant facts among the real ones."""
-    chosen = Condition.of("distractors", whole_number("n", n))
-    return condition_task(DISTRACTORS.name, chosen, data, options)

@@ -4,10 +4,8 @@ import calendar
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Unpack
 
 import regex
-from inspect_ai import Task, task
 
 from whichfacts.core.conditions import FULL, NONE, Condition, Experiment, Family
 from whichfacts.core.domain import Corpus
@@ -16,9 +14,7 @@ from whichfacts.core.facts import PART, ROOT, Fact, Problem
 from whichfacts.core.hashing import rng_for
 from whichfacts.core.prompts import Context
 from whichfacts.core.text import STOP_WORDS, UNSPACED, normalise, words
-from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.steps import step
-from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.metrics import GOLD
 
 MAX_NAME_WORDS = 12
@@ -191,13 +187,3 @@ def with_invented_names(context: Context, corpus: Corpus) -> Context:
     return replace(
         context.showing(map(under_aliases, context.facts)), problem=asked, aliases=aliases
     )
-
-
-@task
-@explains_bad_input
-def renamed(
-    *, base: str = "full", data: str = DEFAULT_DATA, **options: Unpack[TaskOptions]
-) -> Task:
-    """Give every entity an invented name, to tell reading the graph from remembering it."""
-    chosen = INVENTED_NAMES if base == "full" else INVENTED_NAMES + Condition.parse(base)
-    return condition_task(RENAMED.name, chosen, data, options)

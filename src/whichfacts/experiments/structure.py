@@ -3,18 +3,13 @@
 from dataclasses import replace
 from itertools import product
 from math import ceil
-from typing import Literal, Unpack
-
-from inspect_ai import Task, task
 
 from whichfacts.core import graph
 from whichfacts.core.conditions import Budget, Condition, Experiment, Family
 from whichfacts.core.domain import Corpus
-from whichfacts.core.errors import NotApplicable, one_of
+from whichfacts.core.errors import NotApplicable
 from whichfacts.core.prompts import Context
-from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.experiments.steps import step
-from whichfacts.experiments.task import TaskOptions, condition_task, explains_bad_input
 from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
 
@@ -39,19 +34,6 @@ def medium(context: Context, corpus: Corpus) -> Context:
 def dense(context: Context, corpus: Corpus) -> Context:
     """Every fact as an expanded sentence."""
     return replace(context, style="expanded")
-
-
-@task
-@explains_bad_input
-def density(
-    *,
-    condition: Literal["sparse", "medium", "dense"] = "sparse",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """How much of the graph is given (Table 8)."""
-    chosen = Condition.of(one_of("condition", condition, DENSITIES))
-    return condition_task(DENSITY.name, chosen, data, options)
 
 
 ONTOLOGIES = T1, T3 = Condition.of("t1"), Condition.of("t3")
@@ -80,19 +62,6 @@ def _relabelled(context: Context, corpus: Corpus, ontology: str) -> Context:
     )
 
 
-@task
-@explains_bad_input
-def ontology(
-    *,
-    condition: Literal["t1", "t3"] = "t1",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """How finely the relations are labelled; the objects are those of the full graph."""
-    chosen = Condition.of(one_of("condition", condition, ONTOLOGIES))
-    return condition_task(ONTOLOGY.name, chosen, data, options)
-
-
 TOPOLOGIES = TWO_HOP, FULL_PATH = Condition.of("2hop"), Condition.of("full_path")
 
 TOPOLOGY = Experiment("topology", "Which region of the graph helps?", lambda domain: TOPOLOGIES)
@@ -116,19 +85,6 @@ def full_path(context: Context, corpus: Corpus) -> Context:
     return context.showing(path)
 
 
-@task
-@explains_bad_input
-def topology(
-    *,
-    condition: Literal["2hop", "full_path"] = "2hop",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """Which region of the graph is given."""
-    chosen = Condition.of(one_of("condition", condition, TOPOLOGIES))
-    return condition_task(TOPOLOGY.name, chosen, data, options)
-
-
 _PAIRS = (SPARSE, MEDIUM), (SPARSE, DENSE), (T1, T3), (TWO_HOP, FULL_PATH)
 
 STRUCTURE = Experiment(
@@ -137,20 +93,3 @@ STRUCTURE = Experiment(
     lambda domain: [a + b + c for a, b, c in product(TOPOLOGIES, DENSITIES, ONTOLOGIES)],
     (Family("structure", lambda ran: _PAIRS, USAGE),),
 )
-
-
-@task
-@explains_bad_input
-def structure(
-    *,
-    density: Literal["sparse", "medium", "dense"] = "sparse",
-    ontology: Literal["t1", "t3"] = "t3",
-    topology: Literal["2hop", "full_path"] = "full_path",
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
-) -> Task:
-    """One combination of density, ontology and topology (Table 4)."""
-    region = Condition.of(one_of("topology", topology, TOPOLOGIES))
-    share = Condition.of(one_of("density", density, DENSITIES))
-    labels = Condition.of(one_of("ontology", ontology, ONTOLOGIES))
-    return condition_task(STRUCTURE.name, region + share + labels, data, options)

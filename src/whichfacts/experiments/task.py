@@ -1,13 +1,13 @@
 """From a condition, and the parameters that every task shares, to an Inspect task."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property, wraps
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any, ParamSpec, Self, TypedDict
+from typing import Any, Self, TypedDict
 
-from inspect_ai import Epochs, Task, task, task_with
+from inspect_ai import Epochs, Task, task
 from inspect_ai.dataset import MemoryDataset
 from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver
@@ -37,6 +37,13 @@ from whichfacts.models.journal import RECORD
 from whichfacts.models.judge import judge_signature
 from whichfacts.models.registry import ModelSpec
 from whichfacts.selectors.select import fingerprints, seen_by
+
+logger = logging.getLogger(__name__)
+
+SAMPLING_REPLICATES = 3
+"""The fewest repeats of a sampled condition."""
+
+_HEADLINE = ("trr", "rfs", "ktc", "ktc_ref")
 
 
 class TaskOptions(TypedDict, total=False):
@@ -101,7 +108,7 @@ class Setup:
     judge: ModelSpec | None = None
 
     @classmethod
-    def load(cls, data: str, options: TaskOptions) -> Self:
+    def load(cls, data: str, options: Mapping[str, Any]) -> Self:
         """Check `options` and load the data."""
         load_plugins()
         given: dict[str, Any] = {"data": str(data), **options}
@@ -199,35 +206,12 @@ class Setup:
         return trials, left_out
 
 
-logger = logging.getLogger(__name__)
-P = ParamSpec("P")
-
-SAMPLING_REPLICATES = 3
-"""The fewest repeats of a sampled condition."""
-
-_HEADLINE = ("trr", "rfs", "ktc", "ktc_ref")
-
-
 class TaskInputError(InputError, PrerequisiteError):
     """Bad input to a task. Inspect prints a `PrerequisiteError` without a traceback."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = escape(message)
-
-
-def explains_bad_input(make_task: Callable[P, Task]) -> Callable[P, Task]:
-    """Have Inspect show a task's `InputError` as one message."""
-
-    @wraps(make_task)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> Task:
-        try:
-            load_plugins()
-            return make_task(*args, **kwargs)
-        except InputError as error:
-            raise TaskInputError(str(error)) from None
-
-    return checked
 
 
 @dataclass(frozen=True)
@@ -253,65 +237,82 @@ class Job:
 
 def condition_task(
     experiment: str,
-    condition: Condition,
+    condition: Condition | str,
     data: str,
-    options: TaskOptions,
+    options: Mapping[str, Any],
     temperature: float = SAMPLING_TEMPERATURE,
 ) -> Task:
     """The task that runs `condition` on all of `data`, as `inspect eval` asks for it."""
-    condition = checked(condition)
+    condition = checked(Condition.parse(condition) if isinstance(condition, str) else condition)
     setup = Setup.load(data, options)
     trials, left_out = setup.trials(condition, setup.corpus.problems)
+    reason = next(iter(left_out.values()), "")
     if not trials:
-        raise InputError(f"{condition} cannot run on {data}: {next(iter(left_out.values()))}.")
+        raise InputError(f"{condition} cannot run on {data}: {reason}.")
     for note in setup.corpus.notes:
         logger.warning(note)
     if left_out:
-        reason = next(iter(left_out.values()))
         logger.warning(f"{condition} leaves out {len(left_out)} problems: {reason}.")
-    job = Job(experiment, condition, trials, left_out)
-    asking: dict[str, Any] = {"temperature": temperature, "cache": options.get("cache", True)}
-    task = build_task(job, setup, {}, solver=answer_with_facts(**asking), score_on_error=True)
-    return task_with(task, setup=show_facts(**asking), cleanup=tidy_up)
+    job, cache = Job(experiment, condition, trials, left_out), options.get("cache", True)
+    return Task(
+        dataset=_dataset(job, setup),
+        setup=show_facts(temperature=temperature, cache=cache),
+        solver=answer_with_facts(temperature=temperature, cache=cache),
+        scorer=_scorers(setup),
+        cleanup=tidy_up,
+        score_on_error=True,
+        **_description(job, setup, {}),
+    )
 
 
 def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any) -> Task:
-    """The task of `job`: its dataset, our scorers and the record that identifies its log.
+    """The task of a study's `job`.
 
     Args:
-        notes: What a study adds to that record.
+        notes: What the study adds to the record that identifies the log.
         solving: Arguments of `Task`, with at least its `solver`.
     """
-    corpus = setup.corpus
+    description = _description(job, setup, notes)
+    return Task(dataset=_dataset(job, setup), scorer=_scorers(setup), **description, **solving)
+
+
+def _dataset(job: Job, setup: Setup) -> MemoryDataset:
+    samples = [trial.to_sample(setup.corpus.domain, setup.template) for trial in job.trials]
+    for sample, trial in zip(samples, job.trials, strict=True):
+        if job.epochs > 1 and not gradable(trial.problem, judged=bool(setup.judge)):
+            sample.metadata = {**(sample.metadata or {}), HAS_RIVAL: True}
+    return MemoryDataset(samples, name=setup.corpus.origin.get("source"))
+
+
+def _scorers(setup: Setup) -> list[Scorer]:
+    semantic = [semantic_distance(setup.encoder)] if setup.encoder else []
+    meaning = answer_meaning(entailment=bool(setup.encoder))
+    return [graph_use(setup.matcher), *semantic, meaning, *setup.scorers.values()]
+
+
+def _description(job: Job, setup: Setup, notes: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Task` that identify a job's log, and lay it out in the viewer."""
     record = {
         **upgrade.LOG.stamp,
         "experiment": job.experiment,
         "condition": str(job.condition),
         "signature": setup.signature,
         "selectors": fingerprints(job.condition.selectors),
-        "origin": dict(corpus.origin),
+        "origin": dict(setup.corpus.origin),
         "flags": list(setup.flags),
         "left_out": dict(job.left_out),
         "whichfacts_version": version("whichfacts"),
         **notes,
     }
-    samples = [trial.to_sample(corpus.domain, setup.template) for trial in job.trials]
-    for sample, trial in zip(samples, job.trials, strict=True):
-        if job.epochs > 1 and not gradable(trial.problem, judged=bool(setup.judge)):
-            sample.metadata = {**(sample.metadata or {}), HAS_RIVAL: True}
-    meaning = answer_meaning(entailment=bool(setup.encoder))
-    semantic = [semantic_distance(setup.encoder)] if setup.encoder else []
-    return Task(
-        dataset=MemoryDataset(samples, name=corpus.origin.get("source")),
-        scorer=[graph_use(setup.matcher), *semantic, meaning, *setup.scorers.values()],
-        epochs=Epochs(job.epochs),
-        display_name=str(job.condition),
+    sent = [trial.context.prompt(setup.template) for trial in job.trials]
+    return {
+        "epochs": Epochs(job.epochs),
+        "display_name": str(job.condition),
         # eval_set ignores the dataset and the scorers when it matches a task to an old log.
-        version=digest(setup.signature, [t.context.prompt(setup.template) for t in job.trials]),
-        metadata={RECORD: record},
-        viewer=_viewer(),
-        **solving,
-    )
+        "version": digest(setup.signature, sent),
+        "metadata": {RECORD: record},
+        "viewer": _viewer(),
+    }
 
 
 @task

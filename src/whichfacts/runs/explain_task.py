@@ -1,40 +1,34 @@
-"""`explain` as an Inspect task. Inspect imports this for every eval, so it imports little."""
+"""`explain` as an Inspect task."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Unpack
+from typing import Any
 
-from inspect_ai import Task, task
+from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
 
-from whichfacts.attribution.procedure import DEFAULT_BUDGET
 from whichfacts.attribution.solver import search_facts, subgraph
 from whichfacts.attribution.target import checked_target
 from whichfacts.core import upgrade
-from whichfacts.core.errors import unknown, whole_number
+from whichfacts.core.errors import unknown
 from whichfacts.core.explanation import SIGNALS, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
-from whichfacts.data.load import DEFAULT_DATA
-from whichfacts.experiments.task import Setup, TaskOptions, explains_bad_input
+from whichfacts.experiments.task import Setup
 from whichfacts.models.journal import RECORD
 
 logger = logging.getLogger(__name__)
 
 
-@task
-@explains_bad_input
-def explain(
-    *,
-    budget: int = DEFAULT_BUDGET,
-    signal: SignalName | None = None,
-    target: str | None = None,
-    data: str = DEFAULT_DATA,
-    **options: Unpack[TaskOptions],
+def explain_data(
+    data: str,
+    options: Mapping[str, Any],
+    budget: int,
+    signal: SignalName | None,
+    target: str | None,
 ) -> Task:
-    """A verdict for every fact, and the smallest graph found that keeps the answer."""
-    budget = whole_number("budget", budget)
+    """The task that explains all of `data`, as `inspect eval` asks for it."""
     if signal is not None and signal not in SIGNALS:
         raise unknown("signal", signal, SIGNALS)
     setup = Setup.load(data, options)
