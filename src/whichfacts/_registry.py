@@ -72,7 +72,8 @@ def _checked(make_task: Callable[P, Task]) -> Callable[P, Task]:
         try:
             load_plugins()
             for name, annotation in inspect.get_annotations(make_task).items():
-                if name in given and get_origin(annotation) is Literal:
+                origin: object = get_origin(annotation)
+                if name in given and origin is Literal:
                     given[name] = one_of(name, given[name], get_args(annotation))
             return make_task(*args, **given)
         except InputError as error:

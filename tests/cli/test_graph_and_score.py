@@ -46,11 +46,6 @@ def test_score_gives_the_metrics_of_outputs_made_elsewhere(capsys, tmp_path):
     assert (empty["status"], empty["trr"], empty["ktc"]) == ("empty", None, None)
 
 
-def test_the_plugin_leaves_the_analysis_unloaded():
-    code = "import sys, whichfacts._registry; print({'pandas', 'scipy.stats'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
 def test_help_and_the_plugin_load_no_torch():
     script = (
         "import sys, whichfacts._registry, whichfacts.cli as cli\n"

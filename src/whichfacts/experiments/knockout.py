@@ -63,7 +63,8 @@ def by_position(context: Context, corpus: Corpus, position: Position, pick: int)
 @step("knockout_role")
 def by_role(context: Context, corpus: Corpus, role: str) -> Context:
     """All but the facts of one role."""
-    if not (indices := [i for i, fact in enumerate(context.facts) if fact.role == role]):
+    indices = [i for i, fact in enumerate(context.facts) if fact.role == role]
+    if not indices:
         roles = ", ".join(corpus.domain.roles) or "none"
         raise NotApplicable(f"the graph has no fact of role {role!r} (the domain's roles: {roles})")
     return context.without(indices)

@@ -55,7 +55,7 @@ def renaming(
     asked = [hidden(text) for text in (problem.question, *problem.answers)]
     proper = [
         match[0]
-        for text in (*prose, *asked * bool(prose))
+        for text in (prose + asked if prose else [])
         for match in _PROPER.finditer(text)
         if normalise(match["next"] or "") not in by_word
     ]
@@ -84,7 +84,8 @@ def _of_word(match: regex.Match[str], by_word: Mapping[str, str], careless: bool
     word, possessive = match[1], match[2] or ""
     if not (word[0].isupper() or possessive or careless):
         return str(match[0])
-    if (key := normalise(word)) not in by_word and key.endswith("s") and key[:-1] in by_word:
+    key = normalise(word)
+    if key not in by_word and key.endswith("s") and key[:-1] in by_word:
         return f"{by_word[key[:-1]]}s{possessive}"
     return f"{by_word.get(key, word)}{possessive}"
 

@@ -66,8 +66,8 @@ class SampleInput:
             "rubric": _text({"cues": domain.cues, "coverage_roles": domain.coverage_roles}),
             "template": template,
         }
-        if gold := self.problem.gold:
-            slots = set[int]().union(*gold_among(gold, self.problem.facts))
+        if self.problem.gold:
+            slots = set[int]().union(*gold_among(self.problem.gold, self.problem.facts))
             record["evidence"] = _text(sorted(slots))
         metadata = {
             "context_tokens": context_tokens(context.facts, context.style),

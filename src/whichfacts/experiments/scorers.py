@@ -45,68 +45,16 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 
-class Batcher(Generic[K, V]):
-    """Whoever holds the lock computes everything that has been asked for since the last batch."""
-
-    def __init__(self, compute: Callable[[list[K]], Iterable[V]]) -> None:
-        self._compute = compute
-        self._known: dict[K, V] = {}
-        self._wanted: dict[K, None] = {}
-        self._lock = anyio.Lock()
-
-    async def get(self, keys: list[K]) -> list[V]:
-        """The value of each of `keys`."""
-        if missing := [key for key in keys if key not in self._known]:
-            self._wanted.update(dict.fromkeys(missing))
-            async with self._lock:
-                if any(key not in self._known for key in missing):
-                    await self._compute_wanted()
-        return [self._known[key] for key in keys]
-
-    async def _compute_wanted(self) -> None:
-        batch = list(self._wanted)
-        values = await anyio.to_thread.run_sync(self._compute, batch)
-        for key, value in zip(batch, values, strict=True):
-            self._known[key] = value
-            del self._wanted[key]
-
-
-_batchers: RunVar[dict[str, Batcher[Any, Any]]] = RunVar("whichfacts batchers")
-
-
-def batcher_for(name: str, compute: Callable[[list[K]], Iterable[V]]) -> Batcher[K, V]:
-    """The batcher of this name, which every task of the running eval shares."""
-    batchers = _batchers.get(None) or {}
-    _batchers.set(batchers)
-    if name not in batchers:
-        batchers[name] = Batcher(compute)
-    return batchers[name]
-
-
-async def embed(encoder: Encoder, texts: list[str]) -> list[NDArray[np.float32]]:
-    """Vectors at the half precision that logs hold, so that scores and reports agree."""
-
-    def encode(batch: list[str]) -> Iterable[NDArray[np.float16]]:
-        return encoder.encode(batch).astype(np.float16)
-
-    vectors = await batcher_for(f"encoder {encoder.name}", encode).get(texts)
-    return [vector.astype(np.float32) for vector in vectors]
-
-
-def pack(vector: NDArray[np.float32]) -> str:
-    """A vector as base64 of little-endian half floats."""
-    return base64.b64encode(vector.astype("<f2").tobytes()).decode()
-
-
-def unpack(packed: str) -> NDArray[np.float32]:
-    """The unit vector that `pack` wrote."""
-    vector = np.frombuffer(base64.b64decode(packed), dtype="<f2").astype(np.float32)
-    return np.asarray(vector / np.linalg.norm(vector), dtype=np.float32)
-
-
 _MARKUP = re.compile(r"[\\`*_\[\]<>$~|&#]")
 _OF_TEXT = [metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)]
 _OF_VECTORS = [metric for metric in METRICS.values() if metric.needs_encoder]
+
+_RATE = (
+    "Rate an answer to a problem. Judge it by its content, and give no credit for length. "
+    f"Score it {SCALE} on how far:\n"
+    + "".join(f"- {name}: {meaning}.\n" for name, meaning in zip(CRITERIA, MEANINGS, strict=True)),
+    "Reply with five lines and nothing else. Each is a criterion's name, a colon and one digit.",
+)
 
 
 @scorer(metrics={"*": [mean()]})
@@ -175,42 +123,6 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
     return score
 
 
-def _unscored(metrics: list[Metric], reply: Reply, signature: object) -> Score:
-    return Score(
-        value={metric.name: nan for metric in metrics},
-        reason=reply.status,
-        explanation=f"Unscored: {_as_text(reply.reason)}.",
-        metadata={"signature": signature},
-    )
-
-
-def _checklist(reply: Reply, context: Context, replicate: int, matcher: str) -> str:
-    """The facts given, each marked as recalled or not."""
-    facts = context.ordered(replicate)
-    hits = [recalled(reply.text, fact, matcher) for fact in facts]
-    lines = [
-        f"- {'✓' if hit else '✗'} {_as_text(plain(fact).lstrip(' :'))}"
-        + (f" *({fact.edit})*" if fact.edit else "")
-        for fact, hit in zip(facts, hits, strict=True)
-    ]
-    heading = f"Recalled {sum(hits)} of {len(facts)} facts given." if facts else "No facts given."
-    flag = " The reply was cut off at the token limit." if reply.truncated else ""
-    return "\n".join([f"**{heading}**{flag}", "", *lines])
-
-
-def _as_text(text: str) -> str:
-    """The viewer renders an explanation as Markdown; users' text must come through as it is."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-
-
-_RATE = (
-    "Rate an answer to a problem. Judge it by its content, and give no credit for length. "
-    f"Score it {SCALE} on how far:\n"
-    + "".join(f"- {name}: {meaning}.\n" for name, meaning in zip(CRITERIA, MEANINGS, strict=True)),
-    "Reply with five lines and nothing else. Each is a criterion's name, a colon and one digit.",
-)
-
-
 @scorer(metrics={"*": [mean()]})
 def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     """`correct` where a gold answer can be graded, and otherwise `agrees`. Unsure is unscored.
@@ -248,7 +160,8 @@ def model_rated() -> Scorer:
     """
 
     async def score(state: TaskState, target: Target) -> Score:
-        if not (grader := _judge()):
+        grader = _judge()
+        if not grader:
             raise InputError("model_rated needs a judge: add --model-role grader=MODEL.")
         trial, reply = SampleInput.from_metadata(state.metadata), Reply.of(state.output)
         text = trial.context.restore_names(reply.text)
@@ -257,10 +170,6 @@ def model_rated() -> Scorer:
         return _score(value, reply, grader, "Model-rated.")
 
     return score
-
-
-async def _in_a_batch(test: Test, case: Attempt | ReplyPair) -> Sameness:
-    return (await batcher_for(test.__name__, test).get([case]))[0]
 
 
 def rating_prompt(problem: Problem, text: str) -> str:
@@ -274,7 +183,8 @@ def _judge() -> ModelJudge | None:
     solving = current.get()
     if not solving:
         return bound_judge()
-    return bound_judge(str(path) if (path := solving.client.journal.path) else False)
+    path = solving.client.journal.path
+    return bound_judge(str(path) if path else False)
 
 
 def _score(
@@ -299,3 +209,95 @@ def _rating(criterion: str, said: str) -> float:
     line = rf"^[-*\d. ]*{criterion}[* ]*:[* ]*([1-5])(?: ?/ ?5)?[*. ]*$"
     found = set(re.findall(line, said, re.IGNORECASE | re.MULTILINE))
     return float(found.pop()) if len(found) == 1 else nan
+
+
+def _unscored(metrics: list[Metric], reply: Reply, signature: object) -> Score:
+    return Score(
+        value={metric.name: nan for metric in metrics},
+        reason=reply.status,
+        explanation=f"Unscored: {_as_text(reply.reason)}.",
+        metadata={"signature": signature},
+    )
+
+
+def _checklist(reply: Reply, context: Context, replicate: int, matcher: str) -> str:
+    """The facts given, each marked as recalled or not."""
+    facts = context.ordered(replicate)
+    hits = [recalled(reply.text, fact, matcher) for fact in facts]
+    lines = [
+        f"- {'✓' if hit else '✗'} {_as_text(plain(fact).lstrip(' :'))}"
+        + (f" *({fact.edit})*" if fact.edit else "")
+        for fact, hit in zip(facts, hits, strict=True)
+    ]
+    heading = f"Recalled {sum(hits)} of {len(facts)} facts given." if facts else "No facts given."
+    flag = " The reply was cut off at the token limit." if reply.truncated else ""
+    return "\n".join([f"**{heading}**{flag}", "", *lines])
+
+
+def _as_text(text: str) -> str:
+    """The viewer renders an explanation as Markdown; users' text must come through as it is."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+class Batcher(Generic[K, V]):
+    """Whoever holds the lock computes everything that has been asked for since the last batch."""
+
+    def __init__(self, compute: Callable[[list[K]], Iterable[V]]) -> None:
+        self._compute = compute
+        self._known: dict[K, V] = {}
+        self._wanted: dict[K, None] = {}
+        self._lock = anyio.Lock()
+
+    async def get(self, keys: list[K]) -> list[V]:
+        """The value of each of `keys`."""
+        missing = [key for key in keys if key not in self._known]
+        if missing:
+            self._wanted.update(dict.fromkeys(missing))
+            async with self._lock:
+                if any(key not in self._known for key in missing):
+                    await self._compute_wanted()
+        return [self._known[key] for key in keys]
+
+    async def _compute_wanted(self) -> None:
+        batch = list(self._wanted)
+        values = await anyio.to_thread.run_sync(self._compute, batch)
+        for key, value in zip(batch, values, strict=True):
+            self._known[key] = value
+            del self._wanted[key]
+
+
+_batchers: RunVar[dict[str, Batcher[Any, Any]]] = RunVar("whichfacts batchers")
+
+
+def _batcher_for(name: str, compute: Callable[[list[K]], Iterable[V]]) -> Batcher[K, V]:
+    """The batcher of this name, which every task of the running eval shares."""
+    batchers = _batchers.get(None) or {}
+    _batchers.set(batchers)
+    if name not in batchers:
+        batchers[name] = Batcher(compute)
+    return batchers[name]
+
+
+async def embed(encoder: Encoder, texts: list[str]) -> list[NDArray[np.float32]]:
+    """Vectors at the half precision that logs hold, so that scores and reports agree."""
+
+    def encode(batch: list[str]) -> Iterable[NDArray[np.float16]]:
+        return encoder.encode(batch).astype(np.float16)
+
+    vectors = await _batcher_for(f"encoder {encoder.name}", encode).get(texts)
+    return [vector.astype(np.float32) for vector in vectors]
+
+
+def pack(vector: NDArray[np.float32]) -> str:
+    """A vector as base64 of little-endian half floats."""
+    return base64.b64encode(vector.astype("<f2").tobytes()).decode()
+
+
+def unpack(packed: str) -> NDArray[np.float32]:
+    """The unit vector that `pack` wrote."""
+    vector = np.frombuffer(base64.b64decode(packed), dtype="<f2").astype(np.float32)
+    return np.asarray(vector / np.linalg.norm(vector), dtype=np.float32)
+
+
+async def _in_a_batch(test: Test, case: Attempt | ReplyPair) -> Sameness:
+    return (await _batcher_for(test.__name__, test).get([case]))[0]

@@ -90,7 +90,8 @@ def _converted(parameter: inspect.Parameter, value: str) -> Any:
         return whole_number(parameter.name, value)
     if parameter.annotation is Budget:
         return Budget.parse(value)
-    if (choices := get_args(parameter.annotation)) and value not in choices:
+    choices = get_args(parameter.annotation)
+    if choices and value not in choices:
         raise unknown(parameter.name, value, choices)
     return value
 

@@ -70,7 +70,8 @@ TOPOLOGY = Experiment("topology", "Which region of the graph helps?", lambda dom
 @step("2hop", of_triples=True)
 def two_hop(context: Context, corpus: Corpus) -> Context:
     """The facts within two hops of the problem node, or of the question's entities."""
-    if not (starts := graph.anchors(context.problem)):
+    starts = graph.anchors(context.problem)
+    if not starts:
         raise NotApplicable("the question names no node of its graph to count hops from")
     return context.showing(graph.within_hops(context.facts, starts, 2))
 
@@ -80,7 +81,8 @@ def full_path(context: Context, corpus: Corpus) -> Context:
     """The path from the problem to its outcome, or between the question's entities."""
     role = corpus.domain.outcome_role
     outcomes = [fact.node for fact in context.facts if role and fact.role == role]
-    if not (path := graph.on_paths(context.facts, [*graph.anchors(context.problem), *outcomes])):
+    path = graph.on_paths(context.facts, [*graph.anchors(context.problem), *outcomes])
+    if not path:
         raise NotApplicable("no path leads to an outcome or joins two entities of the question")
     return context.showing(path)
 

@@ -198,7 +198,8 @@ class Setup:
                     raise NotApplicable("the problem has no facts")
                 if problem.id in unfair:
                     raise NotApplicable("the selector learned from the problem")
-                if (key := (condition, problem.id)) not in self._contexts:
+                key = (condition, problem.id)
+                if key not in self._contexts:
                     self._contexts[key] = apply(condition, problem, self.corpus, self.verbalizer)
                 trials.append(SampleInput.of(problem, self._contexts[key], self.verbalizer))
             except NotApplicable as reason:

@@ -24,60 +24,9 @@ MOST_PADDING = 1.25
 """Where prompts must be padded, the longest of a batch is at most this many times the shortest."""
 
 TokenIds = list[int]
+Greedy = Callable[[list[TokenIds], int], list[TokenIds] | None]
 
 _PLAIN = {"do_sample", "pad_token_id", "max_new_tokens", "temperature", "top_k", "top_p"}
-
-
-def tune(model: Any) -> None:
-    """Have this one model's `generate` regroup the batches that it is given."""
-    greedy = prepare(model)
-    model.generate = partial(_generate, model.generate, greedy)
-
-
-def _generate(
-    generate: Callable[..., Any],
-    greedy: Callable[[list[TokenIds], int], list[TokenIds] | None] | None,
-    input_ids: Any,
-    attention_mask: Any,
-    return_dict_in_generate: bool = True,
-    **options: Any,
-) -> Any:
-    if options.get("top_k") == 1:  # sampling from the one best token draws a number for nothing
-        options |= {"do_sample": False, "top_k": None}
-    padded = partial(generate, return_dict_in_generate=True, **options)
-    if not {"max_new_tokens", "pad_token_id"} <= options.keys() <= _PLAIN:  # such as logits
-        return padded(input_ids=input_ids, attention_mask=attention_mask)
-    prompts = [
-        row[mask.bool()].tolist() for row, mask in zip(input_ids, attention_mask, strict=True)
-    ]
-    replies = (
-        greedy(prompts, options["max_new_tokens"])
-        if greedy and not options.get("do_sample")
-        else None
-    )
-    if replies is None:
-        replies = [[] for _ in prompts]
-        for rows in _of_like_length(prompts):
-            width = len(prompts[rows[-1]])
-            made = padded(
-                input_ids=input_ids[rows, -width:], attention_mask=attention_mask[rows, -width:]
-            )
-            for row, reply in zip(rows, made.sequences[:, width:].tolist(), strict=True):
-                replies[row] = reply
-    longest, pad = max(map(len, replies)), options["pad_token_id"]
-    ends = input_ids.new_tensor([reply + [pad] * (longest - len(reply)) for reply in replies])
-    return GenerateDecoderOnlyOutput(sequences=torch.cat([input_ids, ends], dim=1))
-
-
-def _of_like_length(prompts: list[TokenIds]) -> list[list[int]]:
-    """The prompts' indices in groups, each from its shortest to its longest."""
-    groups: list[list[int]] = []
-    for index in sorted(range(len(prompts)), key=lambda i: len(prompts[i])):
-        if not groups or len(prompts[index]) > MOST_PADDING * len(prompts[groups[-1][0]]):
-            groups.append([])
-        groups[-1].append(index)
-    return groups
-
 
 TOKENS_AT_ONCE = 1024
 
@@ -105,7 +54,56 @@ class _Sequence:
     memory: dict[Any, Any] = field(default_factory=dict)
 
 
-def prepare(model: Any) -> Callable[[list[list[int]], int], list[list[int]] | None] | None:
+def tune(model: Any) -> None:
+    """Have this one model's `generate` regroup the batches that it is given."""
+    greedy = prepare(model)
+    model.generate = partial(_generate, model.generate, greedy)
+
+
+def _generate(
+    generate: Callable[..., Any],
+    greedy: Greedy | None,
+    input_ids: Any,
+    attention_mask: Any,
+    return_dict_in_generate: bool = True,
+    **options: Any,
+) -> Any:
+    if options.get("top_k") == 1:  # sampling from the one best token draws a number for nothing
+        options |= {"do_sample": False, "top_k": None}
+    padded = partial(generate, return_dict_in_generate=True, **options)
+    if not {"max_new_tokens", "pad_token_id"} <= options.keys() <= _PLAIN:  # such as logits
+        return padded(input_ids=input_ids, attention_mask=attention_mask)
+    prompts = [
+        row[mask.bool()].tolist() for row, mask in zip(input_ids, attention_mask, strict=True)
+    ]
+    replies = None
+    if greedy and not options.get("do_sample"):
+        replies = greedy(prompts, options["max_new_tokens"])
+    if replies is None:
+        replies = [[] for _ in prompts]
+        for rows in _of_like_length(prompts):
+            width = len(prompts[rows[-1]])
+            made = padded(
+                input_ids=input_ids[rows, -width:], attention_mask=attention_mask[rows, -width:]
+            )
+            for row, reply in zip(rows, made.sequences[:, width:].tolist(), strict=True):
+                replies[row] = reply
+    longest, filler = max(map(len, replies)), options["pad_token_id"]
+    ends = input_ids.new_tensor([reply + [filler] * (longest - len(reply)) for reply in replies])
+    return GenerateDecoderOnlyOutput(sequences=torch.cat([input_ids, ends], dim=1))
+
+
+def _of_like_length(prompts: list[TokenIds]) -> list[list[int]]:
+    """The prompts' indices in groups, each from its shortest to its longest."""
+    groups: list[list[int]] = []
+    for index in sorted(range(len(prompts)), key=lambda i: len(prompts[i])):
+        if not groups or len(prompts[index]) > MOST_PADDING * len(prompts[groups[-1][0]]):
+            groups.append([])
+        groups[-1].append(index)
+    return groups
+
+
+def prepare(model: Any) -> Greedy | None:
     """The function from prompts and a token limit to replies, if `model` is of a kind it suits."""
     config = model.config
     suited = config.model_type in _ARCHITECTURES and not getattr(config, "sliding_window", None)
@@ -117,12 +115,11 @@ def prepare(model: Any) -> Callable[[list[list[int]], int], list[list[int]] | No
     return partial(_greedy, model)
 
 
-def _greedy(model: Any, prompts: list[list[int]], limit: int) -> list[list[int]] | None:
+def _greedy(model: Any, prompts: list[TokenIds], limit: int) -> list[TokenIds] | None:
     """None if the checkpoint asks for more than the best token, such as a penalty."""
     settings = model.generation_config.to_diff_dict()
-    if settings.pop("repetition_penalty", 1.0) != 1.0 or any(
-        settings[name] for name in settings.keys() - _INERT
-    ):
+    penalty = settings.pop("repetition_penalty", 1.0)
+    if penalty != 1.0 or any(settings[name] for name in settings.keys() - _INERT):
         return None
     ends = set(torch.tensor(settings.get("eos_token_id", [])).flatten().tolist())
     rows = [_Sequence(list(prompt), len(prompt) + limit) for prompt in prompts]
@@ -180,16 +177,14 @@ def _attention(
         if module not in row.memory:
             row.memory[module] = key.new_empty(2, 1, shared_heads, row.room, width)
             if row.donor:
-                row.memory[module][..., : row.done, :] = row.donor.memory[module][
-                    ..., : row.done, :
-                ]
+                shared = row.donor.memory[module][..., : row.done, :]
+                row.memory[module][..., : row.done, :] = shared
         known = row.memory[module][..., : len(row.tokens), :]
         known[..., row.done :, :] = new
         keys, values = known
         if asking.shape[2] == 1:  # heads that share keys query them as rows, so none is copied
-            found = attend(asking.reshape(1, shared_heads, -1, width), keys, values).reshape(
-                asking.shape
-            )
+            as_rows = asking.reshape(1, shared_heads, -1, width)
+            found = attend(as_rows, keys, values).reshape(asking.shape)
         else:  # the causal kernel wants a query for every key
             whole = pad(asking, (0, 0, row.done, 0))
             found = attend(whole, keys, values, is_causal=True, enable_gqa=True)[:, :, row.done :]

@@ -245,7 +245,8 @@ class Client:
         # Inspect retries 429s, 500s and time-outs, but not a local vLLM that is down.
         # Its own cache is off: a reply from there would be counted, and trusted, as a fresh one.
         send = partial(Model.generate, self.model, messages, config=config, cache=False, **tools)
-        if allowance := spending.in_force.get():
+        allowance = spending.in_force.get()
+        if allowance:
             parts = [*messages, *map(described, tools.get("tools", ()))]
             once = partial(send, config=config.merge(GenerateConfig(max_retries=0)))
             send = partial(self._retry, partial(allowance.pay_for, once, self.model, parts, config))
@@ -266,8 +267,9 @@ class Client:
 
     async def _retry(self, attempt: Callable[[], Awaitable[ModelOutput]]) -> ModelOutput:
         """Retry in Inspect's place, so that each attempt is paid for: a time-out may be billed."""
-        if hasattr(client := getattr(self.model.api, "client", None), "max_retries"):
-            vars(client)["max_retries"] = 0  # an SDK has retries of its own, which we would not see
+        sdk = getattr(self.model.api, "client", None)
+        if hasattr(sdk, "max_retries"):
+            vars(sdk)["max_retries"] = 0  # an SDK has retries of its own, which we would not see
         for number in range(self._retries):
             try:
                 return await attempt()

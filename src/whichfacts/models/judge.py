@@ -94,11 +94,9 @@ class ModelJudge:
 
 def bound_judge(cache: str | bool = True) -> ModelJudge | None:
     """The judge of the running eval, if it has a `grader`. `cache` is that of `client_for`."""
-    return (
-        ModelJudge(client_for(get_model(role=ROLE, required=True), cache))
-        if ROLE in model_roles()
-        else None
-    )
+    if ROLE not in model_roles():
+        return None
+    return ModelJudge(client_for(get_model(role=ROLE, required=True), cache))
 
 
 @contextmanager

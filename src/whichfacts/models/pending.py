@@ -77,7 +77,8 @@ class Pending:
 
 
 async def _generate_for_request(batcher: Any, request: dict[str, Any]) -> Any:
-    if not (asking := _asking.get()):
+    asking = _asking.get()
+    if not asking:
         return await _submit(batcher, request)
     pending, key = asking
     return await pending.response(key, batcher, request)

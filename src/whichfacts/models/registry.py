@@ -6,13 +6,15 @@ import subprocess
 import sysconfig
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from importlib.util import find_spec
 from math import prod
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
+
+from pydantic import TypeAdapter, ValidationError
 
 from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, tell, unknown
@@ -24,13 +26,6 @@ BATCH_RATES = {"anthropic": 0.5, "google": 0.5, "openai": 0.5, "grok": 1.0, "tog
 BUILT_IN = Path(__file__).with_name("registry.toml")
 LOCAL_FILE = "whichfacts-models.toml"
 FILES_VARIABLE = "WHICHFACTS_MODELS"
-
-_FIELDS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("model", "family", "base_url", "warning"), (str,)),
-    **dict.fromkeys(("args", "config", "price"), (dict,)),
-    "size": (int, float),
-    "gated": (bool,),
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class ModelSpec:
     name: str
     model: str
     family: str = ""
-    size: float | None = None
+    size: int | float | None = None
     base_url: str | None = None
     args: Mapping[str, Any] = field(default_factory=dict)
     config: Mapping[str, Any] = field(default_factory=dict)
@@ -106,6 +101,10 @@ class ModelSpec:
         return dict(self.args)
 
 
+_VALIDATOR = TypeAdapter(ModelSpec)
+_KEYS = [own.name for own in fields(ModelSpec) if own.name != "name"]
+
+
 def load_registry() -> dict[str, ModelSpec]:
     """The built-in entries, then the user's. An entry that reuses a name changes what it sets."""
     named = [user_path(p) for p in os.environ.get(FILES_VARIABLE, "").split(os.pathsep) if p]
@@ -155,18 +154,22 @@ def _spec(name: str, entry: Any, base: ModelSpec | None, place: str) -> ModelSpe
     if not isinstance(entry, dict):
         raise InputError(f'{place} must be a table with at least model = "PROVIDER/NAME".')
     for key, value in entry.items():
-        if key not in _FIELDS:
+        if key not in _KEYS:
             hint = " A name with a dot needs quotes." if isinstance(value, dict) else ""
-            raise InputError(f"{place}: {unknown('key', key, _FIELDS)}{hint}")
-        if not isinstance(value, _FIELDS[key]):
-            raise InputError(f"{place}: {key} must be a {_FIELDS[key][-1].__name__}: {value!r}.")
+            raise InputError(f"{place}: {unknown('key', key, _KEYS)}{hint}")
     base = base or ModelSpec(name, "")
-    args, config = ({**getattr(base, key), **entry.get(key, {})} for key in ("args", "config"))
-    spec = replace(replace(base, **entry), args=args, config=config)
+    try:
+        spec = _VALIDATOR.validate_python(vars(base) | entry)
+    except ValidationError as failure:
+        error = failure.errors()[-1]
+        wanted = error["msg"].removeprefix("Input ").partition(",")[0]
+        raise InputError(
+            f"{place}: {error['loc'][0]} {wanted}; got {error['input']!r}. Correct it."
+        ) from None
+    spec = replace(spec, args={**base.args, **spec.args}, config={**base.config, **spec.config})
     if "/" not in spec.model:
         raise InputError(f'{place} needs model = "PROVIDER/NAME", an Inspect model string.')
-    numbers = {key for key, value in spec.price.items() if isinstance(value, int | float)}
-    if spec.price and numbers != {"input", "output"}:
+    if spec.price and spec.price.keys() != {"input", "output"}:
         raise InputError(f"{place}: price needs two numbers, input and output.")
     if {"api_key", "hf_token"} & spec.args.keys() or urlsplit(spec.base_url or "").password:
         raise InputError(f"{place} holds a key. Set it in the provider's environment variable.")
@@ -189,7 +192,7 @@ def needs(spec: ModelSpec) -> list[str]:
         kinds = ("tensor", "pipeline", "data")
         wanted = prod(int(spec.args.get(f"{kind}_parallel_size", 1)) for kind in kinds)
         if _count_gpus() < wanted:
-            found.append(f"{wanted} GPU{'s' * (wanted > 1)} (found {_count_gpus()})")
+            found.append(f"{wanted} {'GPUs' if wanted > 1 else 'GPU'} (found {_count_gpus()})")
         if spec.gated and not _has_hub_token():
             found.append("a key for gated weights (set HF_TOKEN)")
     return found
@@ -214,7 +217,8 @@ def _has_hub_token() -> bool:
 
 @cache
 def _count_gpus() -> int:
-    if not (program := shutil.which("nvidia-smi")):
+    program = shutil.which("nvidia-smi")
+    if not program:
         return 0
     listing = subprocess.run([program, "-L"], capture_output=True, text=True, check=False)
     return sum(line.startswith("GPU") for line in listing.stdout.splitlines())

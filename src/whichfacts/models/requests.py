@@ -206,7 +206,8 @@ def server_of(model: str, base_url: str | None, args: Mapping[str, Any]) -> str:
         if value and _ADDRESS_VARIABLE.search(variable)
         if any(f"_{word}_" in f"_{variable}" for word in (*names, "INSPECT_EVAL_MODEL"))
     ]
-    if addresses := [base_url] if base_url else variables:
+    addresses = [base_url] if base_url else variables
+    if addresses:
         return digest(sorted({re.sub(r"//[^/]*@", "//", url).rstrip("/") for url in addresses}))
     options = os.environ.get(f"{provider}_DEFAULT_SERVER_ARGS") or "{}"
     try:
@@ -233,7 +234,8 @@ def _withdrawn(model: str, effort: str | None, responses_api: bool | None) -> fr
         return _withdrawn_by_openai(model, effort, responses_api)
     if provider in _RESELLERS and not named_claude_capabilities(model).sampling_params:
         return _SAMPLING
-    if gemini := _GEMINI.search(model):  # from 3.5 Flash-Lite on, which came after 3.5 Flash
+    gemini = _GEMINI.search(model)
+    if gemini:  # from 3.5 Flash-Lite on, which came after 3.5 Flash
         version = float(gemini[1] or "inf")
         if version > 3.5 or (version == 3.5 and gemini[2]):
             return _SAMPLING

@@ -94,7 +94,8 @@ class Launch(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         """Keep a line of the server's, and show it while the model loads."""
-        if record.funcName in SERVER_STREAMS and (line := redact(record.getMessage())):
+        line = redact(record.getMessage())
+        if line and record.funcName in SERVER_STREAMS:
             self._lines.append(line)
             if self._loading:
                 tell(f"vllm: {line}")
@@ -137,7 +138,8 @@ class Launch(logging.Handler):
 
 def check_model(spec: ModelSpec) -> None:
     """Fail now for a model that could not run later. No weights are loaded."""
-    if missing := blockers(spec):
+    missing = blockers(spec)
+    if missing:
         raise InputError(f"Model {spec.name!r} needs {missing[0]}.")
     if spec.provider != "hf" and not spec.starts_sglang:
         _open(spec)
@@ -163,8 +165,10 @@ def run_tasks(
         options |= {"max_samples": model.config.max_connections, **EVAL_OPTIONS}
         logs = eval(tasks, model, log_dir=folder, **options)
         died = spec.starts_server and not getattr(model.api, "server_is_running", True)
-    if cause := next((log.error.message for log in logs if log.error), ""):
-        if (allowance := spending.in_force.get()) and allowance.exhausted:
+    cause = next((log.error.message for log in logs if log.error), "")
+    if cause:
+        allowance = spending.in_force.get()
+        if allowance and allowance.exhausted:
             raise Spent(spec, allowance.notice, folder)
         if died:
             raise Stopped(spec, "the vLLM server that it started died", folder, launch.last_words)

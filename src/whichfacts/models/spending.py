@@ -58,7 +58,8 @@ class Allowance:
         self._in_flight.append(worst)
         try:
             output = await send()
-            if (usage := output.usage) and (read := input_tokens(output)):
+            usage, read = output.usage, input_tokens(output)
+            if usage and read:
                 surcharge = (_CACHE_WRITE - 1) * (usage.input_tokens_cache_write or 0)
                 written = max(usage.output_tokens, usage.total_tokens - read)
                 cost = self._cost(model, read + surcharge, written)
@@ -72,7 +73,7 @@ class Allowance:
             self.spent += cost
 
     def _cost(self, model: Model, tokens_in: int, tokens_out: int) -> float:
-        """By the model's own entry. A subject and its judge may share a model string."""
+        """By the model's own entry. A model and its judge may share a model string."""
         named = [spec for spec in self._specs if spec.model == str(model)]
         setting = (model.explicit_base_url, bool(model.config.batch))
         own = [spec for spec in named if (spec.base_url, spec.batched) == setting]

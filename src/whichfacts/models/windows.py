@@ -26,7 +26,8 @@ _SHORT = 64
 
 def input_tokens(output: ModelOutput) -> int:
     """All that the server says it read, from its cache or not; 0 if it does not say."""
-    if not (usage := output.usage):
+    usage = output.usage
+    if not usage:
         return 0
     cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
     return usage.input_tokens + cached
