@@ -174,17 +174,17 @@ def _best_windows(
         return score(list(texts))
     # Of a pair that is too long, the longer text is cut, so a window always gets half.
     room = max(model.max_seq_length - beside, model.max_seq_length // 2) - _SPARE_TOKENS
-    windows = [_windows(text, model, room) for text in texts]
+    windows = [_windows(text, model, room, int(room * _OVERLAP)) for text in texts]
     scores = iter(score([window for own in windows for window in own]))
     return [max(islice(scores, len(own))) for own in windows]
 
 
-def _windows(text: str, model: Any, room: int) -> list[str]:
-    """The fewest overlapping windows of one size, up to `room` tokens, that cover `text`."""
+def _windows(text: str, model: Any, room: int, overlap: int) -> list[str]:
+    """The fewest windows of one size, up to `room` tokens, that cover `text` with `overlap`."""
     if len(text.encode(errors="replace")) <= room:
         return [text]
     cuts = [0, *_token_starts(text, model)[1:], len(text)]
-    tokens, overlap = len(cuts) - 1, int(room * _OVERLAP)
+    tokens = len(cuts) - 1
     span = max(tokens - overlap, 1)
     n = ceil(span / (room - overlap))
     return [
@@ -201,10 +201,6 @@ def _token_starts(text: str, model: Any) -> list[int]:
 
 
 def _equal_parts(text: str, model: Any) -> list[str]:
-    room = (model.max_seq_length or len(text) + _SPARE_TOKENS) - _SPARE_TOKENS
-    if len(text.encode(errors="replace")) <= room:
+    if not model.max_seq_length:
         return [text]
-    starts = _token_starts(text, model)
-    n = max(1, ceil(len(starts) / room))
-    cuts = [0, *(starts[len(starts) * i // n] for i in range(1, n)), len(text)]
-    return [text[cuts[i] : cuts[i + 1]] for i in range(n)]
+    return _windows(text, model, model.max_seq_length - _SPARE_TOKENS, overlap=0)

@@ -29,7 +29,8 @@ def let_go(holder: object) -> None:
 @contextmanager
 def held() -> Iterator[None]:
     """`hold` for the length of a block, or of a decorated function."""
-    hold(holder := object())
+    holder = object()
+    hold(holder)
     try:
         yield
     finally:

@@ -213,11 +213,7 @@ def _columns(domain: Domain) -> list[str]:
 
 
 def _from_table(
-    spec: DataSpec,
-    table: InputTable,
-    origin: dict[str, str],
-    domain: Domain,
-    found: GraphNotes,
+    spec: DataSpec, table: InputTable, origin: dict[str, str], domain: Domain, found: GraphNotes
 ) -> Corpus:
     contexts = Contexts(table, domain)
     table, golds = read_gold(table, contexts.written)
@@ -230,10 +226,7 @@ def _from_table(
         numbered = from_fields(table, domain)
     elif _is_one_graph(table, domain):
         return _from_graph_alone(spec, graph_of(table, found), origin, domain)
-    elif edge_lists.has_edges(table) and (
-        (not table.has(TRIPLES) and not table.has(["passages"]))
-        or edge_lists.relation_column(table) is not None
-    ):
+    elif _is_long(table):
         numbered = from_long_table(table, domain)
     else:
         table, written = written_domain(table)
@@ -263,6 +256,13 @@ def _is_one_graph(table: InputTable, domain: Domain) -> bool:
         return False
     of_problems = table.has(TRIPLES) and NODES.isdisjoint(map(name_key, table.columns))
     return layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
+
+
+def _is_long(table: InputTable) -> bool:
+    """Whether each row is one triple. Beside a list of facts, `source` and `target` may not be."""
+    if not edge_lists.has_edges(table):
+        return False
+    return not table.has([*TRIPLES, "passages"]) or edge_lists.relation_column(table) is not None
 
 
 def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNotes) -> Corpus:
