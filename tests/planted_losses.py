@@ -13,8 +13,7 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
 from whichfacts.core.trials import KEY, Trials
-from whichfacts.runs.rounds import ROUNDS_AT_ONCE, round_size
-from whichfacts.runs.search import shares
+from whichfacts.runs.search import ROUNDS_AT_ONCE, round_size, shares
 
 ALPHA = 0.05
 

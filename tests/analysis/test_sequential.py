@@ -8,7 +8,7 @@ from whichfacts.analysis.sequential import LossTest, SearchState, negligible
 from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Problem
 from whichfacts.core.search_plan import Candidate, Limit, Search
-from whichfacts.runs.search import ranked, split
+from whichfacts.runs.search import FAVOURITE, ranked, split
 from whichfacts.selectors.recall import SelectorRecall
 
 ZEROS, ONES = np.zeros(90), np.ones(90)
@@ -45,7 +45,7 @@ def test_a_search_passes_over_bad_candidates_cheaply():
 def test_every_search_ends_and_asks_nothing_twice():
     rng = np.random.default_rng(2)
     for _ in range(60):
-        losses = rng.choice([-10, 0, 2, 5, 8, 40], rng.integers(1, 6))
+        losses = rng.choice([-10, 0, 2, 5, 8, 40], rng.integers(1, 6, Limit()))
         scores = answers(rng, rng.choice([1, 9, 40, 200]), losses, rng.choice([0, 0.2]))
         limit = Limit(*[(5, None), (None, 0.8), (20, 0.5)][rng.integers(3)])
         ended, requests = searched(scores, limit)
@@ -94,8 +94,21 @@ def test_the_smallest_likely_candidate_comes_first_and_the_shares_add_up():
 
 def test_problems_that_order_the_candidates_are_not_tested_and_file_order_is_ignored():
     problems = [Problem(str(i), "?", (), ("x",)) for i in range(96)]
-    parts = split(problems, 6)
+    parts = split(problems, 6, Limit())
     assert (len(parts.ordering), set(parts.tested)) == (12, set(problems) - set(parts.ordering))
     assert list(parts.tested) != sorted(parts.tested, key=problems.index)
-    assert split(problems[::-1], 6) == parts
-    assert not split(problems[:80], 6).held_out  # too few would be left to certify any
+    assert split(problems[::-1], 6, Limit()) == parts
+    assert not split(problems[:80], 6, Limit()).held_out  # too few would be left to certify any
+
+
+@pytest.mark.parametrize(("max_loss", "needed"), [(5, 77), (2, 195), (10, 38)])
+def test_a_flawless_favourite_is_always_left_the_problems_that_certify_it(max_loss, needed):
+    limit, problems = Limit(max_loss), [Problem(str(i), "?", (), ("x",)) for i in range(needed + 8)]
+    assert not split(problems[:-1], 6, limit).held_out
+    assert len(split(problems, 6, limit).tested) == needed
+
+    def state(n):
+        flawless = np.zeros(n)
+        return LossTest(flawless, flawless, flawless, flawless, limit, 0.05, FAVOURITE).state
+
+    assert (state(needed - 1), state(needed)) == ("open", "certified")

@@ -49,8 +49,7 @@ def test_score_gives_the_metrics_of_outputs_made_elsewhere(capsys, tmp_path):
 def test_help_and_the_plugin_load_no_torch():
     script = (
         "import sys, whichfacts._registry, whichfacts.cli as cli\n"
-        "for job in cli.COMMANDS.values():\n"
-        "    for name in job: __import__(f'whichfacts.cli.{name}_command')\n"
+        "for name in cli.MODULES: __import__(f'whichfacts.cli.{name}')\n"
         "print({'torch', 'transformers', 'datasets'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,14 +1,18 @@
 import asyncio
 import json
 import re
+import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from servers import facts_in
+from inspect_ai.log import read_eval_log
+from servers import facts_in, failure
 
 import whichfacts
 from whichfacts.cli import main
+from whichfacts.core.search_plan import place_in_order
 
 KEY = "stores"
 LAX = "--max-loss", "20"
@@ -59,14 +63,14 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     data, flags = depots(write, 48), ["--selector", "order", "-k", 2, "-k", 4, "-k", 8, "--check"]
     budget(data, *flags[:-1], "--dry-run")
     least, most = map(int, re.findall(r"at \w+ (\d+) requests", capsys.readouterr().out))
-    assert (server.requests, most) == ([], 5 * 48)
+    assert (server.requests, most) == ([], 5 * 40)  # eight order the candidates
 
     found = budget(data, *flags)
     assert found == {
         **{"model": "vllm/planted", "verdict": "sufficient", "selector": "order", "k": 4},
         **{"unit": "facts", "token_saving": pytest.approx(2 / 3, abs=0.03), "metric": "correct"},
-        **{"n": 22, "requests": len(server.prompts)},
-        **{"loss": 0, "loss_bound": pytest.approx(19, abs=1)},
+        **{"n": 20, "requests": len(server.prompts)},
+        **{"loss": 0, "loss_bound": pytest.approx(18, abs=1)},
     }
     sent = len(server.prompts)
     assert least <= len(set(server.prompts)) == sent < 75
@@ -185,6 +189,88 @@ def test_without_gold_it_goes_by_agreement_under_a_running_loop(server, write, t
     assert (found.verdict, found.selector, found.k) == ("sufficient", "order", 3)
     assert found.metric == "agrees"
     assert any("at random" in sentence for sentence in result.summaries[0].answers[2].sentences)
+
+
+def asked_in_full(server):
+    """How often each depot's question was put with all of its facts."""
+    whole = (prompt for prompt in server.prompts if len(facts_in(prompt)) == 12)
+    return Counter(int(re.search(r"Depot (\d+)\?", prompt)[1]) for prompt in whole)
+
+
+def test_without_gold_a_flawless_candidate_takes_few_reruns_and_resumes(budget, server, write):
+    data = depots(write, 120, answers=False)
+    assert budget(data, *FOUR, limit=("--max-loss", "12"))["verdict"] == "sufficient"
+    found = budget(data, *FOUR, limit=())
+    assert (found["verdict"], found["metric"]) == ("sufficient", "agrees")
+    assert (found["n"], found["loss"]) == (69, 0)
+    assert Counter(asked_in_full(server).values()) == {2: 16, 1: 69 - 16}
+    assert found["requests"] == len(server.prompts) <= 200
+    assert not (budget.out / "superseded").exists()
+
+
+def late_depots():
+    """Those of forty that a search tests after its first sixteen."""
+    return sorted(range(40), key=lambda i: place_in_order(f"d{i}"))[16:]
+
+
+def test_a_rerun_is_made_up_for_where_the_candidate_differs(budget, server, write):
+    odd = late_depots()[1]
+
+    def slips(prompt):
+        pruned = len(facts_in(prompt)) == 4
+        return "Gravel." if pruned and f"Depot {odd}?" in prompt else reader(prompt)
+
+    server.answer = slips
+    found = budget(depots(write, 40, answers=False), *FOUR, limit=("--max-loss", "10"))
+    assert (found["n"], found["loss"]) == (40, 2.5)
+    assert [depot for depot in late_depots() if asked_in_full(server)[depot] == 2] == [odd]
+    assert "each counts once" not in (budget.out / "results.json").read_text()
+
+
+def test_once_a_rerun_differs_every_problem_gets_one(budget, server, write):
+    odd, slipped = late_depots()[1], []
+
+    def wavers(prompt):
+        if f"Depot {odd}?" in prompt and len(facts_in(prompt)) == 12 and not slipped:
+            slipped.append(prompt)
+            return "Gravel."
+        return reader(prompt)
+
+    server.answer = wavers
+    found = budget(depots(write, 40, answers=False), *FOUR, limit=("--max-loss", "10"))
+    assert set(asked_in_full(server).values()) == {2}
+    assert found["loss"] == pytest.approx(-100 / found["n"])  # the rerun sides with the candidate
+
+
+def test_where_the_full_context_never_fits_it_gives_a_command_that_compares_the_rest(
+    budget, server, write, capsys
+):
+    too_long = failure(400, "This model's maximum context length is 99 tokens")
+    server.answer = lambda prompt: too_long  # whichever tasks send the first eight requests
+    assert budget(depots(write, 12), *FOUR, "-k", 2, code=1) is None
+    assert len(server.prompts) == 8
+    *message, command = capsys.readouterr().err.splitlines()
+    assert "does not fit the model's context" in message[-2]
+    assert "can still compare pruned contexts" in message[-1]
+
+    server.answer = lambda prompt: too_long if len(facts_in(prompt)) > 8 else reader(prompt)
+    program, *words = shlex.split(command)
+    assert (program, main(words)) == ("whichfacts", 0)
+    results = json.loads(Path(words[-1], "results.json").read_text())
+    (tested,) = (c for c in results["contrasts"] if c["metric"] == "correct")
+    assert (tested["a"], tested["b"], tested["delta"]) == ("keep:order:4", "keep:order:2", 1)
+
+
+def test_a_search_reads_each_log_once(budget, write, monkeypatch):
+    read = Counter()
+
+    def counted(path, *args, **keywords):
+        read[Path(path).name] += 1
+        return read_eval_log(path, *args, **keywords)
+
+    monkeypatch.setattr("whichfacts.runs.log_file.read_eval_log", counted)
+    budget(depots(write, 16), *FOUR)
+    assert read == dict.fromkeys((log.name for log in budget.out.glob("*.eval")), 1)
 
 
 def test_it_stops_at_the_cost_and_goes_on_without_asking_twice(

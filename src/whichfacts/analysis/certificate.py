@@ -159,7 +159,7 @@ class Certification:
         if all(test.state == "refuted" for test in tests.values()):
             return Decision("needs_full_graph", "short", closest)
         test = tried[closest]
-        if test.hangs_on_unread:
+        if test.hangs_on_unread and not self.reruns_wanted:
             return Decision("inconclusive", "unread", closest)
         needed = min(test.to_decide, MAX_PROBLEMS) if (test.losses != 0).any() else test.soonest
         return Decision("inconclusive", "close", closest, max(ceil(needed), test.reach + 1))
@@ -172,6 +172,19 @@ class Certification:
         if self.search.control and self.control and not wanted:
             return {self.control: self.reach_shown(FULL)}
         return wanted
+
+    @property
+    def needs_every_rerun(self) -> bool:
+        """Whether the full context's answers vary, or a margin needs its true gain over none."""
+        return self.search.limit.margin is not None or not self.metric.reruns_agree
+
+    @cached_property
+    def reruns_wanted(self) -> set[str]:
+        """The problems on which a search skipped the rerun, and on which it could change a loss."""
+        wanted = self.metric.rerun_skipped & self.runs.problems.isin(self.search.problems)
+        if wanted.any() and not self.needs_every_rerun:
+            wanted &= np.any([self.metric.losses(c) > 0 for c in self.tried], axis=0)
+        return set(self.runs.problems[wanted])
 
     def reach(self, condition: Condition) -> int:
         """How far down the order `condition` has run beside the full context.

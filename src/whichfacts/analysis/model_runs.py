@@ -2,10 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from whichfacts.core.conditions import FULL, NONE, Condition, Step
 from whichfacts.core.errors import InputError
-from whichfacts.core.search_plan import Limit, distinct, place_in_order
+from whichfacts.core.options import option, repeatable, switch
+from whichfacts.core.search_plan import DEFAULT_MAX_LOSS, Limit, distinct, place_in_order
 from whichfacts.core.stats import Estimate, Floats, mean_interval, ratio_interval
 from whichfacts.core.text import terms
 from whichfacts.core.trials import Trials
@@ -100,26 +101,39 @@ MAX_FAILED = 0.2
 
 
 @dataclass(frozen=True)
-class ReportOptions:
-    """The choices that a reader may make after the runs.
+class LimitOptions:
+    """What a certificate must show."""
 
-    Attributes:
-        max_loss: The most points that a budget may lose. Without it, a search keeps its own limit
-            and a study has the default.
-        margin: The recovery that a study's budget must be shown to exceed.
-        alpha: The error rate of tests; intervals cover `1 - alpha`.
-        paper_zeros: Count a score against an empty graph as 0, as the paper does.
-        second_encoder: An encoder with which to embed the stored outputs again (Table 21).
-        contrasts: The pairs of conditions `(a, b)` of the family `requested`.
-    """
+    HEADING: ClassVar = "certificate"
 
-    max_loss: float | None = None
-    margin: float | None = None
-    alpha: float = 0.05
-    seed: int = 0
-    paper_zeros: bool = False
-    second_encoder: str | None = None
-    contrasts: tuple[tuple[str, str], ...] = ()
+    max_loss: float | None = option(
+        "POINTS",
+        "the most that may be lost against the full context, out of 100 "
+        f"(default: {DEFAULT_MAX_LOSS:g}; a report keeps a search's own limit)",
+        type=float,
+    )
+    margin: float | None = option(
+        "X", "instead, the share of what the graph adds that must be kept, such as 0.8", type=float
+    )
+
+
+@dataclass(frozen=True)
+class ReportOptions(LimitOptions):
+    """The choices that a reader may make after the runs."""
+
+    HEADING: ClassVar = "analysis"
+
+    alpha: float = option(
+        "X", "the error rate of tests and intervals (default: 0.05)", 0.05, type=float
+    )
+    seed: int = option("N", "of the resampling (default: 0)", 0, type=int)
+    paper_zeros: bool = switch("count a score against an empty graph as 0, as the paper does")
+    second_encoder: str | None = option(
+        "NAME", "also measure distances with this encoder, such as mpnet; nothing is generated"
+    )
+    contrasts: Sequence[tuple[str, str]] = repeatable(
+        ("A", "B"), "also test condition A against B, with correction", flags="--contrast", nargs=2
+    )
 
     def __post_init__(self) -> None:
         Limit.of(self.max_loss, self.margin)

@@ -54,7 +54,27 @@ class PrimaryMetric:
         """The problems that the metric can score."""
         if self.name == DISTANCE:
             return np.ones(len(self.runs.problems), dtype=bool)
-        return self._graded if self.name == CORRECT else self._has_rerun & ~self._graded
+        if self.name == CORRECT:
+            return self._graded
+        return (self._has_rerun | self.rerun_skipped) & ~self._graded
+
+    @cached_property
+    def rerun_skipped(self) -> Mask:
+        """The problems on which a search without gold answers has not rerun the full context.
+
+        The first reply then stands in for the rerun. A reply that says the same has lost nothing,
+        whatever a rerun would say, and any other has lost at most the whole answer. So on each
+        problem the loss is at least what a rerun would give, and the test stays valid.
+        """
+        search = self.trials.searches.get(self.runs.model)
+        if not search or search.replicates == 1:
+            return np.zeros(len(self.runs.problems), dtype=bool)
+        return np.asarray(self._replied(FULL)[:, 0] & ~self._rerun_asked)
+
+    @cached_property
+    def reruns_agree(self) -> bool:
+        """Whether every rerun of the full context has said what its first reply said."""
+        return bool((self.runs.by_replicate(AGREES, FULL)[self._rerun_asked] == 1).all())
 
     def scores(self, condition: Condition) -> Floats:
         """On each problem, the share of replies that are finished and sure; or the distance."""
@@ -75,6 +95,8 @@ class PrimaryMetric:
             return np.full(len(self.runs.problems), np.nan)
         full = self._cells(FULL, unread=not at_least)
         losses = full - self._cells(condition, unread=at_least)
+        if at_least:  # the rerun that was skipped might side with a reply that differs
+            losses[self.rerun_skipped[:, None] & (self._cells(condition, unread=0) == 0)] = -1
         losses[self._repeats_full(condition)] = 0
         losses[self._unanswered] = np.nan
         return self._by_problem(losses)
@@ -84,7 +106,7 @@ class PrimaryMetric:
         if self.name == DISTANCE:
             return self.runs.gain(DISTANCE, FULL)
         full = np.where(self._unanswered, np.nan, self._cells(FULL, unread=1))
-        none = self.runs.by_replicate(self.name, NONE)
+        none = self._judged(NONE)
         unsure = np.isnan(none) & self._replied(NONE)
         return self._by_problem(full - np.where(unsure, self.name == CORRECT, none))
 
@@ -93,7 +115,7 @@ class PrimaryMetric:
         replied = self._replied(condition) & self.applies[:, None]
         if self.name == DISTANCE or not replied.any():
             return 0.0
-        return float(np.isnan(self.runs.by_replicate(self.name, condition))[replied].mean())
+        return float(np.isnan(self._judged(condition))[replied].mean())
 
     @cached_property
     def unanswered(self) -> float:
@@ -120,10 +142,19 @@ class PrimaryMetric:
 
     def _cells(self, condition: Condition, unread: float) -> Floats:
         """The score of each reply, by problem and replicate. A failed one scores 0."""
-        scores = np.where(
-            self._unread(condition), unread, self.runs.by_replicate(self.name, condition)
-        )
+        scores = np.where(self._unread(condition), unread, self._judged(condition))
         return np.where(self.runs.by_replicate("status", condition) == 1, 0.0, scores)
+
+    def _judged(self, condition: Condition) -> Floats:
+        """The metric of each reply, by problem and replicate; NaN where it is unsure."""
+        scores: Floats = self.runs.by_replicate(self.name, condition).copy()
+        if self.name == AGREES:
+            own, full = (self.runs.by_replicate("output", c)[:, 0] for c in (condition, FULL))
+            compared = self.rerun_skipped & self._replied(condition)[:, 0]
+            scores[compared, 0] = 1
+            for row in np.flatnonzero(compared & (own != full)):
+                scores[row, 0] = _say_the_same(self._problems[row], own[row], full[row])
+        return scores
 
     def _by_problem(self, cells: Floats) -> Floats:
         return np.where(self.applies, mean_of(cells), np.nan)
@@ -135,7 +166,7 @@ class PrimaryMetric:
         return np.asarray(self.runs.by_replicate("truncated", condition) == 1)
 
     def _unread(self, condition: Condition) -> Mask:
-        unsure = np.isnan(self.runs.by_replicate(self.name, condition))
+        unsure = np.isnan(self._judged(condition))
         return np.asarray(self._replied(condition) & (unsure | self._cut_off(condition)))
 
     def _repeats_full(self, condition: Condition) -> Mask:
@@ -166,6 +197,10 @@ class PrimaryMetric:
     def _graded(self) -> Mask:
         judged = bool(self.trials.judge)
         return np.array([bool(gradable(problem, judged=judged)) for problem in self._problems])
+
+    @cached_property
+    def _rerun_asked(self) -> Mask:
+        return np.asarray(np.isfinite(self.runs.by_replicate("status", FULL)[:, 1:]).any(axis=1))
 
     @cached_property
     def _has_rerun(self) -> Mask:

@@ -1,16 +1,20 @@
 """The `whichfacts` command.
 
-Each subcommand is a module here, `NAME_command`, with `add_arguments(parser)` and
-`run(args) -> int`. Only the one that is asked for is imported, which keeps `--help` instant.
+A subcommand is two functions, `NAME_flags(parser)` and `NAME_command(args) -> int`, in the module
+that `MODULES` names. Only that one is imported, which keeps `--help` instant and `prune` light.
 """
 
 import argparse
 import os
 import sys
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, fields
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
+from inspect import get_annotations
+from typing import Any
 
 from whichfacts.core.errors import InputError, tell
 from whichfacts.core.files import too_large_for_memory
@@ -35,6 +39,13 @@ COMMANDS = {
         "models": "list the registered models and what each still needs",
     },
 }
+MODULES = {
+    "prune": ("prune",),
+    "data": ("selectors", "learn", "domain"),
+    "study": ("study", "budget", "explain", "score"),
+    "report": ("report", "rate"),
+    "check": ("graph", "models"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,13 +61,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in ChainMap(*reversed(COMMANDS.values())).items():
         subparser = commands.add_parser(name, description=summary.capitalize() + ".")
         if words[:1] == [name]:
-            module = import_module(f"{__name__}.{name}_command")
-            module.add_arguments(subparser)
-            subparser.set_defaults(run=module.run)
+            (home,) = (module for module, names in MODULES.items() if name in names)
+            functions = vars(import_module(f"{__name__}.{home}"))
+            functions[f"{name}_flags"](subparser)
     args = parser.parse_args(words)
     try:
         import_module("whichfacts.core.plugins").load_plugins()
-        return int(args.run(args))
+        return int(functions[f"{words[0]}_command"](args))
     except InputError as error:
         return _fail(error, 2)
     except MemoryError:  # a parser can need many times its file's size, at any later step
@@ -68,6 +79,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, 1)
     except KeyboardInterrupt:
         return _fail("interrupted. The same command resumes.", 130)
+
+
+def add_flags(parser: argparse.ArgumentParser, options: Any, without: Sequence[str] = ()) -> None:
+    """Add a flag for each `option` of a dataclass, under the `HEADING` of the class that has it."""
+    flagged = [field for field in fields(options) if field.metadata and field.name not in without]
+    group_of = cache(lambda heading: parser.add_argument_group(heading) if heading else parser)
+    for field in sorted(flagged, key=lambda field: field.default is not MISSING):
+        settings = dict(field.metadata)
+        flags = settings.pop("flags", f"--{field.name.replace('_', '-')}").split()
+        if field.default is MISSING:
+            settings["required"] = True
+        else:
+            settings["default"] = [] if field.default == () else field.default
+        if settings.get("action") == "append":
+            settings["help"] += "; may be repeated"
+        owner = next(part for part in options.__mro__ if field.name in get_annotations(part))
+        group_of(vars(owner).get("HEADING")).add_argument(*flags, dest=field.name, **settings)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Tell the user what loading found, on standard error."""
+    tell(*(f"note: {note}" for note in notes))
 
 
 def _overview() -> str:

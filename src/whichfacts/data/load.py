@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from whichfacts.core.domain import BUILT_IN, Corpus, Domain, domain_of, in_domain, load_domain
 from whichfacts.core.errors import InputError, one_of, some, whole_number
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import suffix, user_path
 from whichfacts.core.items import TRIPLES, name_key, parse_triples, text, with_facts
+from whichfacts.core.options import option, switch
 from whichfacts.data import hub
 from whichfacts.data.contexts import Contexts, read_gold
 from whichfacts.data.formats import FORMATS, edge_lists, read_table
@@ -49,37 +50,40 @@ REFERENCE = ("reference",)
 
 @dataclass(frozen=True)
 class DataSpec:
-    """The data parameters that every task and command shares.
+    """The data parameters that every task and command shares."""
 
-    Attributes:
-        data: A file, a hub dataset id, or `demo`. With `graph`, it holds the questions.
-        graph: One large graph, from which each question's neighbourhood is extracted.
-        domain: A domain file, or the name of a built-in one. Chosen from the data if not given.
-        hops: How far a neighbourhood reaches from the question's entities.
-        max_facts: How many facts a neighbourhood may have.
-        extract: The selector that chooses a neighbourhood's facts, where there are more than that.
-        split: The split of a hub dataset, or the sheet of a workbook.
-        revision: The branch, tag or commit of a hub dataset.
-        encoding: That of every text file among these. By default it is told from each file.
-        chunks: How many of the text chunks that a neighbourhood's facts came from are added to it.
-        skip_bad_rows: Whether a row that cannot be read is left out, with a note.
-    """
+    HEADING: ClassVar = "data"
 
-    data: str = DEFAULT_DATA
-    graph: str | None = None
-    domain: str | None = None
-    hops: int | None = None
-    max_facts: int | None = None
-    split: str | None = None
-    revision: str | None = None
-    encoding: str | None = None
-    extract: str | None = None
-    chunks: int | None = None
-    skip_bad_rows: bool = False
+    data: str = option(
+        "SRC", f"a file, a hub dataset id, or demo (default: {DEFAULT_DATA})", DEFAULT_DATA
+    )
+    graph: str | None = option("FILE", "one large graph; --data then holds the questions")
+    domain: str | None = option(
+        "FILE", "a domain file, battery or general (default: chosen from the data)"
+    )
+    hops: int | None = option(
+        "N", f"how far a question's neighbourhood reaches (default: {DEFAULT_HOPS})"
+    )
+    max_facts: int | None = option(
+        "N", f"the most facts in a neighbourhood (default: {DEFAULT_MAX_FACTS})"
+    )
+    split: str | None = option("NAME", "the split of a hub dataset, or the sheet of a workbook")
+    revision: str | None = option("REV", "the branch, tag or commit of a hub dataset")
+    encoding: str | None = option(
+        "NAME", "that of the text files, such as cp1250 (default: told from each file)"
+    )
+    extract: str | None = option(
+        "SELECTOR", f"what chooses a neighbourhood's facts (default: {DEFAULT_EXTRACT})"
+    )
+    chunks: int | None = option(
+        "N", "add up to N of the index's text chunks that those facts came from"
+    )
+    skip_bad_rows: bool = switch("leave out the rows that cannot be read, and name them")
 
     def __post_init__(self) -> None:
         # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.
-        for name, value in vars(self).items():
+        for name in (own.name for own in fields(DataSpec)):
+            value = getattr(self, name)
             if value is None:
                 continue
             if name == "skip_bad_rows":

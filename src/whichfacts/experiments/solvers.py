@@ -77,6 +77,7 @@ def answering(
     own: Solver | None = None,
     in_study: bool = False,
     trusted: bool = False,
+    may_overflow: bool = False,
 ) -> Solver:
     """The body of `answer_with_facts`, with what a study adds to it.
 
@@ -86,12 +87,14 @@ def answering(
             Otherwise it is the sample's error, so that `inspect eval-retry` asks again. No step
             comes before a study's solver, so its conditions can share each reference.
         trusted: Whether the model has given usable replies in this folder before.
+        may_overflow: Whether the run is of use even if the full context never fits.
     """
     shared: dict[Request, Reply] = {}
     locks: defaultdict[Request, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         client = client_for(get_model(), cache)
+        client.expects_overflow = may_overflow
         if trusted:
             client.trust()
         solving, full, rival = _show(state, client, temperature, template)

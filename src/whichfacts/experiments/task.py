@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 from inspect_ai import Epochs, Task, task
 from inspect_ai.dataset import MemoryDataset
@@ -18,9 +18,10 @@ from whichfacts.core import prompts, upgrade
 from whichfacts.core.conditions import Condition
 from whichfacts.core.domain import Corpus
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
-from whichfacts.core.errors import InputError, NotApplicable, unknown
+from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
+from whichfacts.core.options import checked_options, option
 from whichfacts.core.plugins import load_plugins
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Context
 from whichfacts.core.trials import CONDITIONS_VERSION
@@ -46,42 +47,35 @@ SAMPLING_REPLICATES = 3
 _HEADLINE = ("trr", "rfs", "ktc", "ktc_ref")
 
 
-class TaskOptions(TypedDict, total=False):
-    """Parameters of every task, beside `data`.
+@dataclass(frozen=True, kw_only=True)
+class SetupOptions(DataSpec):
+    """What every task and every command that asks a model takes.
 
     Attributes:
-        graph: A graph file from which each question's neighbourhood is extracted.
-        domain: `battery`, `general` or a domain file; by default, whichever fits the data.
-        hops: How far from a question's entities to extract.
-        max_facts: The most facts to extract for a question.
-        extract: The selector that chooses them; by default `paths`.
-        chunks: How many of the index's text chunks that those facts came from to add.
-        skip_bad_rows: True to leave out the rows that cannot be read.
-        split: The split of a hub dataset.
-        revision: The revision of a hub dataset.
-        encoding: Of the text files, where it is not found by itself.
-        prompt: A template with `{facts}` and `{question}`, or its file; by default the domain's.
-        verbalizer: How a fact is written; `plain` by default.
-        matcher: `terms` (the default) or `exact`: when an object counts as recalled.
-        encoder: `minilm` (the default), `mpnet`, any Sentence-Transformers model, or `none`.
-        cache: False to ask again for replies that an earlier run obtained.
+        cache: For a task, False to ask again for replies that an earlier run obtained.
     """
 
-    graph: str | None
-    domain: str | None
-    hops: int | None
-    max_facts: int | None
-    extract: str | None
-    chunks: int | None
-    skip_bad_rows: bool
-    split: str | None
-    revision: str | None
-    encoding: str | None
-    prompt: str | None
-    verbalizer: str
-    matcher: str
-    encoder: str | None
-    cache: bool | str
+    prompt: str | None = option("FILE", "a template with {facts} and {question}, or its file")
+    verbalizer: str | None = option("NAME", "how a fact is written (default: plain)")
+    matcher: str | None = option("NAME", "when an object counts as recalled: terms or exact")
+    encoder: str | None = option(
+        "NAME",
+        "minilm (the default), mpnet, any encoder's id, or none, which loads no entailment model",
+        DEFAULT_ENCODER,
+    )
+    cache: bool | str = True
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The words that give these options to a command."""
+        words = ["--data", self.data]
+        for own in fields(SetupOptions):
+            value = getattr(self, own.name)
+            if value and value != own.default and own.name not in ("data", "cache"):
+                words.append(f"--{own.name.replace('_', '-')}")
+                if value is not True:
+                    words.append(str(value))
+        return tuple(words)
 
 
 @dataclass(frozen=True)
@@ -109,28 +103,26 @@ class Setup:
 
     @classmethod
     def load(cls, data: str, options: Mapping[str, Any]) -> Self:
+        """The setup of a task, from its parameters."""
+        return cls.of(checked_options(SetupOptions, {"data": data, **options}))
+
+    @classmethod
+    def of(cls, options: SetupOptions) -> Self:
         """Check `options` and load the data."""
         load_plugins()
-        given: dict[str, Any] = {"data": str(data), **options}
-        for name in options:
-            if name not in TaskOptions.__annotations__:
-                raise unknown("parameter", name, ["data", *TaskOptions.__annotations__])
-        style = given.get("verbalizer") or "plain"
+        style = options.verbalizer or "plain"
         prompts.VERBALIZERS.known(style)
-        matcher = Rubric(given.get("matcher") or "terms").matcher
-        encoder = given.get("encoder", DEFAULT_ENCODER) or "none"
-        template = prompts.read_template(given["prompt"]) if given.get("prompt") else None
-        source = {f.name: given[f.name] for f in fields(DataSpec) if f.name in given}
-        corpus = load_corpus(DataSpec(**source))
-        named = {name: value for name, value in given.items() if value and name != "cache"}
-        flags = (w for name, value in named.items() for w in (f"--{name.replace('_', '-')}", value))
+        matcher = Rubric(options.matcher or "terms").matcher
+        encoder = options.encoder or "none"
+        template = prompts.read_template(options.prompt) if options.prompt else None
+        corpus = load_corpus(options)
         return cls(
             corpus,
             template or prompts.check_template(corpus.domain.prompt),
             style,
             matcher,
             None if encoder == "none" else Encoder(encoder).name,
-            tuple(str(word) for word in flags if word is not True),
+            options.flags,
         )
 
     @cached_property

@@ -99,6 +99,7 @@ class Client:
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._errors: dict[str, Reply] = {}  # not journalled, so that a rerun tries again
         self._sent = self._answered = self._errors_in_a_row = self._unusable = 0
+        self.expects_overflow = False  # if so, a prompt that is too long is no cause to halt
         self._probed = anyio.Event()
         self._halted = ""
         self._served_window = ServedWindow()
@@ -227,7 +228,8 @@ class Client:
         """Stop once the replies show that more requests would be wasted."""
         self._errors_in_a_row = self._errors_in_a_row + 1 if reply.error else 0
         self._unusable += not reply.ok
-        if reply.ok or reply.stop == "tool_calls":
+        expected = self.expects_overflow and reply.status == "overflow"
+        if reply.ok or reply.stop == "tool_calls" or expected:
             self.trust()
         elif self._errors_in_a_row >= FAILURES_TO_HALT:
             self._halt(reply.error)

@@ -14,7 +14,6 @@ from typing import Literal
 from inspect_ai.model import Model, get_model, model_roles
 
 from whichfacts.core.hashing import digest
-from whichfacts.core.text import count_tokens
 from whichfacts.models.client import Client, client_for
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding, Halted, Reply
@@ -112,17 +111,6 @@ def judging(spec: ModelSpec | None) -> Iterator[dict[str, Model] | None]:
 def judge_signature(spec: ModelSpec) -> str:
     """Equal for two judges exactly when their scores can be pooled."""
     return _signature(Decoding.of_spec(spec))
-
-
-def judge_forecast(spec: ModelSpec, calls: int, input_tokens: int) -> str:
-    """For a dry run: the most that `calls` can take, whose texts have at most `input_tokens`."""
-    input_tokens += calls * count_tokens(correctness_prompt("", "", []))
-    output_tokens = calls * int(Decoding.of_spec(spec).config["max_tokens"])
-    line = (
-        f"judge {spec.name}: at most {calls} requests, {input_tokens} input tokens and "
-        f"{output_tokens} output tokens"
-    )
-    return f"{line}, at most ${spec.cost(input_tokens, output_tokens):.2f}" if spec.price else line
 
 
 def correctness_prompt(question: str, reply: str, answers: Sequence[str]) -> str:

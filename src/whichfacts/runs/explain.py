@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import PurePath
-from typing import Unpack
+from dataclasses import MISSING, dataclass, replace
 
 from inspect_ai import Task, task_with
 from inspect_ai.log import read_eval_log
@@ -19,92 +17,83 @@ from whichfacts.attribution.procedure import (
 from whichfacts.attribution.solver import read_explanations
 from whichfacts.attribution.target import checked_target, wordings
 from whichfacts.core.errors import InputError, tell, whole_number
-from whichfacts.core.explanation import Explanation, SignalName
+from whichfacts.core.explanation import SIGNALS, Explanation, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import read_bytes, write_atomic
 from whichfacts.core.hashing import digest
+from whichfacts.core.options import option
 from whichfacts.core.prompts import render
 from whichfacts.core.text import count_tokens
-from whichfacts.data.load import DEFAULT_DATA
 from whichfacts.data.problems import problem_line
-from whichfacts.experiments.task import Setup, TaskOptions
+from whichfacts.experiments.task import Setup
 from whichfacts.models.journal import RECORD
-from whichfacts.models.judge import judge_forecast, judging
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding
-from whichfacts.models.serving import Spent, Stopped, check_model
-from whichfacts.models.spending import at_most
+from whichfacts.models.serving import Spent, Stopped
 from whichfacts.report.explanations import EXPLANATIONS, PRUNED, write_explanations
 from whichfacts.runs.explain_task import explain_task
 from whichfacts.runs.folder import Folder
 from whichfacts.runs.log_file import MODEL_NAME
+from whichfacts.runs.plan import forecast, judge_forecast, reply_tokens
 from whichfacts.runs.read_logs import SUPERSEDED, list_logs
-from whichfacts.runs.runner import counted, load_setup, model_spec, run_in_folder
+from whichfacts.runs.runner import Runner, RunOptions, extended, folder_name, load_setup
 
 _OUTPUTS = (EXPLANATIONS, PRUNED, "report.html")
 _LONGEST_TARGET = 40  # characters of it, in a folder's name
 _SPENT = "--max-cost was reached first, and the same command goes on"
 
 
-def run_explanations(
-    *,
-    model: str,
-    data: str = DEFAULT_DATA,
-    out: str | None = None,
-    budget: int = DEFAULT_BUDGET,
-    signal: SignalName | None = None,
-    target: str | None = None,
-    judge: str | None = None,
-    dry_run: bool = False,
-    max_cost: float | None = None,
-    limit: int | None = None,
-    max_tokens: int | None = None,
-    max_connections: int | None = None,
-    timeout: int | None = None,
-    **options: Unpack[TaskOptions],
-) -> tuple[list[Explanation], str] | None:
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(RunOptions):
+    """The flags of `whichfacts explain`."""
+
+    model: str = option("MODEL", "a registry name or an Inspect model", MISSING, flags="--model -m")
+    budget: int = option(
+        "CALLS", f"the most calls for one problem (default: {DEFAULT_BUDGET})", DEFAULT_BUDGET
+    )
+    signal: SignalName | None = option(
+        "|".join(SIGNALS), "default: likelihood where the model has it, else text", choices=SIGNALS
+    )
+    target: str | None = option(
+        "TEXT|gold|recorded",
+        "explain this answer in place of the model's own, or what keeps the model from it",
+    )
+
+
+def run_explanations(options: ExplainOptions) -> tuple[list[Explanation], str] | None:
     """Explain each problem, reusing the calls that the folder holds. Also gives that folder.
 
-    The folder's files keep its earlier explanations of other problems.
-
-    With `dry_run`, print the most that would be sent, and give None.
+    The folder's files keep its earlier explanations of other problems. A dry run gives None.
 
     Raises:
         InputError: Among others, the likelihood signal was demanded and the server has none.
         Stopped: The server is gone or refuses everything, or the disk is full.
     """
-    spec = model_spec(model, max_tokens, max_connections, timeout)
-    judge_spec = model_spec(judge) if judge else None
-    specs = [spec, *filter(None, [judge_spec])]
-    budget = whole_number("--budget", budget)
-    if signal == "likelihood" and spec.provider not in PROVIDERS:
+    (spec,) = options.specs()
+    budget = whole_number("--budget", options.budget)
+    if options.signal == "likelihood" and spec.provider not in PROVIDERS:
         raise no_likelihood(spec.model)
-    setup, problems = load_setup(data, options, limit)
-    target = checked_target(target, problems)
-    name = f"explain-{PurePath(data).stem}-{spec.name}"
-    name += f"-{target[:_LONGEST_TARGET]}" if target else ""
-    folder = Folder(out) if out else Folder.default(name)
-    folder.refuse_if_holding("trials.csv", "a study")
-    folder.check_outputs(_OUTPUTS, setup.flags)
-    if folder.holding([PRUNED]) and not folder.holding([EXPLANATIONS]):  # as `prune` prints it
-        raise InputError(
-            f"The results would overwrite {folder.location}/{PRUNED}, which `explain` did not "
-            "write. Move it, or choose another --out."
-        )
-    if dry_run:
+    setup, problems = load_setup(options)
+    setup = extended(setup, options.judge)
+    target = checked_target(options.target, problems)
+    name = f"explain-{folder_name(options, setup)}-{spec.name}"
+    folder = options.folder(f"{name}-{target[:_LONGEST_TARGET]}" if target else name)
+    _check_outputs(folder, setup)
+    if options.dry_run:
+        spec.warn()
         asked = [p for p in problems if not reason_to_skip(p, budget, wordings(p, target))]
-        print(*_forecast(spec, judge_spec, setup, asked, budget), sep="\n")
+        print(_forecast(spec, setup, asked, budget))
         return None
-    for checked in specs:
-        check_model(checked)
+    runner = Runner(options, [spec], setup, folder)
+    runner.check_ready([spec], encodes=False)
 
-    built = explain_task(setup, problems, budget, signal, str(folder.journal_path), target)
+    task = explain_task(setup, problems, budget, options.signal, str(folder.journal_path), target)
     decoding = Decoding.of_spec(spec)
     subject = digest(decoding.identity, decoding.server, setup.template, setup.verbalizer, target)
-    (built.metadata or {})[RECORD]["subject"] = subject
-    with at_most(max_cost, specs), folder.locked(), counted():
+    (task.metadata or {})[RECORD]["subject"] = subject
+    with runner.entered():
         earlier, others = _stored(folder), _logs_of_others(folder, spec, subject)
-        found = dict(_run(built, spec, judge_spec, folder))
+        found = dict(_run(runner, task_with(task, name="explain"), spec))
         lasting = {} if others else _still_of(setup, earlier)
         if others or earlier.keys() - lasting.keys() - found.keys():
             folder.set_aside([*others, *folder.holding(_OUTPUTS)])
@@ -115,6 +104,16 @@ def run_explanations(
         found = unfinished | lasting | found
         _write(folder, found, setup, spec)
     return [found[problem.id] for problem in problems], folder.location
+
+
+def _check_outputs(folder: Folder, setup: Setup) -> None:
+    folder.refuse_if_holding("trials.csv", "a study")
+    folder.check_outputs(_OUTPUTS, setup.flags)
+    if folder.holding([PRUNED]) and not folder.holding([EXPLANATIONS]):  # as `prune` prints it
+        raise InputError(
+            f"The results would overwrite {folder.location}/{PRUNED}, which `explain` did not "
+            "write. Move it, or choose another --out."
+        )
 
 
 def _stored(folder: Folder) -> dict[str, Explanation]:
@@ -145,12 +144,13 @@ def _logs_of_others(folder: Folder, spec: ModelSpec, subject: str) -> list[str]:
 
 def _still_of(setup: Setup, earlier: Mapping[str, Explanation]) -> dict[str, Explanation]:
     """Those of `earlier` whose problem is in the data, unchanged."""
-    return {
-        id_: old
-        for id_, old in earlier.items()
-        if (problem := setup.problems.get(id_)) and problem.question == old.question
-        if [fact.to_json() for fact in problem.facts] == [one.fact.to_json() for one in old.facts]
-    }
+    lasting = {}
+    for id_ in earlier.keys() & setup.problems.keys():
+        problem, old = setup.problems[id_], earlier[id_]
+        same_facts = [f.to_json() for f in problem.facts] == [f.fact.to_json() for f in old.facts]
+        if same_facts and problem.question == old.question:
+            lasting[id_] = old
+    return lasting
 
 
 def _write(folder: Folder, found: Mapping[str, Explanation], setup: Setup, spec: ModelSpec) -> None:
@@ -161,17 +161,14 @@ def _write(folder: Folder, found: Mapping[str, Explanation], setup: Setup, spec:
     write_atomic(f"{folder.location}/{PRUNED}", "".join(lines))
 
 
-def _run(
-    task: Task, spec: ModelSpec, judge: ModelSpec | None, folder: Folder
-) -> Mapping[str, Explanation]:
+def _run(runner: Runner, task: Task, spec: ModelSpec) -> Mapping[str, Explanation]:
     """The explanations of all problems, or of those that were finished when the money ended."""
     try:
-        with judging(judge) as roles:
-            tasks = [task_with(task, name="explain", model_roles={**(roles or {})})]
-            (log,) = run_in_folder(tasks, spec, folder, len(task.dataset), "problems")
+        (log,) = runner.run_with_bar([task], spec, len(task.dataset), "problems")
     except Spent as spent:
-        newest = max(list_logs(folder.location, depth=1))  # a log's name starts with its time
-        if not (found := read_explanations(newest)):
+        logs = list_logs(runner.folder.location, depth=1)
+        found = read_explanations(max(logs))  # a log's name starts with its time
+        if not found:
             raise
         tell(str(spent))
         return found
@@ -181,22 +178,16 @@ def _run(
     return read_explanations(log.location)
 
 
-def _forecast(
-    spec: ModelSpec, judge: ModelSpec | None, setup: Setup, problems: Sequence[Problem], budget: int
-) -> list[str]:
+def _forecast(spec: ModelSpec, setup: Setup, problems: Sequence[Problem], budget: int) -> str:
     """Upper bounds, since the search decides each call from the replies before it."""
-    spec.warn()
     prompts = (render(setup.template, p, p.facts, setup.verbalizer) for p in problems)
-    reply = int(Decoding.of_spec(spec).config["max_tokens"])
-    requests = budget * len(problems)
-    read, written = budget * sum(map(count_tokens, prompts)), requests * reply
-    cost = f", at most ${spec.cost(read, written):.2f}" if spec.price else ""
-    line = (
+    requests, read = budget * len(problems), budget * sum(map(count_tokens, prompts))
+    lines = (
         f"{spec.name}: at most {requests} requests for {len(problems)} problems, less those that "
-        f"the folder holds; at most {read} input tokens and {written} output tokens{cost}"
+        f"the folder holds; {forecast(spec, requests, read)}"
     )
-    if not judge:
-        return [line]
-    texts = sum(count_tokens(" ".join([p.question, *p.answers])) + 2 * reply for p in problems)
-    rulings = most_judge_calls(budget)
-    return [line, judge_forecast(judge, rulings * len(problems), rulings * texts)]
+    if setup.judge:
+        replies, rulings = 2 * reply_tokens(spec), most_judge_calls(budget)
+        texts = sum(count_tokens(" ".join([p.question, *p.answers])) + replies for p in problems)
+        lines += "\n" + judge_forecast(setup.judge, rulings * len(problems), rulings * texts)
+    return lines

@@ -1,6 +1,5 @@
 """A run's folder: its lock, its journal and its logs, and how a run goes on from them."""
 
-import re
 import socket
 import threading
 import uuid
@@ -8,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Self
 
 import fsspec
 from filelock import FileLock, Timeout
@@ -23,7 +21,7 @@ from whichfacts.models.client import cache_folder
 from whichfacts.models.journal import Journal
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding, Reply, identity_of
-from whichfacts.runs.log_file import TaskLog
+from whichfacts.runs.log_file import SEARCH, TaskLog
 from whichfacts.runs.plan import Plan, Work, distinct_requests
 from whichfacts.runs.read_logs import CHECKS, SUPERSEDED, Survey, list_logs, survey
 from whichfacts.selectors.select import fingerprints
@@ -38,11 +36,6 @@ class Folder:
     """A local path or a URL. Subfolders are not part of the study."""
 
     location: str
-
-    @classmethod
-    def default(cls, *names: str) -> Self:
-        """The folder below `logs/` with these names, made safe for a path."""
-        return cls("/".join(["logs", *(re.sub(r"[^\w.-]+", "-", name) for name in names)]))
 
     def holding(self, names: Iterable[str]) -> list[str]:
         """The paths of those of `names` that are here."""
@@ -149,10 +142,18 @@ class Folder:
             f"folder of its own with --out; `whichfacts report` merges folders.{more}"
         )
 
-    def survey(self) -> Survey:
-        """The logs that are here."""
+    def survey(self, known: Iterable[TaskLog] = ()) -> Survey:
+        """The logs that are here. Those that are `known` are not read again."""
         filesystem, root = fsspec.url_to_fs(self.location)
-        return survey(list_logs(self.location, depth=1) if filesystem.exists(root) else ())
+        paths = list_logs(self.location, depth=1) if filesystem.exists(root) else []
+        here = {PurePosixPath(path).name: path for path in paths}
+        kept = []
+        for log in known:
+            if path := here.pop(PurePosixPath(log.path).name, None):
+                kept.append(replace(log, path=path))
+        found = survey(here.values())
+        found.runs = sorted([*kept, *found.runs], key=lambda log: log.path)
+        return found
 
     def set_aside(self, paths: Iterable[str]) -> None:
         """Move files out of the results. Nothing is deleted."""
@@ -318,7 +319,9 @@ def _rest_of(
     for run in (run for run in runs if run.condition == str(job.condition)):
         failed = run.failed or (retry_failed and not all(r.ok for r in run.replies.values()))
         scored = plan.setup.scorers.keys() <= run.record.get("scorers", {}).keys()
-        if run.complete and scored and not failed and run.replicates >= job.epochs:
+        # A search sees for itself to the reruns that it lacks.
+        replicated = run.replicates >= job.epochs or SEARCH in run.record
+        if run.complete and scored and not failed and replicated:
             covered |= run.planned
         elif run.planned <= wanted:
             replaced[run.path] = "unfinished" if scored else "made without a scorer"

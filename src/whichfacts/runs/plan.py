@@ -1,9 +1,10 @@
-"""What a study will run, and the requests that this takes."""
+"""What a command will run, the requests that this takes, and a dry run's forecast of them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from math import ceil
 from typing import Self
 
 from whichfacts.core.conditions import Condition
@@ -19,6 +20,7 @@ from whichfacts.experiments.steps import checked
 from whichfacts.experiments.task import Job, Setup
 from whichfacts.experiments.topk import KS, MAIN_SELECTORS
 from whichfacts.metrics.catalogue import SCORER
+from whichfacts.models.judge import correctness_prompt
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding
 
@@ -27,33 +29,6 @@ QUICK: dict[str, Iterable[Condition]] = {
     "controls": [RANDOM],
     "topk": [Condition.of("keep", selector, k) for selector in MAIN_SELECTORS for k in KS],
 }
-
-
-def choose(
-    domain: Domain,
-    preset: str | None = None,
-    experiments: Sequence[str] = (),
-    conditions: Sequence[Condition] = (),
-) -> dict[Condition, str]:
-    """Each condition to run, once, with the experiment that it is logged under.
-
-    The baseline is always there, since everything is measured against it. The rest is the union
-    of what is named; with nothing named it is the `quick` preset.
-    """
-    for name in experiments:
-        if name not in EXPERIMENTS:
-            raise unknown("experiment", name, EXPERIMENTS)
-    if preset not in (None, *PRESETS):
-        raise unknown("preset", preset, PRESETS)
-    names = ["baseline", *(EXPERIMENTS if preset == "paper" else experiments)]
-    groups = [(name, EXPERIMENTS[name].conditions(domain)) for name in names]
-    if preset == "quick" or not (preset or experiments or conditions):
-        groups += QUICK.items()
-    chosen: dict[Condition, str] = {}
-    for experiment, members in [*groups, ("custom", map(checked, conditions))]:
-        for member in members:
-            chosen.setdefault(member, experiment)
-    return chosen
 
 
 @dataclass(frozen=True)
@@ -94,37 +69,32 @@ class Work:
         """The rows that `jobs` will add to the results."""
         return sum(len(job.trials) * job.epochs for job in self.jobs)
 
-    @property
-    def input_tokens(self) -> int:
-        """An estimate, without the model's chat template."""
-        return sum(count_tokens(request.prompt) for request in self.requests)
 
-    @property
-    def output_tokens(self) -> int:
-        """An upper bound: every reply at the token limit."""
-        return len(self.requests) * int(self.decoding.config["max_tokens"])
+def choose(
+    domain: Domain,
+    preset: str | None = None,
+    experiments: Sequence[str] = (),
+    conditions: Sequence[Condition] = (),
+) -> dict[Condition, str]:
+    """Each condition to run, once, with the experiment that it is logged under.
 
-    @property
-    def cost(self) -> float | None:
-        """US dollars for `input_tokens` and `output_tokens`, where the registry has a price."""
-        return self.spec.cost(self.input_tokens, self.output_tokens) if self.spec.price else None
-
-
-def judge_calls(work: Work, setup: Setup) -> tuple[int, int]:
-    """The most calls that `work` can put to the judge, and the most tokens of their texts."""
-    reply, rates = int(work.decoding.config["max_tokens"]), SCORER in setup.scorers
-    calls = tokens = 0
-    for job in work.jobs:
-        for problem in (trial.problem for trial in job.trials):
-            texts = []
-            if problem.answers or job.epochs > 1:
-                against = count_tokens(" ".join(problem.answers)) or reply
-                texts.append(count_tokens(problem.question) + against)
-            if rates:
-                texts.append(count_tokens(rating_prompt(problem, "")))
-            calls += job.epochs * len(texts)
-            tokens += job.epochs * sum(size + reply for size in texts)
-    return calls, tokens
+    The baseline is always there, since everything is measured against it. The rest is the union
+    of what is named; with nothing named it is the `quick` preset.
+    """
+    for name in experiments:
+        if name not in EXPERIMENTS:
+            raise unknown("experiment", name, EXPERIMENTS)
+    if preset not in (None, *PRESETS):
+        raise unknown("preset", preset, PRESETS)
+    names = ["baseline", *(EXPERIMENTS if preset == "paper" else experiments)]
+    groups = [(name, EXPERIMENTS[name].conditions(domain)) for name in names]
+    if preset == "quick" or not (preset or experiments or conditions):
+        groups += QUICK.items()
+    chosen: dict[Condition, str] = {}
+    for experiment, members in [*groups, ("custom", map(checked, conditions))]:
+        for member in members:
+            chosen.setdefault(member, experiment)
+    return chosen
 
 
 def make_plan(
@@ -182,3 +152,57 @@ def running_order(jobs: Iterable[Job], template: str, *, pads_batches: bool) -> 
         return str(job.condition) != "full", length, prompts[0]
 
     return sorted(jobs, key=key)
+
+
+def forecast(spec: ModelSpec, requests: float, input_tokens: float, *, exact: bool = False) -> str:
+    """The tokens and dollars of some requests, with every reply at the token limit.
+
+    Args:
+        exact: Whether `input_tokens` are those of the very prompts, and not a bound. They are
+            estimated in any case, and without the model's chat template.
+    """
+    read, written = ceil(input_tokens), ceil(requests * reply_tokens(spec))
+    line = f"{'about' if exact else 'at most'} {read} input tokens, at most {written} output tokens"
+    if spec.price:
+        line += f", at most ${spec.cost(read, written):.2f}"
+    return line
+
+
+def judge_forecast(judge: ModelSpec, calls: int, text_tokens: int) -> str:
+    """The most that `calls` of the judge take, if the texts to judge have `text_tokens` in all."""
+    read = text_tokens + calls * count_tokens(correctness_prompt("", "", []))
+    return f"judge {judge.name}: at most {calls} requests; {forecast(judge, calls, read)}"
+
+
+def work_forecast(work: Work, setup: Setup, scale: float = 1) -> str:
+    """The `forecast` of `scale` times `work`, and then its judge's."""
+    read = sum(count_tokens(request.prompt) for request in work.requests)
+    lines = forecast(work.spec, scale * len(work.requests), scale * read, exact=True)
+    if "solver" in setup.signature:
+        lines += " (if the solver adds no text and makes one call)"
+    if setup.judge:
+        calls, tokens = _judge_calls(work, setup)
+        lines += "\n" + judge_forecast(setup.judge, ceil(scale * calls), ceil(scale * tokens))
+    return lines
+
+
+def reply_tokens(spec: ModelSpec) -> int:
+    """The most that one reply of a model can have."""
+    return int(Decoding.of_spec(spec).config["max_tokens"])
+
+
+def _judge_calls(work: Work, setup: Setup) -> tuple[int, int]:
+    """The most calls that `work` can put to the judge, and the most tokens of their texts."""
+    reply, rates = reply_tokens(work.spec), SCORER in setup.scorers
+    calls = tokens = 0
+    for job in work.jobs:
+        for problem in (trial.problem for trial in job.trials):
+            texts = []
+            if problem.answers or job.epochs > 1:
+                against = count_tokens(" ".join(problem.answers)) or reply
+                texts.append(count_tokens(problem.question) + against)
+            if rates:
+                texts.append(count_tokens(rating_prompt(problem, "")))
+            calls += job.epochs * len(texts)
+            tokens += job.epochs * sum(size + reply for size in texts)
+    return calls, tokens

@@ -138,7 +138,7 @@ def combine(found: Survey, folder: str | None) -> Trials:
     for run in runs:
         for row in run.rows:
             key = tuple(row[column] for column in KEY)
-            if key in rows:
+            if key in rows and SEARCH not in run.record:  # a late rerun repeats the first reply
                 doubled[run.path] += 1
             if key not in rows or row["status"] == "ok" or rows[key]["status"] != "ok":
                 rows[key] = row

@@ -1,44 +1,316 @@
-"""What every command that asks a model does: check, enter its folder, and run tasks."""
+"""What `study`, `budget` and `explain` share: their options, and the runner of their tasks."""
 
 import dataclasses
 import inspect
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from dataclasses import MISSING, dataclass
+from functools import cache, cached_property
 from pathlib import Path, PurePath
-from typing import Any, cast
+from typing import Any, ClassVar
 
 from inspect_ai import Task, TaskSource, task_with
 from inspect_ai.log import EvalLog
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from whichfacts.analysis.model_runs import LimitOptions, ReportOptions
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError, tell, whole_number
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import file_digest
+from whichfacts.core.options import option, switch
 from whichfacts.core.trials import Notice, Trials
 from whichfacts.experiments.extensions import load_scorers, load_solver
 from whichfacts.experiments.solvers import answering
-from whichfacts.experiments.task import Job, Setup, TaskOptions, build_task, of_a_folder
+from whichfacts.experiments.task import (
+    Job,
+    Setup,
+    SetupOptions,
+    build_task,
+    of_a_folder,
+)
 from whichfacts.metrics.catalogue import SCORER
 from whichfacts.models.inspect_internals import init_dotenv, registry_unqualified_name, unroll
 from whichfacts.models.journal import Journal, Tally, counting, tally
 from whichfacts.models.judge import judging
 from whichfacts.models.registry import ModelSpec, resolve
-from whichfacts.models.requests import Decoding, why_unscored
-from whichfacts.models.serving import Spent, Stopped, check_model, run_tasks
+from whichfacts.models.requests import DEFAULT_MAX_TOKENS, Decoding, why_unscored
+from whichfacts.models.serving import CONNECTIONS, Spent, Stopped, check_model, run_tasks
 from whichfacts.models.spending import at_most
+from whichfacts.rating.stored import read_ratings
 from whichfacts.report.explanations import EXPLANATIONS
-from whichfacts.runs.folder import Folder, Resumption
-from whichfacts.runs.log_file import MODEL_NAME, SOLVER_FILES
-from whichfacts.runs.plan import Plan, Work, running_order
+from whichfacts.report.result import Result
+from whichfacts.runs.folder import Folder, Resumption, resume
+from whichfacts.runs.log_file import MODEL_NAME, SOLVER_FILES, TaskLog
+from whichfacts.runs.plan import Plan
 from whichfacts.runs.progress import progress_bar, status_line
-from whichfacts.runs.read_logs import SUPERSEDED, Survey, combine, latest_search
-from whichfacts.runs.report import RESULT_FILES
+from whichfacts.runs.read_logs import SUPERSEDED, Survey, combine
+from whichfacts.runs.report import RESULT_FILES, write_results
+
+TASKS_AT_ONCE = 32
+_LONGEST_NAME = 100  # of a task; it goes into the log's file name
+_INSTALLED = "site-packages"
+
+_opened: ContextVar[set[str] | None] = ContextVar("whichfacts opened files", default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemOptions(SetupOptions):
+    """Which problems a command takes, and how they are put to a model."""
+
+    limit: int | None = option("N", "use only the first N problems")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestOptions:
+    """What overrides a model's own settings."""
+
+    HEADING: ClassVar = "requests"
+
+    max_tokens: int | None = option(
+        "N", f"the limit on a reply (default: the registry's, or {DEFAULT_MAX_TOKENS})"
+    )
+    max_connections: int | None = option(
+        "N", f"requests in flight (default: the registry's, or {CONNECTIONS})"
+    )
+    timeout: int | None = option("N", "seconds after which a request is sent again")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(ProblemOptions, RequestOptions):
+    """What every command that asks a model takes."""
+
+    model: str | Sequence[str] = option(
+        "MODEL", "a registry name or an Inspect model", MISSING, flags="--model -m", action="append"
+    )
+    out: str | Path | None = option("DIR", "a folder or s3:// URL (default: under logs/)")
+    judge: str | None = option("MODEL", "a model that says what is correct, and what is the same")
+    max_cost: float | None = option(
+        "USD", "stop before this run spends more, and report what it has"
+    )
+    dry_run: bool = switch("count requests, tokens and cost; send nothing")
+
+    def specs(self) -> list[ModelSpec]:
+        """The settings of each model."""
+        overrides = self.max_tokens, self.max_connections, self.timeout
+        return [model_spec(name, *overrides) for name in dict.fromkeys(as_list(self.model))]
+
+    def folder(self, *names: str) -> Folder:
+        """`out`, or else the folder below `logs/` with these names, made safe for a path."""
+        safe = (re.sub(r"[^\w.-]+", "-", name) for name in names)
+        return Folder(str(self.out or "/".join(["logs", *safe])))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialOptions(RunOptions, LimitOptions):
+    """What a study and a search both take."""
+
+    solver: str | Solver | list[Solver] | None = option(
+        "SPEC", "an Inspect solver: a name, FILE.py or FILE.py@name"
+    )
+    retry_failed: bool = switch("ask again where a reply was empty or blocked")
+    replace: bool = switch("let new settings displace the folder's results")
+
+
+@dataclass
+class Runner:
+    """One command's models and setup, at work in its folder.
+
+    Attributes:
+        spent: Set once `--max-cost` has stopped the work.
+    """
+
+    options: RunOptions
+    specs: Sequence[ModelSpec]
+    setup: Setup
+    folder: Folder
+    spent: Spent | None = None
+
+    @contextmanager
+    def entered(self, *, afresh: bool = False) -> Iterator[None]:
+        """Have the folder to ourselves, and hold the models and the judge to `--max-cost`.
+
+        Args:
+            afresh: Work in a folder without replies, and copy its report up at the end.
+        """
+        named, judges = self.folder, filter(None, [self.setup.judge])
+        with at_most(self.options.max_cost, [*self.specs, *judges]) as allowance:
+            if self.options.dry_run:
+                self.folder = named.afresh() if afresh else named
+                yield
+                return
+            with named.locked(), _counted(), status_line():
+                self.folder = named.afresh() if afresh else named
+                location = self.folder.location
+                if self.folder == named:
+                    yield
+                else:
+                    tell(f"asking afresh, in {location}; the stored replies stay as they are")
+                    with self.folder.locked():
+                        yield
+                    named.copy_from(self.folder, RESULT_FILES)
+                if afresh and allowance and allowance.exhausted:
+                    tell(f"--check always starts anew. Go on without it: --out {location}")
+
+    @cached_property
+    def found(self) -> Survey:
+        """The logs that the folder had when it was entered."""
+        return self.folder.survey()
+
+    @cached_property
+    def journal(self) -> Journal:
+        """The replies that it had then."""
+        return Journal(self.folder.journal_path)
+
+    def check_outputs(self) -> None:
+        """Refuse a folder in which a report on trials would overwrite something else."""
+        self.folder.refuse_if_holding(EXPLANATIONS, "explanations")
+        self.folder.check_outputs(RESULT_FILES, self.setup.flags)
+
+    def check_ready(self, pending: Sequence[ModelSpec], *, encodes: bool = True) -> None:
+        """Fail here, not after the first paid request, if the models with work cannot do it."""
+        if not pending:
+            return
+        for spec in filter(None, [*pending, self.setup.judge]):
+            check_model(spec)
+        if encodes and self.setup.encoder:
+            Encoder(self.setup.encoder).encode([])
+
+    def resume(self, plan: Plan, options: TrialOptions) -> Resumption:
+        """What is left of `plan`. It refuses to push sound results out of the folder unasked."""
+        left = resume(plan, self.specs, self.found, self.journal, retry_failed=options.retry_failed)
+        if left.displaced and not options.replace:
+            message = (
+                f"{self.folder.location} holds {len(left.displaced)} logs of another setting "
+                f"({min(left.displaced.values())}) that this command does not make again, so they "
+                "would leave its results. Correct the setting, choose another --out, or add "
+                "--replace."
+            )
+            if not options.dry_run:
+                raise InputError(message)
+            tell(message)
+        return left
+
+    def put_in_order(self, resumption: Resumption) -> None:
+        """Mend the journal, and set replaced logs aside."""
+        tally().used |= resumption.reused
+        for model, server in resumption.servers.items():
+            self.journal.put_server(model, server)
+        for key, entry in resumption.corrections.items():
+            self.journal.put(key, entry)
+        self.folder.set_aside(resumption.replaced)
+        for why, count in Counter(resumption.replaced.values()).items():
+            moved = f"moved {count} logs ({why}) to {self.folder.location}/{SUPERSEDED}"
+            if why.endswith("setting"):
+                moved += "; the earlier settings bring them back, with no request"
+            tell(moved)
+
+    def task_maker(
+        self,
+        spec: ModelSpec,
+        notes: Mapping[str, Any],
+        *,
+        trusted: bool,
+        may_overflow: bool = False,
+    ) -> Callable[[Job], Task]:
+        """What makes a task of a job, whose log is named after its condition and holds `notes`.
+
+        The keywords are those of `answering`.
+        """
+        setup, folder = self.setup, self.folder
+        record = {
+            "family": spec.family,
+            "size": spec.size,
+            "scorers": setup.scorer_fingerprints,
+            "server": Decoding.of_spec(spec).server,
+            "servers": Journal(folder.journal_path).servers,
+            **notes,
+        }
+        if setup.judge:
+            record["judge_server"] = Decoding.of_spec(setup.judge).server
+        solver_files = (
+            _SolverFiles(setup.solver, setup.solver_reads, folder) if setup.solver else None
+        )
+        journal = str(folder.journal_path)
+        answer = answering(
+            journal, own=setup.solver, in_study=True, trusted=trusted, may_overflow=may_overflow
+        )
+
+        @solver
+        def trial_and_reference() -> Solver:
+            async def solve(state: TaskState, generate: Generate) -> TaskState:
+                if not solver_files:
+                    return await answer(state, generate)
+                with opened_files() as opened:
+                    state = await answer(state, generate)
+                state.store.set(SOLVER_FILES, solver_files.digests(opened))
+                return state
+
+            return solve
+
+        return lambda job: build_task(
+            job,
+            setup,
+            record,
+            solver=trial_and_reference(),
+            name=str(job.condition)[:_LONGEST_NAME],
+        )
+
+    def run(self, tasks: list[Task] | TaskSource, spec: ModelSpec, at_once: int) -> list[EvalLog]:
+        """Run `tasks`, `at_once` at a time, into logs that name the model as the user does."""
+        with judging(self.setup.judge) as roles:
+            settings = {"max_tasks": at_once, "metadata": {MODEL_NAME: spec.name}}
+            return run_tasks(tasks, spec, self.folder.location, model_roles=roles, **settings)
+
+    def run_with_bar(
+        self, tasks: list[Task], spec: ModelSpec, total: int, unit: str, at_once: int = 1
+    ) -> list[EvalLog]:
+        """`run` under a bar of `total` samples, which the user knows as `unit`."""
+        with progress_bar(spec.name, total, unit) as advance:
+
+            async def finished(state: TaskState) -> None:
+                advance()
+
+            counted = [task_with(task, cleanup=finished) for task in tasks]
+            return self.run([of_a_folder(self.folder.location, t) for t in counted], spec, at_once)
+
+    @contextmanager
+    def until_spent(self) -> Iterator[None]:
+        """Leave the block when the money runs out, so that what was obtained can be reported."""
+        try:
+            yield
+        except Spent as spent:
+            self.spent = spent
+
+    def report(self, options: ReportOptions, read: Iterable[TaskLog] = ()) -> Result:
+        """Report on all that the folder holds. `read` are new logs that need no second reading."""
+        found, out = self.folder.survey([*self.found.runs, *read]), self.folder.location
+        if self.spent and not any(log.rows for log in found.runs):
+            raise self.spent
+        trials = combine(found, out)
+        if self.spent:
+            tell(str(self.spent))
+            stop = Notice(
+                "max_cost", "The run stopped at its --max-cost; the same command goes on."
+            )
+            trials = dataclasses.replace(trials, notices=(stop, *trials.notices))
+        out = out.rstrip("/")
+        return write_results(Analysis(trials, options), out, read_ratings(out))
+
+    def check_scored(self, trials: Trials) -> None:
+        """Fail for a model that gave nothing to score, unless the money ran out first."""
+        for spec in self.specs:
+            rows = trials.table[trials.table["model"] == spec.name]
+            if not self.spent and not (rows["status"] == "ok").any():
+                commonest = rows.value_counts(["status", "truncated", "error"]).index[0]
+                cause = f"none of its replies can be scored, as {why_unscored(*commonest)}"
+                raise Stopped(spec, cause, self.folder.location)
 
 
 def model_spec(
@@ -55,16 +327,43 @@ def model_spec(
     )
 
 
-def load_setup(
-    data: str, options: TaskOptions, limit: object = None
-) -> tuple[Setup, Sequence[Problem]]:
-    """The setup, and its problems within `limit`. Notes on the loading go to standard error."""
-    first = _number("--limit", limit)
-    if "cache" in options:
+def load_setup(options: ProblemOptions) -> tuple[Setup, Sequence[Problem]]:
+    """The setup, and its problems within the limit. Notes on the loading go to standard error."""
+    limit = _number("--limit", options.limit)
+    if options.cache is not True:
         raise InputError("`cache` is for tasks. To ask again for every reply, choose a new `out`.")
-    setup = Setup.load(data, cast(TaskOptions, {n: v for n, v in options.items() if v is not None}))
+    setup = Setup.of(options)
     tell(*(f"note: {note}" for note in setup.corpus.notes))
-    return setup, setup.corpus.problems[:first]
+    return setup, setup.corpus.problems[:limit]
+
+
+def extended(setup: Setup, judge: str | None, solver: Any = None, scorer: Any = ()) -> Setup:
+    """`setup` with the user's judge, solver and scorers, and the flags that named them."""
+    given = [("--solver", solver), *(("--scorer", s) for s in as_list(scorer)), ("--judge", judge)]
+    flags = [word for flag, spec in given if isinstance(spec, str) for word in (flag, spec)]
+    scorers = load_scorers(as_list(scorer))
+    if SCORER in scorers and not judge:
+        raise InputError(f"The scorer {SCORER} needs a model to rate with. Add --judge MODEL.")
+    own, opened = None, set[str]()
+    if solver:
+        with opened_files() as opened:
+            own = load_solver(solver)
+    return dataclasses.replace(
+        setup,
+        judge=model_spec(judge) if judge else None,
+        solver=own,
+        solver_reads=frozenset(opened),
+        scorers=scorers,
+        flags=(*setup.flags, *flags),
+    )
+
+
+def folder_name(options: RunOptions, setup: Setup) -> str:
+    """After the data. Each solver has a folder of its own, as they are never pooled."""
+    name = PurePath(options.data).stem
+    if "solver" in setup.signature:
+        return f"{name}-{registry_unqualified_name(setup.solver)}"
+    return name
 
 
 def as_list(given: Any) -> list[Any]:
@@ -76,56 +375,15 @@ def _number(flag: str, value: object) -> int | None:
     return None if value is None else whole_number(flag, value)
 
 
-TASKS_AT_ONCE = 32
-_LONGEST_NAME = 100  # it goes into the log's file name
-_INSTALLED = "site-packages"
-
-_opened: ContextVar[set[str] | None] = ContextVar("whichfacts opened files", default=None)
-
-
-def run_model(work: Work, plan: Plan, folder: Folder) -> None:
-    """Run the jobs of one model."""
-    spec, setup = work.spec, plan.setup
-    skipped = dict(plan.for_model(work.decoding).skipped)
-    make = task_maker(spec, setup, folder, {"skipped": skipped}, trusted=work.trusted)
-    pads_batches = spec.provider == "hf"
-    tasks = list(map(make, running_order(work.jobs, setup.template, pads_batches=pads_batches)))
-    at_once = len(tasks) if spec.batched else 2 if pads_batches else TASKS_AT_ONCE
-    run_in_folder(tasks, spec, folder, work.trials, "trials", at_once, setup.judge)
-
-
-def task_maker(
-    spec: ModelSpec, setup: Setup, folder: Folder, notes: Mapping[str, Any], *, trusted: bool
-) -> Callable[[Job], Task]:
-    """What makes a task of a job, whose log is named after its condition and holds `notes`."""
-    record = {
-        "family": spec.family,
-        "size": spec.size,
-        "scorers": setup.scorer_fingerprints,
-        "server": Decoding.of_spec(spec).server,
-        "servers": Journal(folder.journal_path).servers,
-        **notes,
-    }
-    if setup.judge:
-        record["judge_server"] = Decoding.of_spec(setup.judge).server
-    solver_files = _SolverFiles(setup.solver, setup.solver_reads, folder) if setup.solver else None
-    answer = answering(str(folder.journal_path), own=setup.solver, in_study=True, trusted=trusted)
-
-    @solver
-    def trial_and_reference() -> Solver:
-        async def solve(state: TaskState, generate: Generate) -> TaskState:
-            if not solver_files:
-                return await answer(state, generate)
-            with opened_files() as opened:
-                state = await answer(state, generate)
-            state.store.set(SOLVER_FILES, solver_files.digests(opened))
-            return state
-
-        return solve
-
-    return lambda job: build_task(
-        job, setup, record, solver=trial_and_reference(), name=str(job.condition)[:_LONGEST_NAME]
-    )
+@contextmanager
+def _counted() -> Iterator[None]:
+    """End by saying how much of the results was asked for now, and how much was stored."""
+    token = counting.set(Tally())
+    try:
+        yield
+        tell(str(tally()))
+    finally:
+        counting.reset(token)
 
 
 class _SolverFiles:
@@ -193,188 +451,3 @@ def _watch_opened_files() -> None:
         opened.add(str(file))
 
     sys.addaudithook(note)
-
-
-def run_in_folder(
-    tasks: list[Task],
-    spec: ModelSpec,
-    folder: Folder,
-    total: int,
-    unit: str,
-    at_once: int = 1,
-    judge: ModelSpec | None = None,
-) -> list[EvalLog]:
-    """Run `tasks` under a bar of `total` samples, which the user knows as `unit`."""
-    with progress_bar(spec.name, total, unit) as advance:
-
-        async def finished(state: TaskState) -> None:
-            advance()
-
-        tasks = [of_a_folder(folder.location, task_with(t, cleanup=finished)) for t in tasks]
-        return run_logged(tasks, spec, folder, at_once, judge)
-
-
-def run_logged(
-    tasks: list[Task] | TaskSource,
-    spec: ModelSpec,
-    folder: Folder,
-    at_once: int,
-    judge: ModelSpec | None,
-) -> list[EvalLog]:
-    """Run `tasks`, `at_once` at a time, into logs that name the model as the user does."""
-    metadata = {MODEL_NAME: spec.name}
-    with judging(judge) as roles:
-        return run_tasks(
-            tasks, spec, folder.location, max_tasks=at_once, metadata=metadata, model_roles=roles
-        )
-
-
-def extended(setup: Setup, solver: Any, scorers: list[Any], judge: str | None = None) -> Setup:
-    """`setup` with the user's solver, scorers and judge, and the flags that named them."""
-    given = [
-        ("--solver", solver),
-        *(("--scorer", scorer) for scorer in scorers),
-        ("--judge", judge),
-    ]
-    flags = [word for flag, spec in given if isinstance(spec, str) for word in (flag, spec)]
-    loaded = load_scorers(scorers)
-    if SCORER in loaded and not judge:
-        raise InputError(f"The scorer {SCORER} needs a model to rate with. Add --judge MODEL.")
-    own, opened = None, set[str]()
-    if solver:
-        with opened_files() as opened:
-            own = load_solver(solver)
-    return dataclasses.replace(
-        setup,
-        judge=model_spec(judge) if judge else None,
-        solver=own,
-        solver_reads=frozenset(opened),
-        scorers=loaded,
-        flags=(*setup.flags, *flags),
-    )
-
-
-def folder_for(
-    out: str | Path | None, data: str, setup: Setup, *below: str, suffix: str = ""
-) -> Folder:
-    """`out`, or a folder named after the data. Each solver has its own: they are never pooled."""
-    if out:
-        return Folder(str(out))
-    solver = registry_unqualified_name(setup.solver) if "solver" in setup.signature else ""
-    return Folder.default("-".join(filter(None, [PurePath(data).stem, solver, suffix])), *below)
-
-
-@contextmanager
-def entered(
-    folder: Folder,
-    specs: Sequence[ModelSpec],
-    setup: Setup,
-    max_cost: object,
-    *,
-    dry_run: bool,
-    afresh: bool = False,
-) -> Iterator[Folder]:
-    """Have `folder` to ourselves, and hold the models and the judge to `max_cost`.
-
-    Gives the folder to work in. With `afresh` that is one without replies, and `folder` gets a copy
-    of its report.
-    """
-    folder.refuse_if_holding(EXPLANATIONS, "explanations")
-    folder.check_outputs(RESULT_FILES, setup.flags)
-    with at_most(max_cost, [*specs, *filter(None, [setup.judge])]) as allowance:
-        if dry_run:
-            yield folder.afresh() if afresh else folder
-            return
-        with folder.locked(), counted(), status_line():
-            working = folder.afresh() if afresh else folder
-            if working == folder:
-                yield folder
-            else:
-                tell(f"asking afresh, in {working.location}; the stored replies stay as they are")
-                with working.locked():
-                    yield working
-                folder.copy_from(working, RESULT_FILES)
-            if afresh and allowance and allowance.exhausted:
-                tell(f"--check always starts anew. Go on without it: --out {working.location}")
-
-
-@contextmanager
-def counted() -> Iterator[None]:
-    """End by saying how much of the results was asked for now, and how much was stored."""
-    token = counting.set(Tally())
-    try:
-        yield
-        tell(str(tally()))
-    finally:
-        counting.reset(token)
-
-
-def check_no_search(found: Survey, specs: Sequence[ModelSpec], folder: Folder) -> None:
-    """Refuse a study where a search's verdict would be reported in the place of its own."""
-    for spec in specs:
-        if latest_search(run for run in found.runs if run.model == spec.name):
-            raise InputError(
-                f"{folder.location} holds a budget search of {spec.name}. Choose another --out; "
-                f"a copy of {folder.journal_path.name} there saves asking again."
-            )
-
-
-def check_displacement(
-    resumption: Resumption, folder: Folder, *, replace: bool, dry_run: bool
-) -> None:
-    """Refuse to push sound results out of the folder unasked. A dry run only says so."""
-    if replace or not resumption.displaced:
-        return
-    message = (
-        f"{folder.location} holds {len(resumption.displaced)} logs of another setting "
-        f"({min(resumption.displaced.values())}) that this command does not make again, so they "
-        "would leave its results. Correct the setting, choose another --out, or add --replace."
-    )
-    if not dry_run:
-        raise InputError(message)
-    tell(message)
-
-
-def check_ready(pending: Sequence[ModelSpec], setup: Setup) -> None:
-    """Fail here, not after the first paid request, if the models that have work cannot do it."""
-    for spec in pending:
-        check_model(spec)
-    if pending and setup.judge:
-        check_model(setup.judge)
-    if pending and setup.encoder:
-        Encoder(setup.encoder).encode([])
-
-
-def put_in_order(resumption: Resumption, folder: Folder, journal: Journal) -> None:
-    """Mend the journal, and set replaced logs aside."""
-    tally().used |= resumption.reused
-    for model, server in resumption.servers.items():
-        journal.put_server(model, server)
-    for key, entry in resumption.corrections.items():
-        journal.put(key, entry)
-    folder.set_aside(resumption.replaced)
-    for why, count in Counter(resumption.replaced.values()).items():
-        undo = "; the earlier settings bring them back, with no request" * why.endswith("setting")
-        tell(f"moved {count} logs ({why}) to {folder.location}/{SUPERSEDED}{undo}")
-
-
-def trials_in(folder: Folder, spent: Spent | None) -> Trials:
-    """All that the folder holds, with a notice if the money ran out first."""
-    found = folder.survey()
-    if spent and not any(run.rows for run in found.runs):
-        raise spent
-    trials = combine(found, folder.location)
-    if not spent:
-        return trials
-    tell(str(spent))
-    notice = Notice("max_cost", "The run stopped at its --max-cost; the same command goes on.")
-    return dataclasses.replace(trials, notices=(notice, *trials.notices))
-
-
-def check_scored(trials: Trials, specs: Sequence[ModelSpec], folder: Folder) -> None:
-    """Fail for a model that gave nothing to score."""
-    for spec in specs:
-        rows = trials.table[trials.table["model"] == spec.name]
-        if not (rows["status"] == "ok").any():
-            cause = why_unscored(*rows.value_counts(["status", "truncated", "error"]).index[0])
-            raise Stopped(spec, f"none of its replies can be scored, as {cause}", folder.location)

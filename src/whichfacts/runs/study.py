@@ -1,130 +1,119 @@
 """A study from start to end: check everything, run what its folder lacks, and report on it all."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Unpack
+from dataclasses import dataclass
 
 from inspect_ai.scorer import Scorer
-from inspect_ai.solver import Solver
 
+from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.core import garbage
-from whichfacts.core.conditions import ANY, Condition
+from whichfacts.core.conditions import ANY, FULL, Condition
 from whichfacts.core.errors import InputError, tell, whole_number
-from whichfacts.core.search_plan import Limit, distinct
-from whichfacts.data.load import DEFAULT_DATA
+from whichfacts.core.options import keywords_of, option, repeatable, switch
+from whichfacts.core.search_plan import distinct
+from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.steps import checked
-from whichfacts.experiments.task import TaskOptions
-from whichfacts.models.journal import Journal
-from whichfacts.models.serving import Spent
 from whichfacts.report.result import Result
 from whichfacts.report.verdict import problems_needed
-from whichfacts.runs import runner
-from whichfacts.runs.folder import Folder, Resumption, resume
-from whichfacts.runs.forecast import forecast
-from whichfacts.runs.plan import Plan, choose, make_plan, take_shard
-from whichfacts.runs.report import write_report
-from whichfacts.runs.runner import as_list, load_setup, model_spec, run_model
+from whichfacts.runs.plan import (
+    PRESETS,
+    Plan,
+    Work,
+    choose,
+    make_plan,
+    running_order,
+    take_shard,
+    work_forecast,
+)
+from whichfacts.runs.read_logs import latest_search
+from whichfacts.runs.runner import (
+    TASKS_AT_ONCE,
+    Runner,
+    TrialOptions,
+    as_list,
+    extended,
+    folder_name,
+    load_setup,
+)
 
 _KEPT = Condition.of("keep", ANY, ANY)
 
 
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions(TrialOptions):
+    """The flags of `whichfacts study`, and the keywords of `run_study`."""
+
+    preset: str | None = option(
+        "NAME", "quick (the default) finds a budget; paper has everything", choices=PRESETS
+    )
+    experiment: str | Sequence[str] = repeatable("NAME", ", ".join(EXPERIMENTS))
+    conditions: str | Sequence[str] = repeatable("C", "as keep:novelty:3", flags="--condition")
+    contrast: Sequence[Sequence[str]] = repeatable(
+        ("A", "B"), "two conditions to run and test against each other", nargs=2
+    )
+    replicates: int = option("R", "repeats of each trial (default: 2)", 2)
+    scorer: str | Scorer | Sequence[str | Scorer] = repeatable(
+        "SPEC", "an Inspect scorer, as --solver"
+    )
+    shard: str | None = option("I/N", "run the I-th of N shares of the problems")
+    batch: bool = switch("use the provider's batch mode: slower and cheaper")
+
+
+@keywords_of(StudyOptions)
 @garbage.held()
-def run_study(
-    *,
-    model: str | Sequence[str],
-    data: str | Path = DEFAULT_DATA,
-    out: str | Path | None = None,
-    conditions: str | Sequence[str] = (),
-    experiment: str | Sequence[str] = (),
-    preset: str | None = None,
-    solver: str | Solver | list[Solver] | None = None,
-    scorer: str | Scorer | Sequence[str | Scorer] = (),
-    judge: str | None = None,
-    contrast: Sequence[Sequence[str]] = (),
-    max_loss: float | None = None,
-    margin: float | None = None,
-    replicates: int = 2,
-    limit: int | None = None,
-    shard: str | None = None,
-    max_cost: float | None = None,
-    dry_run: bool = False,
-    retry_failed: bool = False,
-    replace: bool = False,
-    batch: bool = False,
-    max_tokens: int | None = None,
-    max_connections: int | None = None,
-    timeout: int | None = None,
-    **options: Unpack[TaskOptions],
-) -> Result | None:
-    """Run `whichfacts study`, and give the result that `write_report` gives.
+def run_study(options: StudyOptions) -> Result | None:
+    """Run `whichfacts study`, and give the result that `write_report` gives; None for a dry run.
 
-    The keywords are that command's flags; one that can be repeated takes a list. It blocks until
-    the study ends, and may be called in a notebook or under a running event loop.
-
-    Args:
-        conditions: Names such as `keep:novelty:3`, or one given to `register_condition`.
-        solver: An Inspect solver, or what `--solver` takes. It gets the prompt with its facts.
-        scorer: Inspect scorers, or what `--scorer` takes. Each adds columns to the results.
-        judge: A model that says which replies are correct, or the same as the full graph's.
-        contrast: Pairs of conditions to test against each other. They are run too.
-        max_loss: The most points that a budget may lose against the full context; 5 by default.
-        margin: Instead, the share of what the graph adds that it must be shown to keep.
-        max_cost: The most US dollars that this call spends. It then reports on what it has.
-        dry_run: Print what would be sent, and give None.
-        replace: Let this study's settings displace results that it does not make again.
-        options: What every task takes, such as `encoder="none"` or `graph`.
+    The keywords are that command's flags, and one that can be repeated takes a list. `solver` and
+    `scorer` also take Inspect's objects. It blocks until the study ends, and may be called in a
+    notebook or under a running event loop.
 
     Raises:
         InputError: Before any request.
         OSError: A model had to stop, or gave nothing to score. The same call resumes.
     """
-    specs = [
-        model_spec(name, max_tokens, max_connections, timeout).configured(batch=batch or None)
-        for name in dict.fromkeys(as_list(model))
-    ]
-    loss_limit = Limit.of(max_loss, margin)
-    replicates = whole_number("--replicates", replicates)
-    setup, problems = load_setup(str(data), options, limit)
-    setup = runner.extended(setup, solver, as_list(scorer), judge)
-    named = [Condition.parse(name) for name in as_list(conditions)]
-    pairs = _pairs(contrast)
+    specs = [spec.configured(batch=options.batch or None) for spec in options.specs()]
+    pairs = _pairs(options.contrast)
+    contrasts = tuple((str(a), str(b)) for a, b in pairs)
+    reporting = ReportOptions(options.max_loss, options.margin, contrasts=contrasts)
+    replicates = whole_number("--replicates", options.replicates)
+    setup, problems = load_setup(options)
+    setup = extended(setup, options.judge, options.solver, options.scorer)
+    named = [Condition.parse(name) for name in as_list(options.conditions)]
     named += [c for pair in pairs for c in pair if ANY not in str(c)]
-    chosen = choose(setup.corpus.domain, preset, as_list(experiment), named)
-    problems = take_shard(problems, shard) if shard else problems
-    shards = [f"shard-{shard.replace('/', '-of-')}"] if shard else []
-    folder = runner.folder_for(out, str(data), setup, *shards)
+    chosen = choose(setup.corpus.domain, options.preset, as_list(options.experiment), named)
+    names = [folder_name(options, setup)]
+    if options.shard:
+        problems = take_shard(problems, options.shard)
+        names.append(f"shard-{options.shard.replace('/', '-of-')}")
 
-    with runner.entered(folder, specs, setup, max_cost, dry_run=dry_run):
-        found, journal = folder.survey(), Journal(folder.journal_path)
-        runner.check_no_search(found, specs, folder)
+    runner = Runner(options, specs, setup, options.folder(*names))
+    runner.check_outputs()
+    with runner.entered():
+        _check_no_search(runner)
         plan = make_plan(setup, chosen, problems, replicates)
         tell(*(f"skipping {condition}: {reason}" for condition, reason in plan.skipped.items()))
         _check_runnable(pairs, plan)
-        kept = sum(job.condition.matches(_KEPT) for job in plan.jobs)
-        needs = [problems_needed(loss_limit, 1 / kept, len(distinct(problems)))] if kept else []
-        resumption = resume(plan, specs, found, journal, retry_failed=retry_failed)
-        runner.check_displacement(resumption, folder, replace=replace, dry_run=dry_run)
-        if dry_run:
-            for line in needs:
-                print(line)
+        resumption = runner.resume(plan, options)
+        pending = [work for work in resumption.work if work.jobs]
+        if not options.dry_run:
+            runner.check_ready([work.spec for work in pending])
+        say = print if options.dry_run else tell
+        if kept := sum(job.condition.matches(_KEPT) for job in plan.jobs):
+            say(problems_needed(reporting.limit, 1 / kept, len(distinct(problems))))
+        if options.dry_run:
             for work in resumption.work:
                 work.spec.warn()
-                print(forecast(work, setup))
+                print(_forecast(work, plan))
             return None
-        del found  # the logs are read again afterwards, and two copies would double the memory
-        runner.check_ready([work.spec for work in resumption.work if work.jobs], plan.setup)
-        tell(*needs)
-        spent = _run(resumption, plan, folder, journal)
-        trials = runner.trials_in(folder, spent)
-        result = write_report(
-            trials,
-            folder.location,
-            max_loss=max_loss,
-            margin=margin,
-            contrasts=[(str(a), str(b)) for a, b in pairs],
-        )
-    if not spent:
-        runner.check_scored(trials, specs, folder)
+        runner.put_in_order(resumption)
+        for work in resumption.work:
+            tell(_forecast(work, plan) if work.jobs else f"{work.spec.name}: nothing left to run")
+        with runner.until_spent():
+            for work in pending:
+                _run_model(runner, work, plan, may_overflow=any(FULL not in p for p in pairs))
+        result = runner.report(reporting)
+    runner.check_scored(result.trials)
     return result
 
 
@@ -142,15 +131,29 @@ def _check_runnable(pairs: Sequence[Sequence[Condition]], plan: Plan) -> None:
             raise InputError(f"--contrast names {wanted}, which this study cannot run.")
 
 
-def _run(resumption: Resumption, plan: Plan, folder: Folder, journal: Journal) -> Spent | None:
-    """Put the folder in order and do the work, or as much as the money allows."""
-    pending = [work for work in resumption.work if work.jobs]
-    runner.put_in_order(resumption, folder, journal)
-    for work in resumption.work:
-        tell(forecast(work, plan.setup) if work.jobs else f"{work.spec.name}: nothing left to run")
-    try:
-        for work in pending:
-            run_model(work, plan, folder)
-    except Spent as spent:
-        return spent
-    return None
+def _check_no_search(runner: Runner) -> None:
+    """Refuse a study where a search's verdict would be reported in the place of its own."""
+    for spec in runner.specs:
+        if latest_search(log for log in runner.found.runs if log.model == spec.name):
+            raise InputError(
+                f"{runner.folder.location} holds a budget search of {spec.name}. Choose another "
+                f"--out; a copy of {runner.folder.journal_path.name} there saves asking again."
+            )
+
+
+def _forecast(work: Work, plan: Plan) -> str:
+    return (
+        f"{work.spec.name}: {len(work.requests)} requests for {work.trials} trials in "
+        f"{len(work.jobs)} conditions; {work_forecast(work, plan.setup)}"
+    )
+
+
+def _run_model(runner: Runner, work: Work, plan: Plan, *, may_overflow: bool) -> None:
+    """A contrast without the full context is worth running even where that `may_overflow`."""
+    spec, notes = work.spec, {"skipped": dict(plan.for_model(work.decoding).skipped)}
+    pads_batches = spec.provider == "hf"
+    jobs = running_order(work.jobs, plan.setup.template, pads_batches=pads_batches)
+    make = runner.task_maker(spec, notes, trusted=work.trusted, may_overflow=may_overflow)
+    tasks = list(map(make, jobs))
+    at_once = 2 if pads_batches else TASKS_AT_ONCE
+    runner.run_with_bar(tasks, spec, work.trials, "trials", len(tasks) if spec.batched else at_once)

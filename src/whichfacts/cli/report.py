@@ -1,15 +1,42 @@
-"""`whichfacts rate`: sheets for blind rating, out and back in."""
+"""`report` and `rate`: from a folder of logs to results, and to sheets for blind rating."""
 
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from whichfacts.cli.options import print_notes
+from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.cli import add_flags, print_notes
 from whichfacts.core.errors import whole_number
-from whichfacts.runs.report import export_sheet, import_sheets, twins
+from whichfacts.core.options import options_in
+from whichfacts.report.terminal import print_summary
+from whichfacts.runs.report import EXPORTS, export, export_sheet, import_sheets, report_logs, twins
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def report_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log_dirs", metavar="LOG_DIR", nargs="+", help="a folder or URL; subfolders are read too")
+    add("--out", metavar="DIR", help="where to write the report (default: the first LOG_DIR)")
+    add(
+        "--export",
+        choices=EXPORTS,
+        action="append",
+        default=[],
+        help="also write each figure as pdf or svg, or each table as tex; may be repeated",
+    )
+    add_flags(parser, ReportOptions)
+
+
+def report_command(args: Namespace) -> int:
+    """Write the report, and print its summary."""
+    result, out = report_logs(args.log_dirs, args.out, options_in(args, ReportOptions))
+    print_summary(result)
+    print(f"Report: {out}/report.html")
+    for format_ in dict.fromkeys(args.export):
+        print(f"As {format_}: {export(result, out, format_)}")
+    return 0
+
+
+def rate_flags(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
     export = actions.add_parser(
         "export", help="write a blind sheet, and keep its key with the logs"
@@ -43,7 +70,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(args: Namespace) -> int:
+def rate_command(args: Namespace) -> int:
     args.action(args)
     return 0
 

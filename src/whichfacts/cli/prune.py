@@ -1,32 +1,32 @@
-"""`whichfacts prune`."""
+"""`whichfacts prune`. It stands alone so that it imports little."""
 
 import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from whichfacts.cli.options import add_data_options, data_spec, print_notes
+from whichfacts.cli import add_flags, print_notes
 from whichfacts.core.conditions import Budget
+from whichfacts.core.options import options_in
 from whichfacts.core.prompts import VERBALIZERS, context_tokens
-from whichfacts.data.load import load_corpus
+from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.data.problems import problem_line
 from whichfacts.selectors.select import checked_selector, select
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    """The flags of `prune`."""
+def prune_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--selector", default="paths", metavar="NAME", help="as bm25 or mine.json (default: paths)")
     add("-k", "--k", metavar="N", help="the budget in facts")
     add("--tokens", metavar="N", help="the budget in tokens")
     add("--verbalizer", default="plain", metavar="NAME", help="whose lines the tokens count")
-    add_data_options(parser)
+    add_flags(parser, DataSpec)
 
 
-def run(args: Namespace) -> int:
+def prune_command(args: Namespace) -> int:
     """Print each problem with the facts that the selector keeps, as JSON Lines."""
     selector, budget = checked_selector(args.selector), Budget.of(args.k, args.tokens)
     style = VERBALIZERS.known(args.verbalizer)
-    corpus = load_corpus(data_spec(args))
+    corpus = load_corpus(options_in(args, DataSpec))
     print_notes(corpus.notes)
     before = after = 0
     for problem in corpus.problems:

@@ -1,39 +1,41 @@
-"""`whichfacts graph`."""
+"""`graph` and `models`: what would be sent, and to whom."""
 
 import json
 from argparse import ArgumentParser, Namespace
 from textwrap import shorten
-from typing import cast
 
-from whichfacts.cli.setup_options import add_setup_options, keywords
+from whichfacts.cli import add_flags
 from whichfacts.core.conditions import Condition
 from whichfacts.core.errors import InputError, printable, tell, whole_number
 from whichfacts.core.facts import Fact
+from whichfacts.core.options import options_in
 from whichfacts.core.prompts import Context, messages
 from whichfacts.experiments.steps import checked
-from whichfacts.experiments.task import TaskOptions
-from whichfacts.runs.runner import load_setup
+from whichfacts.models.inspect_internals import init_dotenv
+from whichfacts.models.registry import ModelSpec, load_registry, needs, resolve
+from whichfacts.models.secrets import without_secrets
+from whichfacts.runs.log_file import MODEL_NAME
+from whichfacts.runs.runner import ProblemOptions, load_setup
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    """The flags of `graph`."""
+def graph_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--condition", default="full", metavar="C", help="as shuffled or keep:novelty:4")
     add("--replicate", default=1, metavar="R", help="whose order of facts to show (default: 1)")
     add("--json", action="store_true", help="print a line of JSON per problem")
-    add_setup_options(parser)
+    add_flags(parser, ProblemOptions, without=("matcher", "encoder"))
 
 
-def run(args: Namespace) -> int:
+def graph_command(args: Namespace) -> int:
     """Print each problem's facts and prompt under a condition."""
     condition = checked(Condition.parse(args.condition))
     replicate = whole_number("--replicate", args.replicate)
-    options = keywords(args, "condition", "replicate", "json", "data", "limit")
-    setup, problems = load_setup(args.data, cast(TaskOptions, options), args.limit)
+    options = options_in(args, ProblemOptions)
+    setup, problems = load_setup(options)
     with_facts = [problem for problem in problems if problem.facts]
     trials, left_out = setup.trials(condition, with_facts, preview=True)
     if left_out and not trials:
-        raise InputError(f"{condition} cannot run on {args.data}: {min(left_out.values())}.")
+        raise InputError(f"{condition} cannot run on {options.data}: {min(left_out.values())}.")
     contexts = {trial.problem.id: trial.context for trial in trials}
     for problem in problems:
         if problem.id in left_out:
@@ -79,3 +81,46 @@ def _summary(fact: Fact) -> str:
     """A passage is shown whole in the prompt below."""
     said = shorten(fact.description, 200) if fact.is_passage else fact.description
     return " | ".join(filter(None, (fact.subject, fact.relation, fact.object, said)))
+
+
+def models_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "name", nargs="?", metavar="NAME", help="print this entry for `inspect eval --run-config`"
+    )
+
+
+def models_command(args: Namespace) -> int:
+    """List the registry, or print one entry as Inspect's own settings."""
+    init_dotenv()
+    if args.name:
+        (spec := resolve(args.name)).warn()
+        print(json.dumps(without_secrets(_run_config(spec)), indent=2))
+        return 0
+    rows = [("name", "family", "size", "model", "needs")] + [
+        (
+            spec.name,
+            spec.family,
+            f"{spec.size:g}B" if spec.size else "",
+            spec.model,
+            "; ".join(needs(spec)) or "ready",
+        )
+        for spec in load_registry().values()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    for spec in load_registry().values():
+        spec.warn()
+    return 0
+
+
+def _run_config(spec: ModelSpec) -> dict[str, object]:
+    address = {"base_url": spec.base_url} if spec.base_url else {}
+    # Headers may hold keys. Our tasks find them in the registry.
+    config = {name: value for name, value in spec.config.items() if name != "extra_headers"}
+    args = {name: value for name, value in spec.model_args.items() if name != "default_headers"}
+    return {
+        "model": {"model": spec.model, "args": args, **address},
+        "generate_config": config,
+        "metadata": {MODEL_NAME: spec.name},
+    }
