@@ -19,7 +19,7 @@ from simulated import (
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import NONE, Condition
-from whichfacts.report.verdict import stated_budgets
+from whichfacts.report.result import context_budgets
 
 NOVELTY = ("none", "full", "keep:novelty:1", "keep:novelty:2", "keep:novelty:8")
 LAX = ReportOptions(max_loss=30)  # which 16 problems can show
@@ -39,7 +39,7 @@ def analysis(*arguments, options=LAX, **settings):
 
 
 def budgets(found):
-    return stated_budgets(found.certifications["m"])
+    return list(context_budgets(found.certifications["m"]))
 
 
 def knows_by_all(problem, facts, rng):

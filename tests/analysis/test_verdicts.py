@@ -13,8 +13,8 @@ from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import Condition
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.report.audit import audit
+from whichfacts.report.result import context_budgets
 from whichfacts.report.summary import summarise
-from whichfacts.report.verdict import stated_budgets
 
 NOUNS = "walnut", "violin", "cobalt", "saffron", "lantern"
 SWEEP = "none", "full", PRUNED
@@ -41,7 +41,7 @@ def findings_of(trials, options=LAX):
 
 def budget(analysis):
     (certification,) = analysis.certifications.values()
-    (only,) = stated_budgets(certification)
+    (only,) = context_budgets(certification)
     return only
 
 
@@ -251,3 +251,24 @@ def test_position_is_said_to_be_role_only_where_it_is():
     conditions = "none", "full", *knockouts
     assert "position_is_role" in findings(lambda *_: "Tin.", 6, conditions)[2]
     assert "position_is_role" not in findings(lambda *_: "Tin.", depots(6), conditions)[2]
+
+
+def test_a_refuted_limit_is_said_the_right_way_round():
+    def needs_every_fact(problem, facts, rng):
+        return "walnut" if len(facts) == len(problem.facts) else UNKNOWN
+
+    analysis, (*_, size, _), _ = findings(needs_every_fact, depots(20, answers=("walnut",)))
+    said = "Every candidate fails to stay within 20 points of the full context."
+    assert budget(analysis).reason.startswith(said)
+    assert budget(analysis).reason in size.sentences
+
+
+def test_a_selector_that_has_changed_gets_no_line_to_paste(tmp_path):
+    selector = Condition.parse(PRUNED).selection.selector
+    trials = replace(walnuts(), selector_digests={selector: "f00d"})
+    before = write_report(trials, tmp_path, max_loss=20)
+    assert f'selector="{selector}"' in before.summaries[0].lead.code
+    after = write_report(replace(trials, changed_selectors=(selector,)), tmp_path, max_loss=20)
+    assert after.summaries[0].lead.code == ""
+    assert "The file has changed, and is not certified." in (tmp_path / "report.html").read_text()
+    assert before.budgets[0].selector_digest == after.budgets[0].selector_digest == "f00d"

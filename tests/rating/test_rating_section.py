@@ -21,7 +21,7 @@ def rating(rater, problem, conditions, question, value, text="text"):
 
 
 def analysed(ratings):
-    section = blind_rating(Analysis(TRIALS, ReportOptions()), ratings).section()
+    section = blind_rating(Analysis(TRIALS, ReportOptions()), ratings).build()
     return " ".join(section.findings), {table.id: table.rows for table in section.tables}
 
 
@@ -86,9 +86,7 @@ def test_a_models_ratings_are_set_against_the_median_of_peoples():
     table = TRIALS.table.assign(model_rated_problem_alignment=4.0)
     given = [("a", 0, 5), ("b", 0, 4), ("c", 0, 1), ("a", 1, 1)]
     ratings = [rating(who, p, ("full",), CRITERIA[0], score) for who, p, score in given]
-    section = blind_rating(
-        Analysis(replace(TRIALS, table=table), ReportOptions()), ratings
-    ).section()
+    section = blind_rating(Analysis(replace(TRIALS, table=table), ReportOptions()), ratings).build()
     ((criterion, _, within_one, bias, items),) = section.tables[-1].rows
     assert (criterion, within_one, bias, items) == (CRITERIA[0], 0.5, 1.5, 2)
     assert "cannot stand in" in section.findings[-1]

@@ -12,8 +12,8 @@ from simulated import simulate
 
 from whichfacts.analysis.ratings import CRITERIA
 from whichfacts.cli import main
+from whichfacts.rating.filled import read_ratings
 from whichfacts.rating.sheet import draw_sheet, sheet_csv, sheet_xlsx
-from whichfacts.rating.stored import read_ratings
 
 CONDITIONS = ["none", "keep:semantic:8", "full"]
 SCORES = {"none": 1, "keep:semantic:8": 3, "full": 5}

@@ -105,22 +105,28 @@ def test_an_exported_figure_shows_labels_as_text_and_is_reproducible(kind):
 
 
 def test_latex_escapes_every_special_character():
-    assert escaped(AWKWARD) == (
-        r"50\% \& \$x\_1\textasciicircum{}2\$ \#1 \{a\} \textasciitilde{} "
-        r"\textbackslash{}input\{b\} $<$i$>$ $|$$\alpha$$|$ $\Delta$ $\leq$ \'{e} Li2O "
-        "{[}U+7535{]}{[}U+6C60{]}"
+    assert escaped(AWKWARD.removesuffix("电池")) == (
+        r"50\% \& \$x\_1{\textasciicircum}2\$ \#1 \{a\} {\textasciitilde} "
+        r"{\textbackslash}input\{b\} \ensuremath{<}i\ensuremath{>} $|$\ensuremath{\alpha}$|$ "
+        r"\ensuremath{\Delta} \ensuremath{\leq} \'e Li2O"
     )
+
+
+def test_latex_keeps_other_scripts_for_the_engines_that_have_them_and_never_a_control_character():
+    assert escaped("电池") == r"{\ifdefined\Umathcode 电池\else{[}U+7535{]}{[}U+6C60{]}\fi}"
+    assert escaped("a\x00\u202e\ud800") == "a{[}U+0000{]}{[}U+202E{]}{[}U+D800{]}"
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_short_and_long_tables_compile(tmp_path):
     columns = (Column(AWKWARD, "text"), Column("Δ", "signed"))
-    starts = ["[1]", "*", "\n\n", *map(chr, [*range(0x250), *range(0x391, 0x3CA)])]
+    starts = ["[1]", "*", "\n\n", *map(chr, range(0x80))]
     rows = tuple((start + AWKWARD, Estimate(-0.5, -1, 0, 9)) for start in starts)
     tables = (Table(f"t_{n}", AWKWARD, AWKWARD, columns, rows[:n]) for n in (3, len(rows)))
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    source = "\n".join([preamble, *map(table_latex, tables), r"\end{document}"])
-    (tmp_path / "paper.tex").write_text(source, encoding="ascii")
+    characters = map(escaped, map(chr, [*range(0x500), *range(0x2000, 0x2300)]))
+    source = "\n".join([preamble, *characters, *map(table_latex, tables), r"\end{document}"])
+    (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout

@@ -102,7 +102,10 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
 
 
 def test_a_flawless_candidate_takes_the_problems_that_were_foretold(budget, server, write, capsys):
-    data, foretold = depots(write, 120), "lose at most 5 points, a candidate needs 69 problems"
+    data, foretold = (
+        depots(write, 120),
+        "stay within 5 points of the full context, a candidate needs 69 problems",
+    )
     budget(data, *FOUR, "--dry-run", limit=())
     assert foretold in said(capsys.readouterr().out)
     found = budget(data, *FOUR, limit=())

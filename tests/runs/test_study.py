@@ -188,7 +188,9 @@ def test_bad_input_is_one_message_before_any_request(
 
 def test_a_study_says_how_many_problems_its_limit_needs(study, capsys):
     flags = "--condition", "keep:novelty:2", "--max-loss", 10, "--limit", 1
-    needs = r"lose at most 10 points, a candidate needs 3\d problems .* There is 1\."
+    needs = (
+        r"stay within 10 points of the full context, a candidate needs 3\d problems .* There is 1\."
+    )
     study(*flags, "--dry-run")
     assert re.search(needs, capsys.readouterr().out)
     study(*flags)

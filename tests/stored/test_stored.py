@@ -16,7 +16,7 @@ from whichfacts.cli import main
 from whichfacts.core import upgrade
 from whichfacts.core.explanation import Explanation
 from whichfacts.data.load import DataSpec, load_corpus
-from whichfacts.rating.stored import read_ratings
+from whichfacts.rating.filled import read_ratings
 
 SETUP = "--model", "planted", "--data", "problems.jsonl", "--domain", "domain.toml"
 

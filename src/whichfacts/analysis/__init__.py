@@ -1,1 +1,1 @@
-"""From trials to numbers. `Analysis` holds them all; the words for them are in `report`."""
+"""From trials to numbers. `study.Analysis` holds them all; the words for them are in `report`."""

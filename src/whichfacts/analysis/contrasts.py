@@ -37,6 +37,12 @@ from whichfacts.metrics import GOLD, REFERENCE
 GAIN = "full - none"
 """Where models are compared, this stands for what each gains from the graph."""
 
+BASELINES = ("semantic", "random")
+SELECTOR_METRICS = ("recovery", "ktc_ref")
+
+
+Basis = Literal["equal_k", "equal_tokens", "interpolated", "half_k"]
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -58,6 +64,38 @@ class Contrast:
     p_bh: float
     family: str
     condition: str = ""
+
+
+@dataclass(frozen=True)
+class SelectorComparison:
+    """Selector `a` less selector `b`, on `recovery` or `ktc_ref`.
+
+    Attributes:
+        basis: `equal_k`; `equal_tokens`, where both ran under one token budget; `interpolated`,
+            where `b` is read off its curve at the tokens of `a`; or `half_k`, where `b` has
+            twice the facts.
+        size: The budget of `a`, as in its condition: `4` or `64t`.
+    """
+
+    model: str
+    metric: str
+    a: str
+    b: str
+    basis: Basis
+    size: str
+    tokens_a: float
+    tokens_b: float
+    delta: Estimate
+    p: float
+    p_holm: float = nan
+
+
+@dataclass(frozen=True)
+class _Match:
+    """A condition, and the weighted mix of the other selector's conditions that it meets."""
+
+    condition: Condition
+    rivals: dict[Condition, float]
 
 
 def study_contrasts(
@@ -125,51 +163,13 @@ def _contrast(
     )
 
 
-Basis = Literal["equal_k", "equal_tokens", "interpolated", "half_k"]
-
-BASELINES = ("semantic", "random")
-METRICS = ("recovery", "ktc_ref")
-
-
-@dataclass(frozen=True)
-class SelectorComparison:
-    """Selector `a` less selector `b`, on `recovery` or `ktc_ref`.
-
-    Attributes:
-        basis: `equal_k`; `equal_tokens`, where both ran under one token budget; `interpolated`,
-            where `b` is read off its curve at the tokens of `a`; or `half_k`, where `b` has
-            twice the facts.
-        size: The budget of `a`, as in its condition: `4` or `64t`.
-    """
-
-    model: str
-    metric: str
-    a: str
-    b: str
-    basis: Basis
-    size: str
-    tokens_a: float
-    tokens_b: float
-    delta: Estimate
-    p: float
-    p_holm: float = nan
-
-
-@dataclass(frozen=True)
-class _Match:
-    """A condition, and the weighted mix of the other selector's conditions that it meets."""
-
-    condition: Condition
-    rivals: dict[Condition, float]
-
-
 def selector_comparisons(runs: ModelRuns) -> Iterator[SelectorComparison]:
-    """All comparisons. Holm's correction is over the sizes of one pair, basis and metric."""
+    """Against each baseline. Holm's correction is over the sizes of one pair, basis and metric."""
     selectors = dict.fromkeys([*runs.sweep("keep"), *runs.sweep("keep", "tokens")])
     for a, b in product(selectors, BASELINES):
         if b not in selectors or a in (b, "random"):
             continue
-        for (basis, matches), metric in product(_matches(runs, a, b).items(), METRICS):
+        for (basis, matches), metric in product(_matches(runs, a, b).items(), SELECTOR_METRICS):
             usable = (match for match in matches if runs.usable(match.condition, *match.rivals))
             family = [_compare(runs, a, b, basis, metric, match) for match in usable]
             family = [comparison for comparison in family if not isnan(comparison.delta.value)]
@@ -222,6 +222,9 @@ def _compare(
         delta=delta,
         p=sign_flip_p(lead, runs.options.seed),
     )
+
+
+# The public functions, which take any table of trials.
 
 
 def mean_scores(
@@ -296,7 +299,8 @@ def _runs(
             "keep_default_na=False, na_values=['']."
         )
     table = trials.astype(dict.fromkeys(("model", "problem", "condition"), str))
-    if (doubled := table.duplicated(KEY)).any():
+    doubled = table.duplicated(KEY)
+    if doubled.any():
         key = table.loc[doubled, KEY].iloc[0].to_dict()
         raise InputError(f"Two rows are the same trial, {key}. Drop one, or renumber replicates.")
     models = by_model(table if "status" in table else table.assign(status="ok"), options)

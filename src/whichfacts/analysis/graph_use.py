@@ -33,6 +33,9 @@ NEGLIGIBLE = 0.1
 """A change under this share of the distance between different problems' outputs is no use of
 the graph. Being a share, it means the same under every encoder."""
 
+
+MAX_KINDS = 12
+
 Use = Literal["graph_used", "graph_unused", "inconclusive"]
 UseCause = InvalidReason | Literal["gain", "loss", "no_gain", "too_few", "noisy"]
 
@@ -73,6 +76,32 @@ class Recovery:
     tokens: float
 
 
+@dataclass(frozen=True)
+class Uptake:
+    """The share of one kind of fact that is recalled with the full graph, and without any."""
+
+    kind: str
+    full: Estimate
+    none: Estimate
+    gain: Estimate
+    p_holm: float
+
+
+def decided_use(certification: Certification) -> GraphUse:
+    """By the primary metric. Answers are said not to need the graph only by a certificate."""
+    metric, invalid_reason = certification.metric, certification.invalid_reason
+    use = graph_use(metric.runs, metric.name, metric.gains)
+    if invalid_reason in ("cut_off", "no_answers"):
+        return GraphUse("inconclusive", invalid_reason, use.n)
+    if metric.name == DISTANCE or use.cause not in ("no_gain", "noisy"):
+        return use
+    none = certification.search_state.none
+    if none.state == "certified":
+        return GraphUse("graph_unused", "no_gain", use.n)
+    needed = max(use.problems_needed or 0, none.soonest)
+    return GraphUse("inconclusive", "noisy", use.n, needed)
+
+
 def graph_use(runs: ModelRuns, metric: str, gain: Floats | None = None) -> GraphUse:
     """Test the full graph's `gain` on `metric` for being positive, and then for being nothing."""
     if not runs.has(NONE, FULL):
@@ -97,19 +126,21 @@ def graph_use(runs: ModelRuns, metric: str, gain: Floats | None = None) -> Graph
     return GraphUse("inconclusive", "too_few" if n < MIN_PROBLEMS else "noisy", n, needed)
 
 
-def decided_use(certification: Certification) -> GraphUse:
-    """By the primary metric. Answers are said not to need the graph only by a certificate."""
-    metric, obstacle = certification.metric, certification.invalid_reason
-    use = graph_use(metric.runs, metric.name, metric.gains())
-    if obstacle in ("cut_off", "no_answers"):
-        return GraphUse("inconclusive", obstacle, use.n)
-    if metric.name == DISTANCE or use.cause not in ("no_gain", "noisy"):
-        return use
-    none = certification.search_state.none
-    if none.state == "certified":
-        return GraphUse("graph_unused", "no_gain", use.n)
-    needed = max(use.problems_needed or 0, none.soonest)
-    return GraphUse("inconclusive", "noisy", use.n, needed)
+def problems_to_detect(values: Floats, effect: float, alpha: float) -> int:
+    """How many problems like these give a one-sided test `POWER` against a mean of `effect`."""
+    spread = float(values.std(ddof=1)) if len(values) > 1 else 0.0
+    needed = ((ndtri(1 - alpha) + ndtri(POWER)) * spread / max(effect, ROUNDING)) ** 2
+    return round(min(float(needed), MAX_PROBLEMS))
+
+
+def _positive(runs: ModelRuns, gains: Floats) -> bool:
+    significant = sign_flip_p(gains, runs.options.seed) <= runs.options.alpha
+    return significant and bool(mean_of(gains) > 0)
+
+
+def _tolerance(runs: ModelRuns) -> float:
+    between = float(mean_of(within_and_between([runs.output_vectors(FULL)])[1]))
+    return 0.0 if isnan(between) else NEGLIGIBLE * between
 
 
 def noise_floor(runs: ModelRuns, decided: GraphUse) -> NoiseFloor:
@@ -130,40 +161,10 @@ def recoveries(runs: ModelRuns) -> Iterator[Recovery]:
             # An output about invented names is far from the full-graph one, whatever it says.
             if metric == "distance" and condition.has("renamed"):
                 continue
-            if not isnan((recovery := runs.recovery(metric, condition)).value):
+            recovery = runs.recovery(metric, condition)
+            if not isnan(recovery.value):
                 size = (runs.mean(name, condition) for name in ("n_facts", "context_tokens"))
                 yield Recovery(runs.model, metric, str(condition), recovery, *size)
-
-
-def problems_to_detect(values: Floats, effect: float, alpha: float) -> int:
-    """How many problems like these give a one-sided test `POWER` against a mean of `effect`."""
-    spread = float(values.std(ddof=1)) if len(values) > 1 else 0.0
-    needed = ((ndtri(1 - alpha) + ndtri(POWER)) * spread / max(effect, ROUNDING)) ** 2
-    return round(min(float(needed), MAX_PROBLEMS))
-
-
-def _positive(runs: ModelRuns, gains: Floats) -> bool:
-    significant = sign_flip_p(gains, runs.options.seed) <= runs.options.alpha
-    return significant and bool(mean_of(gains) > 0)
-
-
-def _tolerance(runs: ModelRuns) -> float:
-    between = float(mean_of(within_and_between([runs.output_vectors(FULL)])[1]))
-    return 0.0 if isnan(between) else NEGLIGIBLE * between
-
-
-MAX_KINDS = 12
-
-
-@dataclass(frozen=True)
-class Uptake:
-    """The share of one kind of fact that is recalled with the full graph, and without any."""
-
-    kind: str
-    full: Estimate
-    none: Estimate
-    gain: Estimate
-    p_holm: float
 
 
 def uptake(runs: ModelRuns, trials: Trials) -> list[Uptake]:
@@ -184,7 +185,8 @@ def _recall_by_kind(runs: ModelRuns, trials: Trials, condition: Condition) -> di
     outputs, matcher = runs.by_replicate("output", condition), trials.matcher
     shares: dict[str, Floats] = defaultdict(lambda: np.full(outputs.shape, np.nan))
     for (index, replicate), text in np.ndenumerate(outputs):
-        if text is None or not (problem := trials.problems.get(runs.problems[index])):
+        problem = trials.problems.get(runs.problems[index])
+        if text is None or not problem:
             continue
         hits = defaultdict(list)
         for fact in problem.facts:

@@ -11,93 +11,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from whichfacts.core.conditions import FULL, NONE, Condition, Step
+from whichfacts.core.conditions import FULL, NONE, Budget, Condition, Step
 from whichfacts.core.errors import InputError
 from whichfacts.core.options import option, repeatable, switch
 from whichfacts.core.search_plan import DEFAULT_MAX_LOSS, Limit, distinct, place_in_order
-from whichfacts.core.stats import Estimate, Floats, mean_interval, ratio_interval
+from whichfacts.core.stats import Estimate, Floats, complete, mean_interval, ratio_interval
 from whichfacts.core.text import terms
 from whichfacts.core.trials import Trials
 from whichfacts.metrics import METRICS, SHOWN
+
+SizeUnit = Literal["facts", "tokens"]
 
 Vectors = NDArray[np.float32]
 Embed = Callable[[Any], Vectors]
 """From an output, or None for no output, to its unit vector."""
 
+MAX_FAILED = 0.2
+"""Above this share of failed replies, those that are left are too select to conclude from."""
+
 _LEXICAL_WIDTH = 2048
 
 # Vectors are single precision, so equal texts would otherwise lie up to 1e-7 apart.
 _SAME = 1e-5
-
-
-def stored(embeddings: Mapping[str, Vectors]) -> Embed:
-    """Looks vectors up in `embeddings`, which is not empty."""
-    absent = np.full_like(next(iter(embeddings.values())), np.nan)
-    return lambda text: embeddings.get(text, absent)
-
-
-def lexical(text: str | None) -> Vectors:
-    """A hashed set of terms: the stand-in where a study had no encoder."""
-    if text is None:
-        return np.full(_LEXICAL_WIDTH, np.nan, dtype=np.float32)
-    slots = list({zlib.crc32(term.encode()) % _LEXICAL_WIDTH for term in terms(text) or [""]})
-    vector = np.zeros(_LEXICAL_WIDTH, dtype=np.float32)
-    vector[slots] = len(slots) ** -0.5
-    return vector
-
-
-def vectors(texts: NDArray[Any], embed: Embed) -> Vectors:
-    """An array of texts with one more axis, for their vectors."""
-    return np.array([embed(text) for text in texts.flat]).reshape(*texts.shape, -1)
-
-
-def same_distance(a: Vectors, b: Vectors) -> Floats:
-    """For each problem and replicate, the distance between the two outputs."""
-    return _distance(np.einsum("prd,prd->pr", a, b))
-
-
-def cross_distance(a: Vectors, b: Vectors) -> Floats:
-    """For each problem, the mean distance between outputs of different replicates."""
-    different = ~np.eye(a.shape[1], dtype=bool)
-    return mean_of(_distance(np.einsum("prd,psd->prs", a, b)[:, different]))
-
-
-def within_and_between(conditions: Iterable[Vectors]) -> tuple[Floats, Floats]:
-    """For each problem, the mean distance across conditions, and to other problems' outputs.
-
-    The mean cosine among unit vectors follows from their sum, so no pair is ever visited.
-    """
-    totals: Any = 0.0
-    counts: Any = 0
-    for block in conditions:
-        totals = totals + np.nan_to_num(block).astype(float)
-        counts = counts + np.isfinite(block[..., 0])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        pairs = np.where(counts > 1, counts * (counts - 1), np.nan)
-        within = mean_of(_distance(((totals**2).sum(axis=-1) - counts) / pairs))
-        centres = totals.sum(axis=1) / counts.sum(axis=1)[:, None]
-        others = np.nansum(centres, axis=0) - centres
-        between = _distance((centres * others).sum(axis=1) / (counts.any(axis=1).sum() - 1))
-    return within, between
-
-
-def mean_of(values: NDArray[Any], axis: int = -1) -> Floats:
-    """The mean of the values that are not NaN; NaN, without a warning, where there is none."""
-    known = ~np.isnan(values)
-    with np.errstate(invalid="ignore"):
-        mean: Floats = np.where(known, values, 0.0).sum(axis=axis) / known.sum(axis=axis)
-    return mean
-
-
-def _distance(cosines: NDArray[Any]) -> Floats:
-    distances = 1.0 - cosines.astype(float)
-    return np.where(distances < _SAME, 0.0, distances)
-
-
-SizeUnit = Literal["facts", "tokens"]
-
-MAX_FAILED = 0.2
-"""Above this share of failed replies, those that are left are too select to conclude from."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +94,7 @@ class ModelRuns:
     - `recovery`, for `estimate` only.
 
     A condition with `ANY` in it, such as `knockout:bridge:*`, pools all that match it.
-    One that was not run has NaN for every problem.
+    One that was not run has NaN for every problem. `pruned` are those that keep a selector's top.
     """
 
     def __init__(
@@ -174,6 +109,7 @@ class ModelRuns:
         self.options, self.embed = options, embed
         names = sorted(table["condition"].unique(), key=reading_order)
         self.conditions = list(map(condition_named, names))
+        self.pruned = [c for c in self.conditions if c.selection and c.selection.action == "keep"]
         self._index = {condition: i for i, condition in enumerate(self.conditions)}
         self._replicates = pd.Index(np.sort(table["replicate"].unique()))
         self._cells = (
@@ -190,7 +126,6 @@ class ModelRuns:
         self.estimate = cache(self._estimate)
 
     def has(self, *conditions: Condition) -> bool:
-        """Whether all of `conditions` were run."""
         return all(map(self.matching, conditions))
 
     def sweep(self, action: str, unit: SizeUnit = "facts") -> dict[str, dict[int, Condition]]:
@@ -198,7 +133,7 @@ class ModelRuns:
         found: dict[str, dict[int, Condition]] = {}
         for condition in self.conditions:
             top = condition.selection
-            if top and top.action == action and top.budget.in_tokens == (unit == "tokens"):
+            if top and top.action == action and size_unit(top.budget) == unit:
                 found.setdefault(top.selector, {})[top.budget.size] = condition
         return found
 
@@ -207,10 +142,11 @@ class ModelRuns:
         block: NDArray[Any] = self._cube(column)[self._index.get(condition, -1)]
         return block
 
-    def output_vectors(self, condition: Condition) -> NDArray[np.float32]:
+    def output_vectors(self, condition: Condition) -> Vectors:
         """The unit vector of each (problem, replicate); NaN without a scored output."""
         assert self.embed is not None
-        return vectors(self.by_replicate("output", condition), self.embed)
+        texts = self.by_replicate("output", condition)
+        return np.array([self.embed(text) for text in texts.flat]).reshape(*texts.shape, -1)
 
     def mean(self, metric: str, condition: Condition) -> float:
         """The mean over problems."""
@@ -238,13 +174,17 @@ class ModelRuns:
         return -change if falls else change
 
     def difference(self, metric: str, a: Condition, b: Condition) -> Floats:
-        """`a - b` on each problem."""
         return self.scores(metric, a) - self.scores(metric, b)
 
     def recovery(self, metric: str, condition: Condition) -> Estimate:
         """The gain of `condition` as a share of the full graph's."""
         whole = self.gain(metric, FULL.decoded_as(condition))
         return ratio_interval(self.gain(metric, condition), whole, self.options.alpha)
+
+    def saving(self, condition: Condition) -> float:
+        """The share of the full context's tokens that it saves."""
+        kept, whole = complete(*(self.scores("context_tokens", c) for c in (condition, FULL)))
+        return float(1 - kept.sum() / whole.sum()) if whole.any() else 0.0
 
     def usable(self, *conditions: Condition) -> bool:
         """Whether few enough replies failed under each of `conditions`."""
@@ -267,9 +207,11 @@ class ModelRuns:
 
     def _measure_distances(self, condition: Condition) -> dict[str, Floats]:
         own, full = map(self.output_vectors, (condition, FULL.decoded_as(condition)))
-        measured, stored = same_distance(own, full), self.by_replicate("d_sem", condition)
-        d_sem = mean_of(np.where(np.isnan(measured), stored, measured))
-        return {"d_sem": d_sem, "distance": cross_distance(own, full)}
+        same = _distance(np.einsum("prd,prd->pr", own, full))  # problem, replicate, dimension
+        d_sem = mean_of(np.where(np.isnan(same), self.by_replicate("d_sem", condition), same))
+        different = ~np.eye(own.shape[1], dtype=bool)
+        across = _distance(np.einsum("prd,psd->prs", own, full)[:, different])
+        return {"d_sem": d_sem, "distance": mean_of(across)}
 
     def _fill_cube(self, column: str) -> NDArray[Any]:
         """A column by condition, problem and replicate. The last, empty condition is "not run"."""
@@ -299,6 +241,12 @@ class ModelRuns:
         return np.where(self.ok & np.isfinite(values), values, np.nan)
 
 
+def models_of(trials: Trials, options: ReportOptions) -> list[ModelRuns]:
+    """The runs of each model of a study, with distances by its encoder or else by terms."""
+    counted = ~trials.table["problem"].isin(repeated_problems(trials))
+    return by_model(trials.table[counted], options, embedder(trials.embeddings))
+
+
 def by_model(
     table: pd.DataFrame, options: ReportOptions, embed: Embed | None = None
 ) -> list[ModelRuns]:
@@ -306,13 +254,6 @@ def by_model(
     problems = pd.Index(table["problem"].unique()).sort_values()
     groups = table.groupby("model", sort=True, observed=True)
     return [ModelRuns(str(model), rows, problems, options, embed) for model, rows in groups]
-
-
-def models_of(trials: Trials, options: ReportOptions) -> list[ModelRuns]:
-    """The runs of each model of a study, with distances by its encoder or else by terms."""
-    embed = stored(trials.embeddings) if trials.embeddings else lexical
-    counted = ~trials.table["problem"].isin(repeated_problems(trials))
-    return by_model(trials.table[counted], options, embed)
 
 
 def repeated_problems(trials: Trials) -> set[str]:
@@ -324,6 +265,10 @@ def repeated_problems(trials: Trials) -> set[str]:
 def is_baseline(condition: Condition) -> bool:
     """Whether it is the full graph or none, greedy or sampled."""
     return condition in (NONE.decoded_as(condition), FULL.decoded_as(condition))
+
+
+def size_unit(budget: Budget) -> SizeUnit:
+    return "tokens" if budget.in_tokens else "facts"
 
 
 def condition_named(name: str) -> Condition:
@@ -344,3 +289,58 @@ def reading_order(name: str) -> tuple[bool, bool, list[str | int]]:
     """A sort key that puts `none` and `full` first, and `keep:random:2` before `keep:random:16`."""
     parts = re.split(r"([0-9]+)", name)
     return name != "none", name != "full", [int(p) if i % 2 else p for i, p in enumerate(parts)]
+
+
+def commonest(rows: pd.DataFrame, column: str) -> dict[str, int]:
+    """How often each text stands in `column`, commonest first."""
+    counts = rows.reindex(columns=[column])[column].value_counts()
+    return {str(text): int(n) for text, n in counts.items() if text}
+
+
+def mean_of(values: NDArray[Any], axis: int = -1) -> Floats:
+    """The mean of the values that are not NaN; NaN, without a warning, where there is none."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        mean: Floats = np.where(known, values, 0.0).sum(axis=axis) / known.sum(axis=axis)
+    return mean
+
+
+def embedder(embeddings: Mapping[str, Vectors]) -> Embed:
+    """Looks vectors up in `embeddings`. If there are none, a text is a hashed set of its terms."""
+    if not embeddings:
+        return _lexical
+    absent = np.full_like(next(iter(embeddings.values())), np.nan)
+    return lambda text: embeddings.get(text, absent)
+
+
+def _lexical(text: str | None) -> Vectors:
+    if text is None:
+        return np.full(_LEXICAL_WIDTH, np.nan, dtype=np.float32)
+    slots = list({zlib.crc32(term.encode()) % _LEXICAL_WIDTH for term in terms(text) or [""]})
+    vector = np.zeros(_LEXICAL_WIDTH, dtype=np.float32)
+    vector[slots] = len(slots) ** -0.5
+    return vector
+
+
+def within_and_between(conditions: Iterable[Vectors]) -> tuple[Floats, Floats]:
+    """For each problem, the mean distance across conditions, and to other problems' outputs.
+
+    The mean cosine among unit vectors follows from their sum, so no pair is ever visited.
+    """
+    totals: Any = 0.0
+    counts: Any = 0
+    for block in conditions:
+        totals = totals + np.nan_to_num(block).astype(float)
+        counts = counts + np.isfinite(block[..., 0])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        pairs = np.where(counts > 1, counts * (counts - 1), np.nan)
+        within = mean_of(_distance(((totals**2).sum(axis=-1) - counts) / pairs))
+        centres = totals.sum(axis=1) / counts.sum(axis=1)[:, None]
+        others = np.nansum(centres, axis=0) - centres
+        between = _distance((centres * others).sum(axis=1) / (counts.any(axis=1).sum() - 1))
+    return within, between
+
+
+def _distance(cosines: NDArray[Any]) -> Floats:
+    distances = 1.0 - cosines.astype(float)
+    return np.where(distances < _SAME, 0.0, distances)

@@ -101,6 +101,7 @@ class PrimaryMetric:
         losses[self._unanswered] = np.nan
         return self._by_problem(losses)
 
+    @cached_property
     def gains(self) -> Floats:
         """How much better the full context does than none, on each problem."""
         if self.name == DISTANCE:

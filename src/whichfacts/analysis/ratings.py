@@ -101,13 +101,12 @@ def of_these_trials(ratings: Sequence[Rating], trials: Trials) -> list[Rating]:
     if not ratings:
         return []
     texts = trials.table.set_index(KEY)["output"].to_dict()
-    return [
-        r
-        for r in ratings
-        if r.problem in trials.problems
-        and r.outputs
-        == digest([texts.get((r.model, r.problem, c, r.replicate)) for c in r.conditions])
-    ]
+
+    def is_current(r: Rating) -> bool:
+        outputs = [texts.get((r.model, r.problem, c, r.replicate)) for c in r.conditions]
+        return r.problem in trials.problems and r.outputs == digest(outputs)
+
+    return list(filter(is_current, ratings))
 
 
 def mean_ratings(
@@ -137,7 +136,8 @@ def agreements(ratings: Sequence[Rating]) -> Iterator[Agreement]:
     """For each question that two raters answered about the same outputs."""
     for question in (*CRITERIA, PREFERENCE):
         answers = _answers(ratings, [question]).groupby(_OUTPUTS).value
-        if units := [list(unit) for _, unit in answers if len(unit) > 1]:
+        units = [list(unit) for _, unit in answers if len(unit) > 1]
+        if units:
             unanimous = sum(len(set(unit)) == 1 for unit in units) / len(units)
             yield Agreement(question, ordinal_alpha(units), unanimous, len(units))
 
@@ -148,7 +148,8 @@ def judge_agreements(ratings: Sequence[Rating], trials: Trials) -> Iterator[Judg
         judged = trials.table.set_index(KEY)[column].dropna().to_dict()
         people = _answers(ratings, [MODEL_RATED[column]]).groupby(_OUTPUTS).value.median()
         keyed = (((m, p, c, r), value) for (m, p, r, (c,)), value in people.items())
-        if units := [(judged[key], value) for key, value in keyed if key in judged]:
+        units = [(judged[key], value) for key, value in keyed if key in judged]
+        if units:
             apart = np.array([ours - theirs for ours, theirs in units])
             near, bias = float((abs(apart) <= 1).mean()), float(apart.mean())
             yield JudgeAgreement(MODEL_RATED[column], ordinal_alpha(units), near, bias, len(units))

@@ -24,11 +24,29 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import Limit, Search
 from whichfacts.core.stats import Floats
 
+Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
+State = Literal["untried", "open", "behind", "certified", "refuted"]
+
 STAKES = np.array([0.1, 0.3, 0.55, 0.8, 0.99])
 PRIOR = np.array([0.04, 0.08, 0.16, 0.32, 0.4])
 """Each stake's part in the average. Bold ones decide a clear case soonest; timid ones, a noisy."""
 
 _STEPS = 10_000  # a bound is found to a hundredth of a point
+
+MIN_PROBLEMS = 10
+"""With fewer problems nothing is certified, and no graph is called unused."""
+
+FIRST_LOOK = 8
+"""The problems that a context is tried on before any more are planned for it."""
+
+FORECAST_FROM = 32
+"""With fewer problems, no candidate is given up on a forecast."""
+
+WIDEST = 4
+"""The most candidates that run side by side."""
+
+
+# The bet: whether any values have a positive mean.
 
 
 def log_wealth(values: Floats) -> Floats:
@@ -92,20 +110,7 @@ def _log_average(logs: Floats) -> Floats:
     return np.asarray(richest + np.log(PRIOR @ np.exp(logs - richest)))
 
 
-Verdict = Literal["sufficient", "needs_full_graph", "graph_unused", "inconclusive"]
-State = Literal["untried", "open", "behind", "certified", "refuted"]
-
-MIN_PROBLEMS = 10
-"""With fewer problems nothing is certified, and no graph is called unused."""
-
-FIRST_LOOK = 8
-"""The problems that a context is tried on before any more are planned for it."""
-
-FORECAST_FROM = 32
-"""With fewer problems, no candidate is given up on a forecast."""
-
-WIDEST = 4
-"""The most candidates that run side by side."""
+# The certificate: bets that one context's losses stay under the limit, and that they go over it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +136,6 @@ class LossTest:
 
     @classmethod
     def untried(cls, limit: Limit, alpha: float, share: float = 1.0) -> Self:
-        """The test of a context that has yet to run."""
         nothing = np.empty(0)
         return cls(nothing, nothing, nothing, nothing, limit, alpha, share)
 
@@ -221,6 +225,34 @@ class LossTest:
         return claims
 
 
+def _slacks(losses: Floats, gains: Floats, limit: Limit) -> list[Floats]:
+    """For each part of the limit, how far each loss stays under it."""
+    slacks = []
+    if limit.max_loss is not None:
+        slacks.append(below(losses, limit.max_loss / 100))
+    if limit.margin is not None:
+        slacks.append((1 - limit.margin) * gains - losses)
+    return slacks
+
+
+def _excesses(losses: Floats, gains: Floats, limit: Limit, of_limit: float = 1.0) -> list[Floats]:
+    """For each part of the limit, how far each loss goes over it."""
+    excesses = []
+    if limit.max_loss is not None:
+        excesses.append(below(-losses, -of_limit * limit.max_loss / 100))
+    if limit.margin is not None:
+        excesses.append(losses - of_limit * (1 - limit.margin) * gains)
+    return excesses
+
+
+# The search: which contexts to run next, and how far.
+
+
+def negligible(limit: Limit) -> Limit:
+    """What leaving the context out may lose, if the context is to be called unused."""
+    return Limit(min(limit.max_loss or inf, 100 * NEGLIGIBLE_SCORE))
+
+
 @dataclass(frozen=True, eq=False)
 class SearchState:
     """The tests of a search: of no context, and of each candidate in its order."""
@@ -298,28 +330,3 @@ class SearchState:
             if test.state == "behind" and (test.reach < FORECAST_FROM or test.to_decide <= total)
         ]
         return (hopeful or behind)[: min(1 + len(states) - len(hopeful), WIDEST)]
-
-
-def negligible(limit: Limit) -> Limit:
-    """What leaving the context out may lose, if the context is to be called unused."""
-    return Limit(min(limit.max_loss or inf, 100 * NEGLIGIBLE_SCORE))
-
-
-def _slacks(losses: Floats, gains: Floats, limit: Limit) -> list[Floats]:
-    """For each part of the limit, how far each loss stays under it."""
-    slacks = []
-    if limit.max_loss is not None:
-        slacks.append(below(losses, limit.max_loss / 100))
-    if limit.margin is not None:
-        slacks.append((1 - limit.margin) * gains - losses)
-    return slacks
-
-
-def _excesses(losses: Floats, gains: Floats, limit: Limit, of_limit: float = 1.0) -> list[Floats]:
-    """For each part of the limit, how far each loss goes over it."""
-    excesses = []
-    if limit.max_loss is not None:
-        excesses.append(below(-losses, -of_limit * limit.max_loss / 100))
-    if limit.margin is not None:
-        excesses.append(losses - of_limit * (1 - limit.margin) * gains)
-    return excesses

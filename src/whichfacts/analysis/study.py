@@ -1,4 +1,4 @@
-"""The findings that sections, answers and the audit all draw on, each worked out once."""
+"""Every number of a study that sections, answers and the audit draw on, each worked out once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from whichfacts.analysis.contrasts import (
     selector_comparisons,
     study_contrasts,
 )
-from whichfacts.analysis.diagnostics import ServedModel, served_model
 from whichfacts.analysis.graph_use import (
     GraphUse,
     NoiseFloor,
@@ -23,6 +22,7 @@ from whichfacts.analysis.graph_use import (
     uptake,
 )
 from whichfacts.analysis.model_runs import ModelRuns, ReportOptions, condition_named, models_of
+from whichfacts.analysis.provenance import Replay, ServedModel, replay, served_model
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition, ConditionPair, Experiment, Family
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError, unknown
@@ -31,14 +31,14 @@ from whichfacts.core.trials import Trials
 from whichfacts.metrics import PLACED, USAGE
 
 OWN, REQUESTED = "own", "requested"
-"""The families of a user's own conditions against the full graph, and of `Options.contrasts`."""
+"""The families of a user's own conditions against the full graph, and of the pairs they name."""
 
 WITHOUT_A_ROLE = Condition.of("knockout_role", ANY)
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A study under one set of options."""
+    """A study under one set of options. Each dictionary is by model."""
 
     trials: Trials
     options: ReportOptions
@@ -47,19 +47,18 @@ class Analysis:
         if self.trials.table.empty:
             raise InputError("The logs hold no trial to analyse. Run `whichfacts study` first.")
         for a, b in self.requested:
-            if absent := [condition for condition in (a, b) if not self.matching(condition)]:
-                raise unknown("condition to contrast", str(absent[0]), map(str, self.conditions))
+            for side in (a, b):
+                if not self.matching(side):
+                    raise unknown("condition to contrast", str(side), map(str, self.conditions))
             if a == b:
                 raise InputError(f"A contrast needs two different conditions; both are {a}.")
 
     @cached_property
     def models(self) -> list[ModelRuns]:
-        """The runs of each model."""
         return models_of(self.trials, self.options)
 
     @cached_property
     def certifications(self) -> dict[str, Certification]:
-        """By model."""
         return {runs.model: certification_of(runs, self.trials) for runs in self.models}
 
     @cached_property
@@ -78,6 +77,13 @@ class Analysis:
         return list(dict.fromkeys(c for runs in self.models for c in runs.conditions))
 
     @cached_property
+    def size(self) -> tuple[int, int]:
+        """The problems, and the replicates of the conditions that are not sampled."""
+        table, greedy = self.trials.table, [str(c) for c in self.conditions if not c.is_sampled]
+        replicates = table["replicate"][table["condition"].isin(greedy)]
+        return table["problem"].nunique(), max(replicates, default=0)
+
+    @cached_property
     def extra_scores(self) -> list[str]:
         """What every family tests besides its own metrics."""
         return extra_scores(self.trials)
@@ -88,7 +94,7 @@ class Analysis:
         return [(self._typed(a), self._typed(b)) for a, b in self.options.contrasts]
 
     @cached_property
-    def own(self) -> list[Condition]:
+    def own_conditions(self) -> list[Condition]:
         """The conditions that no experiment lists, sweeps or tests against the full graph."""
         experiments = self.trials.experiments
         pairs = (pair for e in experiments for f in e.families for pair in f.pairs(self.conditions))
@@ -99,7 +105,8 @@ class Analysis:
     @cached_property
     def families(self) -> list[Family]:
         """The experiments' families, and then the user's."""
-        own = [(c, (self.matching(FULL.decoded_as(c)) or [FULL])[0]) for c in self.own]
+        anchors = {c: FULL.decoded_as(c) for c in self.own_conditions}
+        own = [(c, full if full in self.conditions else FULL) for c, full in anchors.items()]
         return [
             *(family for experiment in self.trials.experiments for family in experiment.families),
             Family(OWN, lambda ran: own, (*USAGE, "distance")),
@@ -108,32 +115,30 @@ class Analysis:
 
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:
-        """Every paired test."""
         return tuple(study_contrasts(self.models, self.families, self.extra_scores))
 
     @cached_property
     def served(self) -> dict[str, ServedModel]:
-        """By model."""
         return {runs.model: served_model(runs, self.trials) for runs in self.models}
 
     @cached_property
+    def replays(self) -> dict[str, Replay]:
+        return {runs.model: replay(self.trials, runs.model) for runs in self.models}
+
+    @cached_property
     def floors(self) -> dict[str, NoiseFloor]:
-        """By model."""
         return {runs.model: noise_floor(runs, self.uses[runs.model]) for runs in self.models}
 
     @cached_property
     def recoveries(self) -> tuple[Recovery, ...]:
-        """Of every condition."""
         return tuple(found for runs in self.models for found in recoveries(runs))
 
     @cached_property
     def selectors(self) -> tuple[SelectorComparison, ...]:
-        """Every comparison of two selectors."""
         return tuple(found for runs in self.models for found in selector_comparisons(runs))
 
     @cached_property
     def uptake(self) -> dict[str, list[Uptake]]:
-        """By model."""
         return {runs.model: uptake(runs, self.trials) for runs in self.models}
 
     def contrast(self, runs: ModelRuns, metric: str, a: Condition, b: Condition) -> Contrast | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from whichfacts.analysis.model_runs import ModelRuns, lexical, mean_of, stored, within_and_between
+from whichfacts.analysis.model_runs import ModelRuns, embedder, mean_of, within_and_between
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, ratio_interval
@@ -35,7 +35,8 @@ class Decomposition:
 
 def variance_ratio(runs: ModelRuns) -> Estimate:
     """The distance between conditions of one problem over that between problems."""
-    if len(conditions := [name for name in MAIN if runs.has(name)]) < 2:
+    conditions = [name for name in MAIN if runs.has(name)]
+    if len(conditions) < 2:
         return Estimate()
     within, between = complete(*within_and_between(map(runs.output_vectors, conditions)))
     # A problem enters the mean over pairs of problems from both ends, so its pull is doubled.
@@ -92,9 +93,7 @@ def _reml(scores: Floats, design: Floats, groups: NDArray[np.intp]) -> tuple[Flo
 
 def spread(runs: ModelRuns, metric: str, condition: Condition) -> Floats:
     """For each problem, the standard deviation of a score between repeated samples."""
-    samples = pd.DataFrame(runs.by_replicate(metric, condition))
-    deviations: Floats = samples.std(axis=1).to_numpy()
-    return deviations
+    return np.asarray(pd.DataFrame(runs.by_replicate(metric, condition)).std(axis=1))
 
 
 def signal_and_noise(
@@ -111,9 +110,10 @@ def signal_and_noise(
     sampled = [
         c for c in runs.conditions if c.is_sampled and (metric, c) != ("trr", NONE + SAMPLED)
     ]
+    no_graph = [0.0] if zero else []
     means, spreads = complete(
-        [runs.mean(metric, c) for c in sampled] + [0.0] * zero,
-        [float(mean_of(spread(runs, metric, c))) for c in sampled] + [0.0] * zero,
+        [runs.mean(metric, c) for c in sampled] + no_graph,
+        [float(mean_of(spread(runs, metric, c))) for c in sampled] + no_graph,
     )
     return (float(np.ptp(means)), float(spreads.mean())) if len(means) > 1 else None
 
@@ -123,8 +123,8 @@ def embedded_again(runs: ModelRuns, encoder: str, conditions: Sequence[Condition
     rows = runs.table[runs.table["condition"].isin(map(str, (NONE, FULL, *conditions)))]
     texts = list(rows["output"][rows["status"] == "ok"].unique())
     vectors = dict(zip(texts, Encoder(encoder).encode(texts), strict=True)) if texts else {}
-    embed = stored(vectors) if vectors else lexical
-    return ModelRuns(runs.model, rows.assign(d_sem=nan), runs.problems, runs.options, embed)
+    rows = rows.assign(d_sem=nan)
+    return ModelRuns(runs.model, rows, runs.problems, runs.options, embedder(vectors))
 
 
 def rank_agreement(both: Sequence[ModelRuns], conditions: Sequence[Condition]) -> Estimate:

@@ -92,9 +92,11 @@ class Trials:
         folder: Where the logs are, if they are all in one folder.
         searches: The budget search of each model that has one.
         requests: How many the model answered in its searches.
-        answers_pruned: For a search's candidates, what `analysis.checks.answers_pruned` gives
-            over all the questions of its data.
+        answers_pruned: For a search's candidates, what `analysis.certificate.answers_pruned`
+            gives over all the questions of its data.
         pruning: What `prune` needs beside a selector and a size to choose as these trials did.
+        selector_digests: Of the content that was run, for each selector that lives on disk.
+        changed_selectors: Those of them whose file is now another.
         altered: By problem and condition, the facts shown that the problem's graph does not have.
     """
 
@@ -114,6 +116,8 @@ class Trials:
     requests: Mapping[str, int] = field(default_factory=dict)
     answers_pruned: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     pruning: Mapping[str, Any] = field(default_factory=dict)
+    selector_digests: Mapping[str, str] = field(default_factory=dict)
+    changed_selectors: tuple[str, ...] = ()
     altered: Mapping[tuple[str, str], tuple[Fact, ...]] = field(default_factory=dict)
 
     @property

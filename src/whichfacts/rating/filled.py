@@ -1,19 +1,28 @@
-"""Reading a filled sheet. Whatever a rater wrote is either understood or reported."""
+"""Reading a filled sheet, and keeping its ratings and their keys in `ratings/` beside the logs.
 
+Whatever a rater wrote is either understood or reported. A stored file is never changed.
+"""
+
+import json
 import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
+
+import fsspec
 
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating, by_context
 from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError
+from whichfacts.core.files import write_atomic
+from whichfacts.core.hashing import digest
 from whichfacts.core.items import text
 from whichfacts.core.text import words
 from whichfacts.data.formats import read_table
 from whichfacts.data.table import cell
-from whichfacts.rating.sheet import HEADER, QUESTIONS, SheetRow
+from whichfacts.rating.sheet import HEADER, QUESTIONS, Sheet, SheetRow
 from whichfacts.report.wording import listed
 
 MOST_FAULTS_LISTED = 10
@@ -21,11 +30,13 @@ MOST_FAULTS_LISTED = 10
 Answers = dict[tuple[str, str], int | str]
 """The value of each (item, question)."""
 
+
+Record = TypeVar("Record", SheetRow, Rating)
+
 _SCORE = re.compile(r"([1-5])(?:[.,]0*)?(?: ?/ ?5)?")
 _NO_ANSWER = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na"}
-_PREFERENCES = {"better": 1, "worse": -1} | dict.fromkeys(
-    ("same", "about the same", "tie", "equal"), 0
-)
+_PREFERENCES = {"better": 1, "worse": -1, "same": 0, "about the same": 0, "tie": 0, "equal": 0}
+_DAMAGE = (json.JSONDecodeError, UnicodeError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -91,7 +102,8 @@ def _take(
         yield _why_unknown(item)
         return
     # A text that a spreadsheet or a rater has altered is no sign of a mix-up; another row's is.
-    if (said := words(cells["Text"])) and said in known_texts and said != words(key[item].text):
+    said = words(cells["Text"])
+    if said and said in known_texts and said != words(key[item].text):
         yield f"the text belongs to another Item than {item}. Sort whole rows only."
         return
     for question in answered:
@@ -105,7 +117,8 @@ def _take(
 
 
 def _why_unknown(item: str) -> str:
-    if not (made := re.match(r"v(\d{1,9})-", item)):
+    made = re.match(r"v(\d{1,9})-", item)
+    if not made:
         return "there are ratings but no Item code. Restore it, or delete a row such as a total."
     try:
         upgrade.RATINGS.version_of({"format": made[1]}, "the sheet")
@@ -126,23 +139,21 @@ def _plain(written: str) -> str:
 def _value(question: str, written: str, row: SheetRow) -> int | str:
     if question == COMMENT:
         return written
-    if question not in _asked(row):
+    if question not in row.questions:
         raise InputError(
             f"{written[:40]!r} stands in the row {row.part!r}, which does not ask it. Move it."
         )
     if question == PREFERENCE:
         first, second = row.part.split(" vs ")
         choices = _PREFERENCES | {first.lower(): 1, second.lower(): -1}
-        if (choice := _plain(written).rstrip(".")) not in choices:
+        choice = _plain(written).rstrip(".")
+        if choice not in choices:
             raise InputError(f"{written[:40]!r} is not an answer. Write {first}, {second} or same.")
         return choices[choice]
-    if not (score := _SCORE.fullmatch(_plain(written))):
+    score = _SCORE.fullmatch(_plain(written))
+    if not score:
         raise InputError(f"{written[:40]!r} is not a score. Write a whole number from 1 to 5.")
     return int(score[1])
-
-
-def _asked(row: SheetRow) -> tuple[str, ...]:
-    return ((), CRITERIA, (PREFERENCE,))[len(row.conditions)]
 
 
 def _rating(rater: str, row: SheetRow, question: str, value: int | str) -> Rating:
@@ -158,4 +169,86 @@ def _rating(rater: str, row: SheetRow, question: str, value: int | str) -> Ratin
 def _unanswered(answers: Answers, key: Mapping[str, SheetRow]) -> int:
     sheets = {item.rpartition("-")[0] for item, _ in answers}
     items = (item for item in key if item.rpartition("-")[0] in sheets)
-    return sum((item, question) not in answers for item in items for question in _asked(key[item]))
+    return sum(
+        (item, question) not in answers for item in items for question in key[item].questions
+    )
+
+
+# The stored keys and ratings.
+
+
+def save_key(log_dir: str, sheet: Sheet) -> str:
+    """Store what each row of `sheet` is, and return where."""
+    records = [{"item": item, **vars(row)} for item, row in sheet.items.items()]
+    return _write(log_dir, f"key-{sheet.id}", records)
+
+
+def read_keys(log_dir: str) -> dict[str, SheetRow]:
+    """The rows of every sheet that was exported from `log_dir`, by their codes."""
+    return dict(_read(log_dir, "key", SheetRow))
+
+
+def read_ratings(*log_dirs: str) -> list[Rating]:
+    """Every rating under `log_dirs`; where a rater corrected one, the latest."""
+    stored = (rating for log_dir in log_dirs for _, rating in _read(log_dir, "ratings", Rating))
+    return list({_without_value(rating): rating for rating in stored}.values())
+
+
+def save_ratings(log_dir: str, ratings: Sequence[Rating], *, correct: bool = False) -> int:
+    """Store those of `ratings` that are new, and return how many they are.
+
+    Raises:
+        InputError: One differs from the same rater's earlier one, and `correct` is not set.
+    """
+    known = {_without_value(rating): rating.value for rating in read_ratings(log_dir)}
+    earlier = set(known)
+    new = []
+    for rating in ratings:
+        asked = _without_value(rating)
+        if asked in known and known[asked] != rating.value and not (correct and asked in earlier):
+            raise InputError(
+                f"{rating.rater} has already answered {rating.question!r} differently for problem "
+                f"{rating.problem}. If this is another rater, name them with --rater; if these are "
+                "corrections, add --replace. Nothing was imported."
+            )
+        if known.get(asked) != rating.value:
+            new.append(rating)
+        known[asked] = rating.value
+        earlier.discard(asked)
+    if new:
+        records = [vars(rating) for rating in new]
+        numbers = (int(path.split("-")[-2]) for path in _paths(log_dir, "ratings"))
+        _write(log_dir, f"ratings-{max(numbers, default=0) + 1:04}-{digest(records)[:8]}", records)
+    return len(new)
+
+
+def _without_value(rating: Rating) -> Rating:
+    return replace(rating, value="")
+
+
+def _write(log_dir: str, name: str, records: Sequence[object]) -> str:
+    path = f"{log_dir.rstrip('/')}/ratings/{name}.json"
+    write_atomic(path, json.dumps({**upgrade.RATINGS.stamp, "records": records}, indent=1))
+    return path
+
+
+def _paths(log_dir: str, kind: str) -> list[str]:
+    filesystem, root = fsspec.url_to_fs(log_dir)
+    filesystem.invalidate_cache()
+    pattern = re.compile(rf"/ratings/{kind}-(\d+-)?[0-9a-f]{{8}}\.json$")
+    return sorted(filter(pattern.search, filesystem.find(root)))
+
+
+def _read(log_dir: str, kind: str, record_type: type[Record]) -> Iterator[tuple[str, Record]]:
+    filesystem, _ = fsspec.url_to_fs(log_dir)
+    for path in _paths(log_dir, kind):
+        try:
+            document = upgrade.RATINGS.read(json.loads(filesystem.cat_file(path)), path)
+            for record in document["records"]:
+                item = record.pop("item", "")
+                yield item, record_type(**record | {"conditions": tuple(record["conditions"])})
+        except _DAMAGE as error:
+            raise InputError(
+                f"{path} is damaged ({error}). Move it away, and repeat the `whichfacts rate` "
+                "command that made it."
+            ) from error

@@ -25,6 +25,25 @@ MOST_CONDITIONS = 8
 FACTS_IN_A_ROW = 8  # a spreadsheet's row can only be so tall
 
 
+QUESTIONS = (*CRITERIA, PREFERENCE, COMMENT)
+HEADER = ("Item", "Example", "Part", "Text", *QUESTIONS)
+
+INSTRUCTIONS = "\n".join(
+    [
+        "Each example has a problem, its evidence, and several answers in random order. "
+        "Judge an answer by its content: do not guess what made it, and give no credit for length.",
+        f"In each answer's row, score it {SCALE} on how far:",
+        *(f"  {name}: {meaning}." for name, meaning in zip(CRITERIA, MEANINGS, strict=True)),
+        f"In a row such as 'A vs B', put the better one's letter, or 'same', under {PREFERENCE}.",
+        "Leave empty what you cannot judge. Do not change the Item column.",
+    ]
+)
+
+_WIDTHS = (18, 10, 11, 90, *[13] * len(CRITERIA), 9, 30)
+_LONGEST_CELL = 32_767
+_TALLEST_ROW = 409
+
+
 @dataclass(frozen=True)
 class SheetRow:
     """A row of a sheet. The rater sees `example`, `part` and `text`; the rest is the key.
@@ -43,6 +62,11 @@ class SheetRow:
     replicate: int
     conditions: tuple[str, ...]
     outputs: str
+
+    @property
+    def questions(self) -> tuple[str, ...]:
+        """The scores of one output, or the preference between two."""
+        return {1: CRITERIA, 2: (PREFERENCE,)}.get(len(self.conditions), ())
 
 
 @dataclass(frozen=True)
@@ -135,25 +159,6 @@ def _among(what: str, wanted: Sequence[str], present: Sequence[str]) -> list[str
     return sorted(set(wanted))
 
 
-QUESTIONS = (*CRITERIA, PREFERENCE, COMMENT)
-HEADER = ("Item", "Example", "Part", "Text", *QUESTIONS)
-
-INSTRUCTIONS = "\n".join(
-    [
-        "Each example has a problem, its evidence, and several answers in random order. "
-        "Judge an answer by its content: do not guess what made it, and give no credit for length.",
-        f"In each answer's row, score it {SCALE} on how far:",
-        *(f"  {name}: {meaning}." for name, meaning in zip(CRITERIA, MEANINGS, strict=True)),
-        f"In a row such as 'A vs B', put the better one's letter, or 'same', under {PREFERENCE}.",
-        "Leave empty what you cannot judge. Do not change the Item column.",
-    ]
-)
-
-_WIDTHS = (18, 10, 11, 90, *[13] * len(CRITERIA), 9, 30)
-_LONGEST_CELL = 32_767
-_TALLEST_ROW = 409
-
-
 def sheet_csv(sheet: Sheet) -> bytes:
     """The sheet as CSV, with the mark by which Excel knows UTF-8."""
     file = io.StringIO()
@@ -177,7 +182,9 @@ def sheet_xlsx(sheet: Sheet) -> bytes:
     top, bold = Alignment(wrap_text=True, vertical="top"), Font("Calibri", 11, bold=True)
     for number, (cells, line) in enumerate(zip(page.rows, lines, strict=True), 1):
         height = sum(ceil((len(text) + 1) / _WIDTHS[3]) for text in line[3].split("\n"))
-        page.row_dimensions[number].height = min(15 * height + 6 + 15 * (number == 1), _TALLEST_ROW)
+        if number == 1:  # its headings wrap
+            height += 1
+        page.row_dimensions[number].height = min(15 * height + 6, _TALLEST_ROW)
         for cell in cells:
             cell.alignment = top
             if cell.value:
@@ -188,10 +195,10 @@ def sheet_xlsx(sheet: Sheet) -> bytes:
         page.column_dimensions[cell.column_letter].width = width
     checks: dict[str, DataValidation] = {}
     tint, box = PatternFill("solid", fgColor="FFF8DC"), Border(*[Side("thin", "C8C8C8")] * 4)
-    for row, cells in zip(sheet.rows, page.iter_rows(min_row=3, min_col=5), strict=True):
-        scored = len(row.conditions) == 1
+    for row, cells in zip(sheet.rows, page.iter_rows(min_row=3), strict=True):
+        scored = row.questions == CRITERIA
         choices = '"1,2,3,4,5"' if scored else f'"{row.part.replace(" vs ", ",")},same"'
-        for cell in ([], cells[: len(CRITERIA)], [cells[len(CRITERIA)]])[len(row.conditions)]:
+        for cell in (cells[HEADER.index(question)] for question in row.questions):
             if choices not in checks:
                 checks[choices] = DataValidation("list", formula1=choices, showErrorMessage=True)
                 page.add_data_validation(checks[choices])
@@ -203,12 +210,10 @@ def sheet_xlsx(sheet: Sheet) -> bytes:
 
 
 def _lines(sheet: Sheet) -> list[tuple[str, ...]]:
-    shown = [(item, str(row.example), row.part, row.text) for item, row in sheet.items.items()]
+    shown = [("", "", "How to", INSTRUCTIONS)]
+    shown += [(item, str(row.example), row.part, row.text) for item, row in sheet.items.items()]
     blanks = ("",) * len(QUESTIONS)
-    lines = [
-        (*start, _fit(text), *blanks) for *start, text in [("", "", "How to", INSTRUCTIONS), *shown]
-    ]
-    return [HEADER, *lines]
+    return [HEADER, *((*start, _fit(text), *blanks) for *start, text in shown)]
 
 
 def _fit(text: str) -> str:

@@ -1,23 +1,16 @@
-"""What a reader should distrust. Each check gives notices under one stable code."""
+"""What a reader should distrust: one list of checks, each under a code that programs rely on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+import pandas as pd
+
 from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification
-from whichfacts.analysis.diagnostics import (
-    LIKE_LENGTH,
-    absent_trials,
-    commonest,
-    leaks,
-    overlap,
-    removed_kinds,
-    replay,
-    same_prompts,
-    unequal_lengths,
-)
 from whichfacts.analysis.model_runs import (
     MAX_FAILED,
     ModelRuns,
+    commonest,
     condition_named,
     is_baseline,
     repeated_problems,
@@ -25,101 +18,28 @@ from whichfacts.analysis.model_runs import (
 from whichfacts.analysis.sequential import MIN_PROBLEMS
 from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.stats import complete
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
+from whichfacts.metrics.catalogue import quotes_answer, recalled
 from whichfacts.metrics.referee import gradable
 from whichfacts.report.blocks import label
 from whichfacts.report.wording import count, listed
 
-OFTEN = 0.1
-"""The share of unsure replies, or of controls of another length, that is worth a notice."""
-
-ALIKE = 0.5
-"""Two positions whose removed roles have less than this in common cannot be compared."""
-
-_MATCHED = Condition.of("random_matched")
-
-
-def unsure_replies(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Replies that the primary metric could call neither way."""
-    metric = analysis.certifications[runs.model].metric
-    swept = (c for c in runs.conditions if c.selection and c.selection.action == "keep")
-    shares = {condition: metric.unsure(condition) for condition in (FULL, *swept)}
-    worst = max(shares, key=shares.__getitem__)
-    if shares[worst] >= OFTEN:
-        cause = (
-            "The judge was unsure, failed, or gave no grade that could be read."
-            if analysis.trials.judge
-            else "--judge MODEL can settle them."
-        )
-        yield (
-            f"{shares[worst]:.0%} of the replies under {worst} could be judged neither way on "
-            f"{label(metric.name).lower()}. Such a reply counts against a budget, unless both "
-            f"contexts gave the same one. {cause}"
-        )
-
-
-def long_answers_unjudged(analysis: Analysis) -> Iterator[str]:
-    """Gold answers that only a judge can grade."""
-    problems, judged = analysis.trials.problems.values(), bool(analysis.trials.judge)
-    long = sum(bool(p.answers) and not gradable(p, judged=judged) for p in problems)
-    if long and any(own.tests for own in analysis.certifications.values()):
-        yield (
-            f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
-            "says that their replies are right. --judge MODEL grades them."
-        )
-
-
-def length_confounded(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """A control that is often much longer or shorter than the full graph."""
-    for control in (Condition.of("random"), Condition.of("targeted"), _MATCHED):
-        share, least, most = unequal_lengths(runs, control)
-        if share >= OFTEN:
-            flag = "" if runs.has(_MATCHED) else "--condition "
-            remedy = f" {flag}{_MATCHED} has equal tokens." * (control == Condition.of("random"))
-            yield (
-                f"{control} has {least:.2f} to {most:.2f} times the tokens of the full graph, and "
-                f"differs by over {LIKE_LENGTH - 1:.0%} on {share:.0%} of the problems. Its "
-                f"effect may be one of length.{remedy}"
-            )
-
-
-def position_is_role(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Bridges and the facts that they are compared with are of different roles."""
-
-    def removed(position: str) -> Counter[str]:
-        return removed_kinds(runs, analysis.trials, Condition.of("knockout", position, ANY))
-
-    bridges, others = removed("bridge"), {at: removed(at) for at in ("peripheral", "random")}
-    apart = [at for at, kinds in others.items() if kinds and overlap(bridges, kinds) < ALIKE]
-    if bridges and apart:
-        usual = listed(kind for kind, _ in bridges.most_common(3))
-        yield (
-            f"position cannot be told from role here: the bridges are mostly {usual} facts, and "
-            f"most {listed(apart)} picks are not. A difference between them may be one of role."
-        )
-
-
-FAITHFUL = 0.8
-"""The share of agreeing replies below which a study may not speak for production."""
-
-
-def replay_differs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """The replay often says something else than production did."""
-    found = replay(analysis.trials, runs.model)
-    if found.same < FAITHFUL * found.n:
-        yield (
-            f"the replay agrees with the recorded reply on {found.same:,} of {found.n:,} problems "
-            f"({found.unsure:,} more are unsure), so these results may not hold for production. "
-            "Check that the model, its settings and the messages are production's."
-        )
-
-
+# The shares at which a check gives a notice.
+OFTEN = 0.1  # of replies that are unsure, or of controls that have another length
+FAITHFUL = 0.8  # the least of a replay's replies that say what production said
+ECHO = 0.8  # of the real graph's new terms, against those of an irrelevant one
+HIGH_FLOOR = 0.5  # of the ceiling
+ALIKE = 0.5  # the least that the roles removed at two positions have in common
 SATURATED = 0.9
-ECHO = 0.8
 LEAKED_FACTS = 0.25
 LEAKED_ANSWERS = 0.1
-HIGH_FLOOR = 0.5
+SAME_PROMPT = 0.5
+
+LIKE_LENGTH = 1.25
+"""A control is as long as the full graph if neither has more than this times the other's tokens."""
+
 LONGEST_ERROR = 400
 
 _LOCAL = ("openai-api", "vllm", "sglang", "ollama", "llama-cpp-python", "hf")
@@ -131,35 +51,53 @@ _ABOUT_OTHER_RESULTS = {
     *("skipped", "inapplicable", "foreign_logs", "duplicate_logs"),
 }
 
+_RANDOM, _MATCHED = Condition.of("random"), Condition.of("random_matched")
+
+Messages = Iterator[str]
 ModelNotice = tuple[str | None, Notice]
 """A notice, and the model that it is about; None where it is about the whole study."""
 
 
 def audit(analysis: Analysis) -> list[ModelNotice]:
-    """Every notice, gravest first."""
+    """Every notice, gravest first. The checks stand below in the same order."""
 
-    def of_models(*checks: Callable[[Analysis, ModelRuns], Iterator[str]]) -> Iterator[ModelNotice]:
-        for check in checks:
-            for runs in analysis.models:
-                for message in check(analysis, runs):
-                    yield runs.model, Notice(check.__name__, f"{runs.model}: {message}")
+    def models(code: str, check: Callable[[Analysis, ModelRuns], Messages]) -> list[ModelNotice]:
+        return [
+            (runs.model, Notice(code, f"{runs.model}: {message}"))
+            for runs in analysis.models
+            for message in check(analysis, runs)
+        ]
 
-    def of_study(*checks: Callable[[Analysis], Iterator[str]]) -> Iterator[ModelNotice]:
-        return ((None, Notice(c.__name__, message)) for c in checks for message in c(analysis))
+    def study(code: str, check: Callable[[Analysis], Messages]) -> list[ModelNotice]:
+        return [(None, Notice(code, message)) for message in check(analysis)]
 
-    trials = analysis.trials
-    omitted = (*trials.left_out, *trials.skipped)
-    one_by_one = {omission.notice for omission in omitted}
+    omissions = (*analysis.trials.left_out, *analysis.trials.skipped)
+    of_omissions = {omission.notice for omission in omissions}
+    of_the_logs = [notice for notice in analysis.trials.notices if notice not in of_omissions]
     return [
-        *of_models(served_model_changed, failed_outputs, served_model_differs, missing_trials),
-        *((None, notice) for notice in trials.notices if notice not in one_by_one),
-        *of_models(replay_differs),
-        *of_models(no_noise_floor, unsure_replies, low_power, echo, high_floor),
-        *of_models(length_confounded, position_is_role),
-        *of_models(truncated_outputs, served_model_name, saturated_metric),
-        *of_study(repeated_questions, no_encoder, long_answers_unjudged),
-        *of_study(paper_zeros, question_leak, identical_prompts),
-        *((None, notice) for notice in _by_cause(omitted)),
+        *models("served_model_changed", _served_model_changed),
+        *models("failed_outputs", _failed_outputs),
+        *models("served_model_differs", _served_model_differs),
+        *models("missing_trials", _missing_trials),
+        *((None, notice) for notice in of_the_logs),
+        *models("replay_differs", _replay_differs),
+        *models("no_noise_floor", _no_noise_floor),
+        *models("unsure_replies", _unsure_replies),
+        *models("low_power", _low_power),
+        *models("echo", _echo),
+        *models("high_floor", _high_floor),
+        *models("length_confounded", _length_confounded),
+        *models("position_is_role", position_is_role),
+        *models("truncated_outputs", _truncated_outputs),
+        *models("served_model_name", _served_model_name),
+        *models("saturated_metric", _saturated_metric),
+        *study("repeated_questions", _repeated_questions),
+        *study("no_encoder", _no_encoder),
+        *study("long_answers_unjudged", _long_answers_unjudged),
+        *study("paper_zeros", _paper_zeros),
+        *study("question_leak", _question_leak),
+        *study("identical_prompts", _identical_prompts),
+        *((None, notice) for notice in _by_cause(omissions)),
     ]
 
 
@@ -180,9 +118,9 @@ def bears_on(notice: Notice, certification: Certification) -> bool:
     return notice.code not in _ABOUT_OTHER_RESULTS
 
 
-def served_model_changed(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """One name's replies are those of several models."""
-    if (served := analysis.served[runs.model]).changed:
+def _served_model_changed(analysis: Analysis, runs: ModelRuns) -> Messages:
+    served = analysis.served[runs.model]
+    if served.changed:
         shares = listed(f"{n:,} from {name}" for name, n in served.replies.items())
         yield (
             f"the model behind this name changed within the study (replies: {shares}). Every "
@@ -190,28 +128,7 @@ def served_model_changed(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def served_model_differs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """A hosted service answered with another model."""
-    served = analysis.served[runs.model]
-    if served.differs and served.requested.partition("/")[0] not in _LOCAL:
-        yield (
-            f"{served.requested} was requested, but the provider served {listed(served.replies)}. "
-            "The results, and the price, are those of what was served."
-        )
-
-
-def served_model_name(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """A local server has another name for its model."""
-    served = analysis.served[runs.model]
-    if served.differs and served.requested.partition("/")[0] in _LOCAL:
-        yield (
-            f"the server calls its model {listed(served.replies)}. A local server often has a "
-            "name of its own; check that this is the model that you meant."
-        )
-
-
-def failed_outputs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Replies without a score."""
+def _failed_outputs(analysis: Analysis, runs: ModelRuns) -> Messages:
     if runs.ok.all():
         return
     failed = runs.table[~runs.ok]
@@ -223,34 +140,64 @@ def failed_outputs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
             f" All are under {listed(under, 3)}, and none with the full graph. They count against "
             "recovery and budgets there."
         )
-    if lost := int((failed["condition"] == str(FULL)).sum()):
+    if str(FULL) in under:
+        lost = under[str(FULL)]
         message += f" No loss is measured against the {lost:,} of them that had the full graph."
-    if worst := [name for name in runs.conditions if not runs.usable(name)]:
-        message += (
-            f" Over {MAX_FAILED:.0%} failed under {listed(worst, 3)}, so no verdict uses them."
-        )
-    if errors := commonest(failed, "error"):
+    worst = listed((name for name in runs.conditions if not runs.usable(name)), 3)
+    if worst:
+        message += f" Over {MAX_FAILED:.0%} failed under {worst}, so no verdict uses them."
+    errors = commonest(failed, "error")
+    if errors:
         error, n = next(iter(errors.items()))
         quoted = " ".join(error.split())[:LONGEST_ERROR].rstrip(".")
         message += f" The commonest error ({n:,}): {quoted}."
-    if cut := int(failed["truncated"][failed["status"] == "empty"].sum()):
+    cut = int(failed["truncated"][failed["status"] == "empty"].sum())
+    if cut:
         message += f" {cut:,} hit the token limit before any answer: raise --max-tokens."
     yield message
 
 
-def missing_trials(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Conditions with fewer problems or replicates than the rest of the study."""
-    if runs.model not in analysis.trials.searches and (
-        short := absent_trials(runs, analysis.trials)
-    ):
+def _served_model_differs(analysis: Analysis, runs: ModelRuns) -> Messages:
+    served = analysis.served[runs.model]
+    if served.differs and served.requested.partition("/")[0] not in _LOCAL:
         yield (
-            f"the logs lack {count(sum(short.values()), 'trial')} of {listed(short, 3)}. "
+            f"{served.requested} was requested, but the provider served {listed(served.replies)}. "
+            "The results, and the price, are those of what was served."
+        )
+
+
+def _missing_trials(analysis: Analysis, runs: ModelRuns) -> Messages:
+    """Conditions with fewer problems or replicates than the rest of the study."""
+    if runs.model in analysis.trials.searches:
+        return
+    ran = {c: np.isfinite(runs.by_replicate("status", c)) for c in runs.conditions}
+    replicates = {False: 0, True: 0}  # sampled conditions have a number of their own
+    for c, cells in ran.items():
+        replicates[c.is_sampled] = max(replicates[c.is_sampled], int(cells.any(axis=0).sum()))
+    partial = {omission.condition for omission in analysis.trials.left_out}
+    absent = {}
+    for c, cells in ran.items():
+        problems = int(cells.any(axis=1).sum()) if c in partial else len(cells)
+        absent[c] = problems * replicates[c.is_sampled] - int(cells.sum())
+    short = [c for c in absent if absent[c]]
+    if short:
+        yield (
+            f"the logs lack {count(sum(absent.values()), 'trial')} of {listed(short, 3)}. "
             "Each test uses the problems that have both of its conditions."
         )
 
 
-def no_noise_floor(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """No baseline, or one replicate of it."""
+def _replay_differs(analysis: Analysis, runs: ModelRuns) -> Messages:
+    found = analysis.replays[runs.model]
+    if found.same < FAITHFUL * found.n:
+        yield (
+            f"the replay agrees with the recorded reply on {found.same:,} of {found.n:,} problems "
+            f"({found.unsure:,} more are unsure), so these results may not hold for production. "
+            "Check that the model, its settings and the messages are production's."
+        )
+
+
+def _no_noise_floor(analysis: Analysis, runs: ModelRuns) -> Messages:
     searched = runs.model in analysis.trials.searches
     if not searched and runs.usable(NONE, FULL) and not analysis.floors[runs.model].gap.n:
         lost = "no recovery by distance" if analysis.uses[runs.model].n else "no recovery or budget"
@@ -260,34 +207,46 @@ def no_noise_floor(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def low_power(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Too few problems for a verdict. A search says that itself."""
-    if runs.model in analysis.trials.searches:
+def _unsure_replies(analysis: Analysis, runs: ModelRuns) -> Messages:
+    metric = analysis.certifications[runs.model].metric
+    shares = {condition: metric.unsure(condition) for condition in (FULL, *runs.pruned)}
+    worst = max(shares, key=shares.__getitem__)
+    if shares[worst] >= OFTEN:
+        cause = "--judge MODEL can settle them."
+        if analysis.trials.judge:
+            cause = "The judge was unsure, failed, or gave no grade that could be read."
+        yield (
+            f"{shares[worst]:.0%} of the replies under {worst} could be judged neither way on "
+            f"{label(metric.name).lower()}. Such a reply counts against a budget, unless both "
+            f"contexts gave the same one. {cause}"
+        )
+
+
+def _low_power(analysis: Analysis, runs: ModelRuns) -> Messages:
+    if runs.model in analysis.trials.searches:  # whose verdict says it
         return
     n = runs.table["problem"].nunique()
     certification = analysis.certifications[runs.model]
     verdict = certification.decision if certification.tests else analysis.uses[runs.model]
-    if needed := verdict.problems_needed:
+    needed = verdict.problems_needed
+    if needed:
         enough = f"about {needed:,}" if needed < MAX_PROBLEMS else "no practical number"
         yield f"with {count(n, 'problem')} the verdict stays open; {enough} would settle it."
     elif n < MIN_PROBLEMS:
         yield f"it ran {count(n, 'problem')}, and a budget needs at least {MIN_PROBLEMS}."
 
 
-def echo(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """An irrelevant graph is copied about as much as the real one."""
-    random = Condition.of("random")
-    real, irrelevant = runs.mean("novel", FULL), runs.mean("novel", random)
+def _echo(analysis: Analysis, runs: ModelRuns) -> Messages:
+    real, irrelevant = runs.mean("novel", FULL), runs.mean("novel", _RANDOM)
     copies = analysis.contrast(runs, "novel_ref", FULL, NONE)
-    if runs.usable(FULL, random) and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
+    if runs.usable(FULL, _RANDOM) and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
         yield (
             f"it repeats {irrelevant:.0%} of the new terms in another problem's graph and "
             f"{real:.0%} of those in the real one, so recall shows copying, not judgement."
         )
 
 
-def high_floor(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Noise is most of the distance between no graph and the full one."""
+def _high_floor(analysis: Analysis, runs: ModelRuns) -> Messages:
     noise = analysis.floors[runs.model]
     if noise.verdict == "graph_used" and noise.floor.value > HIGH_FLOOR * noise.ceiling.value:
         yield (
@@ -296,38 +255,91 @@ def high_floor(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
         )
 
 
-def truncated_outputs(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """Replies that hit the token limit."""
-    if cut := int(runs.table["truncated"].sum()):
+def _length_confounded(analysis: Analysis, runs: ModelRuns) -> Messages:
+    for control in (_RANDOM, Condition.of("targeted"), _MATCHED):
+        own, full = complete(*(runs.scores("context_tokens", c) for c in (control, FULL)))
+        ratios = own[full > 0] / full[full > 0]
+        unequal = (ratios > LIKE_LENGTH) | (ratios < 1 / LIKE_LENGTH)
+        if not len(ratios) or unequal.mean() < OFTEN:
+            continue
+        message = (
+            f"{control} has {ratios.min():.2f} to {ratios.max():.2f} times the tokens of the full "
+            f"graph, and differs by over {LIKE_LENGTH - 1:.0%} on {unequal.mean():.0%} of the "
+            "problems. Its effect may be one of length."
+        )
+        if control == _RANDOM:
+            flag = "" if runs.has(_MATCHED) else "--condition "
+            message += f" {flag}{_MATCHED} has equal tokens."
+        yield message
+
+
+def position_is_role(analysis: Analysis, runs: ModelRuns) -> Messages:
+    """Bridges and the facts that they are compared with are of different roles, or relations."""
+
+    def removed(position: str) -> Counter[str]:
+        kinds: Counter[str] = Counter()
+        for condition in runs.matching(Condition.of("knockout", position, ANY)):
+            for (row, _), shown in np.ndenumerate(runs.by_replicate("shown", condition)):
+                problem = analysis.trials.problems.get(runs.problems[row])
+                if problem and shown is not None:
+                    slots = shown.split()
+                    withheld = (fact for fact in problem.facts if str(fact.slot) not in slots)
+                    kinds.update(fact.role or fact.relation for fact in withheld)
+        return kinds
+
+    def overlap(one: Counter[str], other: Counter[str]) -> float:
+        return sum(min(one[kind] / one.total(), other[kind] / other.total()) for kind in one)
+
+    bridges, others = removed("bridge"), {at: removed(at) for at in ("peripheral", "random")}
+    apart = [at for at, kinds in others.items() if kinds and overlap(bridges, kinds) < ALIKE]
+    if bridges and apart:
+        usual = listed(kind for kind, _ in bridges.most_common(3))
+        yield (
+            f"position cannot be told from role here: the bridges are mostly {usual} facts, and "
+            f"most {listed(apart)} picks are not. A difference between them may be one of role."
+        )
+
+
+def _truncated_outputs(analysis: Analysis, runs: ModelRuns) -> Messages:
+    cut = int(runs.table["truncated"].sum())
+    if cut:
         yield (
             f"{cut:,} of {len(runs.table):,} replies hit the token limit. "
             "Such a reply never counts for a budget; the paper's metrics score it as it stands."
         )
 
 
-def saturated_metric(analysis: Analysis, runs: ModelRuns) -> Iterator[str]:
-    """A metric that is nearly always 0, or nearly always 1."""
+def _served_model_name(analysis: Analysis, runs: ModelRuns) -> Messages:
+    served = analysis.served[runs.model]
+    if served.differs and served.requested.partition("/")[0] in _LOCAL:
+        yield (
+            f"the server calls its model {listed(served.replies)}. A local server often has a "
+            "name of its own; check that this is the model that you meant."
+        )
+
+
+def _saturated_metric(analysis: Analysis, runs: ModelRuns) -> Messages:
     scores = runs.table.reindex(columns=[*SHOWN, *REFERENCE, *GOLD])[runs.ok].astype(float)
     for end in (0, 1):
         shares = scores.eq(end).sum() / scores.count()
-        if stuck := [label(str(name)) for name in shares.index[shares >= SATURATED]]:
+        stuck = listed(map(label, shares.index[shares >= SATURATED]))
+        if stuck:
             yield (
-                f"at least {SATURATED:.0%} of outputs score {end} on {listed(stuck)}, "
+                f"at least {SATURATED:.0%} of outputs score {end} on {stuck}, "
                 "which therefore cannot tell conditions apart."
             )
 
 
-def repeated_questions(analysis: Analysis) -> Iterator[str]:
-    """Problems that ask what another does."""
-    if repeats := len(repeated_problems(analysis.trials)):
+def _repeated_questions(analysis: Analysis) -> Messages:
+    repeats = len(repeated_problems(analysis.trials))
+    if repeats:
         yield (
             f"{repeats:,} of {len(analysis.trials.problems):,} problems repeat another's question "
             "and facts. Each question counts once."
         )
 
 
-def no_encoder(analysis: Analysis) -> Iterator[str]:
-    """Distances are lexical."""
+def _no_encoder(analysis: Analysis) -> Messages:
     if not analysis.trials.embeddings and any(runs.ok.any() for runs in analysis.models):
         yield (
             "The study had no encoder, so every distance and recovery here is lexical: "
@@ -335,8 +347,17 @@ def no_encoder(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def paper_zeros(analysis: Analysis) -> Iterator[str]:
-    """The paper's convention is on."""
+def _long_answers_unjudged(analysis: Analysis) -> Messages:
+    problems, judged = analysis.trials.problems.values(), bool(analysis.trials.judge)
+    long = sum(bool(p.answers) and not gradable(p, judged=judged) for p in problems)
+    if long and any(own.tests for own in analysis.certifications.values()):
+        yield (
+            f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
+            "says that their replies are right. --judge MODEL grades them."
+        )
+
+
+def _paper_zeros(analysis: Analysis) -> Messages:
     if analysis.options.paper_zeros:
         yield (
             "TRR, RFS and KTC count as 0 where they are undefined, as in the paper. "
@@ -344,30 +365,43 @@ def paper_zeros(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def question_leak(analysis: Analysis) -> Iterator[str]:
-    """Facts or gold answers that the question already holds."""
-    facts, answers = leaks(analysis.trials)
-    if facts >= LEAKED_FACTS:
+def _question_leak(analysis: Analysis) -> Messages:
+    problems, matcher = analysis.trials.problems.values(), analysis.trials.matcher
+    facts = [recalled(p.question, fact, matcher) for p in problems for fact in p.facts]
+    answers = [quotes_answer(p.question, p.answers) for p in problems]
+    of_facts, of_answers = (pd.Series(leaked, dtype=float).mean() for leaked in (facts, answers))
+    if of_facts >= LEAKED_FACTS:
         yield (
-            f"{facts:.0%} of the facts already occur in their question, so an output can "
+            f"{of_facts:.0%} of the facts already occur in their question, so an output can "
             "recall them without the graph. The novel-terms scores leave those out."
         )
-    if answers >= LEAKED_ANSWERS:
-        yield f"{answers:.0%} of the gold answers already occur in their question."
+    if of_answers >= LEAKED_ANSWERS:
+        yield f"{of_answers:.0%} of the gold answers already occur in their question."
 
 
-def identical_prompts(analysis: Analysis) -> Iterator[str]:
-    """Conditions that are one prompt under two names."""
-    if groups := same_prompts(analysis.trials.table, analysis.conditions):
+def _identical_prompts(analysis: Analysis) -> Messages:
+    table = analysis.trials.table
+    rows = table.loc[table["replicate"] == 1, ["condition", "problem", "prompt_hash"]]
+    rows = rows.drop_duplicates(["condition", "problem"])
+    rows = rows.assign(code=pd.factorize(rows["prompt_hash"])[0])
+    codes = rows.pivot(index="condition", columns="problem", values="code")
+    names = [str(c) for c in analysis.conditions if str(c) in codes.index and not c.is_sampled]
+    prompts = codes.loc[names].to_numpy(dtype=float)
+    groups = defaultdict(list)
+    for index, own in enumerate(prompts):
+        shares = (prompts[:index] == own).sum(axis=1) / np.isfinite(own).sum()
+        if shares.max(initial=0) > SAME_PROMPT:
+            groups[names[shares.argmax()]].append(names[index])
+    if groups:
         equal = "; ".join(f"{first} = {listed(rest, 3)}" for first, rest in groups.items())
         yield f"These are the same prompt for most problems, so not separate evidence: {equal}."
 
 
 def _by_cause(omissions: Iterable[Omission]) -> Iterator[Notice]:
     """One notice for each cause, where the logs have one for each condition."""
-    causes: dict[tuple[str, int], list[Omission]] = {}
+    causes = defaultdict(list)
     for omission in omissions:
-        causes.setdefault((omission.reason, len(omission.problems)), []).append(omission)
+        causes[omission.reason, len(omission.problems)].append(omission)
     for first, *others in causes.values():
         likewise = f" Likewise {listed(o.condition for o in others)}." if others else ""
         yield Notice(first.notice.code, first.notice.message + likewise)

@@ -12,6 +12,24 @@ from whichfacts.report.page import render, static
 MOST_TICKS = 6
 PADDING = 0.06
 
+PANELS_ON_A_PAGE = 2
+
+
+CHART_HELPERS: dict[str, Any] = {
+    "written": written,
+    "has_interval": has_interval,
+    "number": Column(""),
+    "percent": Column("", "percent"),
+}
+"""What `chart.html` needs."""
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+_AS_A_PAGE = b"""
+#set document(date: none)
+#set page(width: auto, height: auto, margin: 0pt)
+#image(bytes(sys.inputs.svg))
+"""
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -31,7 +49,6 @@ class Scale:
 
     @property
     def labels(self) -> list[str]:
-        """The text of each tick."""
         times, sign = (100, "%") if self.percent else (1, "")
         return [f"{times * tick:z,.6g}{sign}".replace("-", MINUS) for tick in self.ticks]
 
@@ -74,6 +91,17 @@ def plots(chart: Chart) -> list[Plot]:
     return found
 
 
+def figure_file(plots: Sequence[Plot], format_: str) -> bytes:
+    """Panels one below the other, a column wide. The same panels always give the same bytes."""
+    svg = render("figure.svg", plots=plots, style=static(["marks.css"], ".css"), **CHART_HELPERS)
+    svg = NOT_IN_XML.sub(" ", svg)
+    if format_ == "svg":
+        return svg.encode()
+    import typst  # only a PDF needs it
+
+    return typst.compile(_AS_A_PAGE, sys_inputs={"svg": svg})
+
+
 def _defined(panel: Panel) -> Panel:
     series = (
         replace(series, points=tuple(point for point in series.points if isfinite(point[1].value)))
@@ -109,7 +137,8 @@ def _position_scale(xs: Sequence[float], logarithmic: bool) -> Scale:
 def _round_numbers(scale: Scale) -> list[float]:
     """The ones, twos and fives of each power of ten, or even steps on an axis too short for two."""
     powers = range(floor(log10(scale.low)), ceil(log10(scale.high)))
-    ticks = [t for p in powers for m in (1, 2, 5) if scale.low <= (t := m * 10.0**p) <= scale.high]
+    rounds = (multiple * 10.0**power for power in powers for multiple in (1, 2, 5))
+    ticks = [t for t in rounds if scale.low <= t <= scale.high]
     even = [t for t in _linear(scale.low, scale.high).ticks if scale.low <= t <= scale.high]
     return ticks if len(ticks) > 1 else even
 
@@ -127,36 +156,7 @@ def _linear(low: float, high: float) -> Scale:
     margin = (high - low) * PADDING if high - low > 1e-6 else 0.5
     low, high = low - margin, high + margin
     least = (high - low) / MOST_TICKS
-    step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** floor(log10(least))) >= least)
-    return Scale(
-        low, high, tuple(i * step for i in range(ceil(low / step), floor(high / step) + 1))
-    )
-
-
-CHART_HELPERS: dict[str, Any] = {
-    "written": written,
-    "has_interval": has_interval,
-    "number": Column(""),
-    "percent": Column("", "percent"),
-}
-"""What `chart.html` needs."""
-
-PANELS_ON_A_PAGE = 2
-
-_AS_A_PAGE = b"""
-#set document(date: none)
-#set page(width: auto, height: auto, margin: 0pt)
-#image(bytes(sys.inputs.svg))
-"""
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def figure_file(plots: Sequence[Plot], format_: str) -> bytes:
-    """Panels one below the other, a column wide. The same panels always give the same bytes."""
-    svg = render("figure.svg", plots=plots, style=static(["marks.css"], ".css"), **CHART_HELPERS)
-    svg = NOT_IN_XML.sub(" ", svg)
-    if format_ == "svg":
-        return svg.encode()
-    import typst  # only a PDF needs it
-
-    return typst.compile(_AS_A_PAGE, sys_inputs={"svg": svg})
+    power = 10.0 ** floor(log10(least))
+    step = next(multiple * power for multiple in (1, 2, 5, 10) if multiple * power >= least)
+    ticks = tuple(i * step for i in range(ceil(low / step), floor(high / step) + 1))
+    return Scale(low, high, ticks)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -14,14 +14,14 @@ from whichfacts.analysis.model_runs import reading_order
 from whichfacts.analysis.study import extra_scores
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.text import terms, vocabulary
-from whichfacts.core.trials import Trials
+from whichfacts.core.trials import KEY, Trials
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.catalogue import recalled
-from whichfacts.report.blocks import is_prose, label, overview
+from whichfacts.report.blocks import is_prose, label
 from whichfacts.report.charts import CHART_HELPERS, plots
 from whichfacts.report.page import render_page
 from whichfacts.report.result import Result
-from whichfacts.report.wording import listed, shareable
+from whichfacts.report.wording import count, listed, shareable
 
 _SPELLED_OUT = {
     "TRR": "triple recall rate",
@@ -47,6 +47,48 @@ _OF_THE_METHOD = {
 _MARKUP = re.compile(r"<[^>]*>")
 
 
+SCORES = ("correct", "trr_ref", "ktc_ref", "d_sem")
+COLUMNS = [
+    *("model", "condition", "replicate", "status", "truncated"),
+    *("n_facts", "context_tokens", "shown", "output"),
+]
+_PARTS = ("subject", "relation", "object", "description", "kind", "edit")
+
+# What can be marked in an output. The page splits by the same pattern, so it must suit JavaScript.
+_LETTERS = r"[\p{L}\p{M}\p{N}]+"
+WORD = regex.compile(rf"{_LETTERS}(?:[.,](?=\p{{N}}){_LETTERS})*")
+
+
+def report_html(result: Result) -> str:
+    """Each model's verdict first, then what it rests on, every output, and the paper's tables."""
+    trials, origin = result.trials, shareable(result.trials.origin)
+    served = {f"served as {s.model}": listed(s.replies) for s in result.served_models if s.replies}
+    settings = {**origin, **served, **trials.signature, "distance": result.distance}
+    settings |= asdict(result.options)
+    settings["contrasts"] = listed(f"{a} - {b}" for a, b in result.options.contrasts) or None
+    sizes = ", ".join(count(trials.table[name].nunique(), name) for name in KEY)
+    shown = [section for section in result.sections if section.has_results]
+    shared = _catalogue(trials)
+    return render_page(
+        "report.html",
+        assets=["report.css", "marks.css", "charts.css", "charts.js", "report.js"],
+        result=result,
+        origin=origin,
+        overview=f"{count(len(trials.table), 'output')}: {sizes}.",
+        sections=[section for section in shown if not section.of_the_paper],
+        papers=[section for section in shown if section.of_the_paper],
+        targets={"audit", *(section.id for section in shown)},
+        lacking=[section for section in result.sections if section.missing],
+        settings={name: value for name, value in settings.items() if value is not None},
+        glossary=Glossary(),
+        catalogue=shared,
+        problems=_records(trials, shared),
+        plots=plots,
+        is_prose=is_prose,
+        **CHART_HELPERS,
+    )
+
+
 class Glossary:
     """The terms that one page has yet to explain."""
 
@@ -67,23 +109,15 @@ def _pattern(term: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{term[0].upper()}|{term[0]}){re.escape(term[1:])}s?(?!\w)")
 
 
-SCORES = ("correct", "trr_ref", "ktc_ref", "d_sem")
-COLUMNS = [
-    *("model", "condition", "replicate", "status", "truncated"),
-    *("n_facts", "context_tokens", "shown", "output"),
-]
-_PARTS = ("subject", "relation", "object", "description", "kind", "edit")
-
-# What can be marked in an output. The page splits by the same pattern, so it must suit JavaScript.
-_LETTERS = r"[\p{L}\p{M}\p{N}]+"
-WORD = regex.compile(rf"{_LETTERS}(?:[.,](?=\p{{N}}){_LETTERS})*")
+# The browser of problems.
 
 
-def catalogue(trials: Trials) -> dict[str, Any]:
+def _catalogue(trials: Trials) -> dict[str, Any]:
     """What the records of all problems share. They name models and conditions by position."""
     table = trials.table
+    ids = sorted(set(table["problem"]) & trials.problems.keys(), key=reading_order)
     return {
-        "problems": [[id_, trials.problems[id_].question[:100]] for id_ in _ids(trials)],
+        "problems": [[id_, trials.problems[id_].question[:100]] for id_ in ids],
         "models": list(table["model"].unique()),
         "conditions": sorted(table["condition"].unique(), key=reading_order),
         "replicates": sorted(map(int, table["replicate"].unique())),
@@ -93,9 +127,13 @@ def catalogue(trials: Trials) -> dict[str, Any]:
     }
 
 
-def records(trials: Trials) -> Iterator[dict[str, Any]]:
+def _scores(trials: Trials) -> dict[str, str]:
+    """The label of each score, in the order in which they follow `COLUMNS` in a row."""
+    return {name: label(name) for name in (*SCORES, *extra_scores(trials))}
+
+
+def _records(trials: Trials, shared: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """A record for each problem of the catalogue, in its order."""
-    shared = catalogue(trials)
     table = trials.table.reindex(columns=[*COLUMNS, *_scores(trials)])
     table = table.round(2).replace([np.inf, -np.inf], np.nan)
     for column, names in (("model", shared["models"]), ("condition", shared["conditions"])):
@@ -109,28 +147,6 @@ def records(trials: Trials) -> Iterator[dict[str, Any]]:
         problem = trials.problems[problem_id]
         altered = (trials.altered.get((problem_id, name), ()) for name in shared["conditions"])
         yield _record(problem, by_problem[problem_id], trials.matcher) | _edits(problem, altered)
-
-
-def _edits(problem: Problem, altered: Iterable[Sequence[Fact]]) -> dict[str, Any]:
-    """Each distinct altered fact, as what differs from the one in its slot, and who shows which."""
-    distinct: dict[tuple[int, Fact], int] = {}
-    by_condition = {
-        condition: [distinct.setdefault((fact.slot, fact), len(distinct)) for fact in facts]
-        for condition, facts in enumerate(altered)
-        if facts
-    }
-
-    def edit(slot: int, fact: Fact) -> dict[str, Any]:
-        own = problem.facts[slot] if slot < len(problem.facts) else Fact("", "", "")
-        changed = (name for name in _PARTS if getattr(fact, name) != getattr(own, name))
-        return {"slot": slot} | {name: getattr(fact, name) for name in changed}
-
-    return {"edits": [edit(*key) for key in distinct], "altered": by_condition}
-
-
-def _scores(trials: Trials) -> dict[str, str]:
-    """The label of each score, in the order in which they follow `COLUMNS` in a row."""
-    return {name: label(name) for name in (*SCORES, *extra_scores(trials))}
 
 
 def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[str, Any]:
@@ -155,42 +171,28 @@ def _record(problem: Problem, rows: list[dict[str, Any]], matcher: str) -> dict[
         row["shown"] = shown.setdefault(row["shown"] or "", len(shown))
     pieces = {piece for text, _ in outputs for piece in text.split()}
     words = sorted(set(WORD.findall(" ".join(pieces))))
+    slots = {word: touched(word) for word in words}
     return problem.to_json() | {
         "leaked": recalls(problem.question),
-        "words": {word: slots for word in words if (slots := touched(word))},
+        "words": {word: slots[word] for word in words if slots[word]},
         "outputs": [[text, recalls(text) if scored else []] for text, scored in outputs],
         "shown": list(shown),
         "trials": [list(row.values()) for row in rows],
     }
 
 
-def _ids(trials: Trials) -> list[str]:
-    return sorted(set(trials.table["problem"]) & trials.problems.keys(), key=reading_order)
+def _edits(problem: Problem, altered: Iterable[Sequence[Fact]]) -> dict[str, Any]:
+    """Each distinct altered fact, as what differs from the one in its slot, and who shows which."""
+    distinct: dict[tuple[int, Fact], int] = {}
+    by_condition = {
+        condition: [distinct.setdefault((fact.slot, fact), len(distinct)) for fact in facts]
+        for condition, facts in enumerate(altered)
+        if facts
+    }
 
+    def edit(slot: int, fact: Fact) -> dict[str, Any]:
+        own = problem.facts[slot] if slot < len(problem.facts) else Fact("", "", "")
+        changed = (name for name in _PARTS if getattr(fact, name) != getattr(own, name))
+        return {"slot": slot} | {name: getattr(fact, name) for name in changed}
 
-def report_html(result: Result) -> str:
-    """Each model's verdict first, then what it rests on, every output, and the paper's tables."""
-    trials, origin = result.trials, shareable(result.trials.origin)
-    served = {f"served as {s.model}": listed(s.replies) for s in result.served_models if s.replies}
-    settings = {**origin, **served, **trials.signature, "distance": result.distance}
-    settings |= asdict(result.options)
-    settings["contrasts"] = listed(f"{a} - {b}" for a, b in result.options.contrasts) or None
-    shown = [section for section in result.sections if section.has_results]
-    return render_page(
-        "report.html",
-        assets=["report.css", "marks.css", "charts.css", "charts.js", "report.js"],
-        result=result,
-        origin=origin,
-        overview=overview(trials),
-        sections=[section for section in shown if not section.of_the_paper],
-        papers=[section for section in shown if section.of_the_paper],
-        targets={"audit", *(section.id for section in shown)},
-        lacking=[section for section in result.sections if section.missing],
-        settings={name: value for name, value in settings.items() if value is not None},
-        glossary=Glossary(),
-        catalogue=catalogue(trials),
-        problems=records(trials),
-        plots=plots,
-        is_prose=is_prose,
-        **CHART_HELPERS,
-    )
+    return {"edits": [edit(*key) for key in distinct], "altered": by_condition}

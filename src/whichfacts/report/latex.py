@@ -1,40 +1,34 @@
 """Tables as LaTeX for a paper. They need only booktabs and graphicx."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from textwrap import wrap
 
-from whichfacts.report.blocks import MINUS, Cell, Column, Table, is_prose, written
+from pylatexenc.latexencode import (
+    RULE_DICT,
+    RULE_REGEX,
+    UnicodeToLatexConversionRule,
+    UnicodeToLatexEncoder,
+)
+
+from whichfacts.report.blocks import Column, Table, is_prose, written
 
 ROWS_ON_A_PAGE = 24
 LETTERS_ON_A_LINE = 62
 """What a column of three inches holds in small type."""
 
 _HEAD, _PROSE = 12, 32  # the letters on a line of a heading, and of a cell of prose
-_MATH = {
-    **{MINUS: "-", "<": "<", ">": ">", "|": "|", "≤": r"\leq", "≥": r"\geq", "≈": r"\approx"},
-    **{"\N{MULTIPLICATION SIGN}": r"\times", "±": r"\pm", "→": r"\rightarrow", "·": r"\cdot"},
-}
-_ESCAPES = {
-    **{character: "\\" + character for character in "#$%&_{}"},
-    **{character: f"${symbol}$" for character, symbol in _MATH.items()},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    # At the start of a row, these would be read as arguments of the line break before it.
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},
-    **{"\N{EN DASH}": "--", "\N{EM DASH}": "---", "…": r"\dots{}", '"': "''", "`": "{`}"},
-    **dict.fromkeys("\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}", "'"),
-    **{"“": "``", "”": "''", "ß": r"\ss{}", "ø": r"\o{}", "ł": r"\l{}", "°": r"$^\circ$"},
-}
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+
+_BEYOND_PDFLATEX = re.compile(
+    r"(?:[«»ÐÞðþĄąĐđĘęĮįŊŋŲų]|[^ -~¡-žΑ-ΡΣ-ώ‐–—‘’“”†‡•‰′⁄€←-↓↔⇒⇔∂∈∑−√∞≈≠≡≤≥])+"  # noqa: RUF001
 )
-for _name in _GREEK.split():
-    _case = "SMALL" if _name.islower() else "CAPITAL"
-    _letter = unicodedata.lookup(f"GREEK {_case} LETTER {_name.upper().replace('MBD', 'MD')}")
-    _ESCAPES[_letter] = f"$\\{_name}$"
+"""Characters for which LaTeX has no command, or only one that needs a package or another font."""
+
+# At the start of a row, `[` and `*` would be arguments of the line break before it. In the default
+# font, `|` is a dash and `` ` `` joins with `!` and `?`.
+_GUARDED = {ord(character): f"{{{character}}}" for character in "[]*`"} | {ord("|"): "$|$"}
 
 
 def table_latex(table: Table) -> str:
@@ -47,13 +41,12 @@ def table_latex(table: Table) -> str:
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for tabular, caption in zip(_tabulars(table), captions, strict=False):
         lines += [
-            *(
-                r"\begin{table}[htbp]",
-                r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-                caption,
-            ),
+            r"\begin{table}[htbp]",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            caption,
             r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            *(tabular + "}", r"\end{table}"),
+            tabular + "}",
+            r"\end{table}",
         ]
     return "\n".join(lines) + "\n"
 
@@ -61,16 +54,17 @@ def table_latex(table: Table) -> str:
 def _tabulars(table: Table) -> Iterator[str]:
     for group in _column_groups(table):
         alignment = "".join(_alignment(table, at) for at in group)
-        head = _row(
-            _stacked(wrap(table.columns[at].name, _HEAD), table.columns[at]) for at in group
-        )
-        rows = [_row(_cell(row[at], table.columns[at]) for at in group) for row in table.rows]
+        columns = {at: table.columns[at] for at in group}
+        head = _row(_stacked(wrap(c.name, _HEAD), c) for c in columns.values())
+        rows = [
+            _row(_stacked(written(row[at], c), c) for at, c in columns.items())
+            for row in table.rows
+        ]
         per_page = ROWS_ON_A_PAGE // (3 if "p{" in alignment else 1)
         for start in range(0, len(rows), per_page):
             opening = rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"
-            yield "\n".join(
-                [*opening, *rows[start : start + per_page], r"\bottomrule", r"\end{tabular}"]
-            )
+            closing = r"\bottomrule", r"\end{tabular}"
+            yield "\n".join([*opening, *rows[start : start + per_page], *closing])
 
 
 def _column_groups(table: Table) -> Iterator[list[int]]:
@@ -92,35 +86,16 @@ def _letters(table: Table, at: int) -> int:
     return min(max(map(len, [*lines, *wrap(column.name, _HEAD)]), default=0), _PROSE)
 
 
-def escaped(text: str) -> str:
-    """`text` in ASCII that typesets as it reads. A character that pdfLaTeX lacks shows its code."""
-    return "".join(map(_character, " ".join(unicodedata.normalize("NFKC", text).split())))
-
-
-def _character(character: str) -> str:
-    if character in _ESCAPES:
-        return _ESCAPES[character]
-    if character.isascii() and character.isprintable():
-        return character
-    parts = unicodedata.normalize("NFD", character)
-    if parts[0].isascii() and parts[1:] in _ACCENTS:
-        return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
-    return f"{{[}}U+{ord(character):04X}{{]}}"
-
-
 def _alignment(table: Table, at: int) -> str:
     if table.columns[at].kind != "text":
         return "r"
     return "p{4cm}" if any(is_prose(row[at]) for row in table.rows) else "l"
 
 
-def _cell(cell: Cell, column: Column) -> str:
-    return _stacked(written(cell, column), column)
-
-
 def _stacked(lines: Iterable[str], column: Column) -> str:
     """An interval stands below its value, and a long heading on several lines."""
-    if len(parts := [escaped(line) for line in lines if line]) < 2:
+    parts = [escaped(line) for line in lines if line]
+    if len(parts) < 2:
         return "".join(parts)
     side, body = "l" if column.kind == "text" else "r", r"\\".join(parts)
     return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
@@ -128,3 +103,20 @@ def _stacked(lines: Iterable[str], column: Column) -> str:
 
 def _row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
+
+
+def escaped(text: str) -> str:
+    """LaTeX that typesets as `text` reads."""
+    rules = [
+        UnicodeToLatexConversionRule(RULE_REGEX, [(_BEYOND_PDFLATEX, _itself_or_its_codes)]),
+        UnicodeToLatexConversionRule(RULE_DICT, _GUARDED),
+        "defaults",
+    ]
+    encoder = UnicodeToLatexEncoder(conversion_rules=rules)
+    return str(encoder.unicode_to_latex(" ".join(unicodedata.normalize("NFKC", text).split())))
+
+
+def _itself_or_its_codes(match: re.Match[str]) -> str:
+    """XeLaTeX and LuaLaTeX, which have `Umathcode`, get the text. pdfLaTeX would stop at it."""
+    codes = "".join(f"{{[}}U+{ord(character):04X}{{]}}" for character in match[0])
+    return rf"\ifdefined\Umathcode {match[0]}\else{codes}\fi" if match[0].isprintable() else codes

@@ -1,34 +1,102 @@
 """The one object that every format renders, and its forms for programs: JSON and CSV."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from math import isfinite
+from typing import Any
 
 import numpy as np
 
-from whichfacts.analysis.certificate import (
-    CandidateResult,
-    ContextBudget,
-    Recommendation,
-    candidate_results,
-    recommendation,
-)
+from whichfacts.analysis.certificate import Cause, Certification, Decision
 from whichfacts.analysis.contrasts import Contrast, SelectorComparison
-from whichfacts.analysis.diagnostics import ServedModel
 from whichfacts.analysis.graph_use import NoiseFloor, Recovery
-from whichfacts.analysis.model_runs import ReportOptions
+from whichfacts.analysis.model_runs import ReportOptions, SizeUnit, size_unit
+from whichfacts.analysis.provenance import ServedModel
 from whichfacts.analysis.ratings import Rating
+from whichfacts.analysis.sequential import State, Verdict
 from whichfacts.analysis.study import Analysis
 from whichfacts.core import upgrade
 from whichfacts.core.files import inert
+from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import DETAILS, KEY, Notice, Trials
 from whichfacts.report.audit import audit
 from whichfacts.report.blocks import Missing, Section, distance_name
 from whichfacts.report.sections import sections
 from whichfacts.report.summary import ModelSummary, summarise
-from whichfacts.report.verdict import stated_budgets
+from whichfacts.report.verdict import reason
 from whichfacts.report.wording import shareable
+
+TEXT_COLUMNS = ("model", "problem", "condition", "output", *DETAILS)
+
+
+@dataclass(frozen=True)
+class SelectorVerdict:
+    """What a search and a study both say of their candidates.
+
+    Attributes:
+        k: The size that is certified, in `unit`s. It and `token_saving` are None if none is.
+        token_saving: The share of the full context's tokens that it saves.
+        n: The problems that the verdict rests on.
+        loss: It and `loss_bound` are those of the closest candidate, where none is certified.
+        selector_digest: Of the content that is certified, for a selector that lives in a file.
+    """
+
+    model: str
+    verdict: Verdict
+    selector: str | None
+    k: int | None
+    unit: SizeUnit | None
+    token_saving: float | None
+    metric: str
+    n: int
+    loss: float | None
+    loss_bound: float | None
+    selector_digest: str | None
+
+
+@dataclass(frozen=True)
+class Recommendation(SelectorVerdict):
+    """What a search says to ship for one model, which answered `requests` in all."""
+
+    requests: int
+
+
+@dataclass(frozen=True)
+class ContextBudget(SelectorVerdict):
+    """The smallest size of one selector that a study certifies.
+
+    Attributes:
+        recovery: The share of the full context's gain over none that it keeps.
+        problems_needed: For `inconclusive`, about how many problems would decide it.
+        reason: The `cause` in a sentence.
+    """
+
+    recovery: Estimate | None
+    problems_needed: int | None
+    cause: Cause
+    reason: str
+
+
+@dataclass(frozen=True)
+class CandidateResult:
+    """One context that was tried.
+
+    Attributes:
+        score: Its accuracy, agreement or distance.
+        answer_pruned: By the labels, the share of all questions whose answer it prunes away.
+    """
+
+    model: str
+    condition: str
+    state: State
+    n: int
+    tokens: float
+    token_saving: float
+    score: float
+    loss: float | None
+    loss_bound: float | None
+    answer_pruned: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +145,7 @@ def result_of(analysis: Analysis, ratings: Sequence[Rating] = ()) -> Result:
         summaries=tuple(summaries),
         floors=tuple(analysis.floors.values()),
         recoveries=analysis.recoveries,
-        budgets=tuple(budget for own in certifications for budget in stated_budgets(own)),
+        budgets=tuple(budget for own in certifications for budget in context_budgets(own)),
         selectors=analysis.selectors,
         contrasts=analysis.contrasts,
         audit=tuple(notice for _, notice in notices),
@@ -87,6 +155,53 @@ def result_of(analysis: Analysis, ratings: Sequence[Rating] = ()) -> Result:
         deciding={own.runs.model: own.metric.name for own in certifications},
         candidates=tuple(found for own in certifications for found in candidate_results(own)),
     )
+
+
+def recommendation(certification: Certification) -> Recommendation:
+    requests = certification.metric.trials.requests.get(certification.runs.model, 0)
+    return Recommendation(**_verdict(certification, certification.decision), requests=requests)
+
+
+def context_budgets(certification: Certification) -> Iterator[ContextBudget]:
+    for (selector, unit), decision in certification.by_selector.items():
+        chosen, metric = decision.certified, certification.metric.name
+        verdict = _verdict(certification, decision)
+        verdict.update(selector=selector, unit=unit)
+        yield ContextBudget(
+            **verdict,
+            recovery=certification.runs.recovery(metric, chosen) if chosen else None,
+            problems_needed=decision.problems_needed,
+            cause=decision.cause,
+            reason=reason(certification, decision),
+        )
+
+
+def _verdict(certification: Certification, decision: Decision) -> dict[str, Any]:
+    """The fields of a `SelectorVerdict`."""
+    runs, metric, chosen = certification.runs, certification.metric, decision.certified
+    found: dict[str, Any] = dict.fromkeys(field.name for field in fields(SelectorVerdict))
+    found |= {"model": runs.model, "verdict": decision.verdict, "metric": metric.name}
+    if chosen and chosen.selection:
+        _, selector, budget = chosen.selection
+        found |= {"selector": selector, "k": budget.size, "unit": size_unit(budget)}
+        found["token_saving"] = runs.saving(chosen)
+        found["selector_digest"] = metric.trials.selector_digests.get(selector)
+    return found | certification.measured_loss(decision.condition)._asdict()
+
+
+def candidate_results(certification: Certification) -> Iterator[CandidateResult]:
+    for condition, test in certification.tried.items():
+        pruned, labelled = certification.answers_pruned(condition)
+        yield CandidateResult(
+            certification.runs.model,
+            str(condition),
+            state="open" if certification.invalid_reason else test.state,
+            tokens=certification.tokens(condition),
+            token_saving=certification.runs.saving(condition),
+            score=certification.score(condition),
+            answer_pruned=pruned / labelled if labelled else None,
+            **certification.measured_loss(condition)._asdict(),
+        )
 
 
 def results_json(result: Result) -> str:
@@ -115,9 +230,6 @@ def _plain(value: object) -> object:
     if is_dataclass(value):
         return _plain(vars(value))
     return value
-
-
-TEXT_COLUMNS = ("model", "problem", "condition", "output", *DETAILS)
 
 
 def trials_csv(trials: Trials) -> str:

@@ -63,7 +63,7 @@ class ModelSummary:
 _USE = Answer("Does this model use the graph?", "Undecided", (), "open", "graph-use")
 _KINDS = Answer("Which kinds of fact matter?", "Undecided", (), "open", "kinds")
 _SIZE = Answer("How small can the context be?", "Undecided", (), "open", "budget")
-_DOUBTS = Answer("What should I distrust?", "Nothing was flagged", (), "finding", "audit")
+_WARNINGS = Answer("What should I distrust?", "Nothing was flagged", (), "finding", "audit")
 
 _UNTESTED = "Not tested"
 
@@ -78,7 +78,7 @@ def summarise(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) ->
             replace(blank, headline="Cannot say", sentences=why, tone="warning", section="audit")
             for blank in (_USE, _KINDS)
         ]
-    answers += [_size(analysis, runs), _doubts(analysis, runs, notices)]
+    answers += [_size(analysis, runs), _warnings(analysis, runs, notices)]
     n_problems = int(runs.table["problem"].nunique())
     return ModelSummary(runs.model, n_problems, len(runs.table), tuple(answers))
 
@@ -89,13 +89,14 @@ def _use(analysis: Analysis, runs: ModelRuns) -> Answer:
     metric, sentences = certification.metric.name, list(verdict.in_words(certification, None))
     if metric == DISTANCE and noise.gap.n:
         sentences.append(f"The gap between the two is {figure(noise.gap)}.")
-    if coverage := analysis.contrast(runs, "ktc_ref", FULL, NONE):
+    coverage = analysis.contrast(runs, "ktc_ref", FULL, NONE)
+    if coverage:
         sentences.append(
             f"Outputs cover {runs.mean('ktc_ref', FULL):.0%} of the graph's terms with it and "
             f"{runs.mean('ktc_ref', NONE):.0%} without."
         )
     section = "gold-answers" if metric == "correct" else _USE.section
-    blank = replace(_USE, section=section, figures=tuple(verdict.figures(certification, None)))
+    blank = replace(_USE, section=section, figures=tuple(verdict.key_numbers(certification, None)))
     if use.verdict != "inconclusive":
         # Distance cannot see one changed claim among many words.
         no = "Not in its wording" if metric == DISTANCE else "No"
@@ -116,7 +117,8 @@ def _kinds(analysis: Analysis, runs: ModelRuns) -> Answer:
     if use.verdict == "graph_unused":
         sentences: tuple[str, ...] = ("It does much the same without any of them.",)
         return replace(_KINDS, headline="None", sentences=sentences, tone="finding")
-    if losses := dict(sorted(analysis.role_losses(runs), key=lambda entry: -entry[1].value)):
+    losses = dict(sorted(analysis.role_losses(runs), key=lambda entry: -entry[1].value))
+    if losses:
         costs = listed((f"{figure(loss, '.0%')} for {role}" for role, loss in losses.items()), 3)
         cost = f"Removing a role loses this much of the graph's effect: {costs}."
         headline = f"It needs {listed(losses, 3)} facts"
@@ -127,7 +129,8 @@ def _kinds(analysis: Analysis, runs: ModelRuns) -> Answer:
         else "That is what it repeats; the knockout experiment tests what it needs."
     )
     found = analysis.uptake[runs.model]
-    if taken := [u for u in found if analysis.is_significant(u) and u.gain.value > 0][:3]:
+    taken = [u for u in found if analysis.is_significant(u) and u.gain.value > 0][:3]
+    if taken:
         rises = (f"{u.kind} facts from {u.none.value:.0%} to {u.full.value:.0%}" for u in taken)
         sentences = (f"On these problems, the graph raised its recall of {listed(rises)}.", caveat)
         headline = f"It repeats {listed(u.kind for u in taken)} facts"
@@ -152,23 +155,24 @@ def _size(analysis: Analysis, runs: ModelRuns) -> Answer:
         sentences=(*scores, *verdict.grounds(certification)),
         tone="open" if decision.verdict == "inconclusive" else "finding",
         code=verdict.python_line(certification),
-        figures=tuple(verdict.figures(certification, decision.condition)),
+        figures=tuple(verdict.key_numbers(certification, decision.condition)),
         chart=verdict.loss_chart(certification, id_),
         table=verdict.loss_table(certification, id_),
     )
     return answer if runs.usable(FULL) else replace(answer, tone="warning")
 
 
-def _doubts(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) -> Answer:
+def _warnings(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) -> Answer:
     if not notices:
-        return replace(_DOUBTS, sentences=("Every check of the audit passed.",))
-    if not (own := [n for n in notices if bears_on(n, analysis.certifications[runs.model])]):
+        return replace(_WARNINGS, sentences=("Every check of the audit passed.",))
+    own = [n for n in notices if bears_on(n, analysis.certifications[runs.model])]
+    if not own:
         others = f"The audit has {count(len(notices), 'note')} on other results."
-        return replace(_DOUBTS, headline="Nothing in this verdict", sentences=(others,))
+        return replace(_WARNINGS, headline="Nothing in this verdict", sentences=(others,))
     prefix = f"{runs.model}: "
     sentences = tuple(
         sentence(n.message.removeprefix(prefix), "") if n.message.startswith(prefix) else n.message
         for n in own
     )
     headline = sentence(listed(dict.fromkeys(n.code.replace("_", " ") for n in own), 3), "")
-    return replace(_DOUBTS, headline=headline, sentences=sentences, tone="warning")
+    return replace(_WARNINGS, headline=headline, sentences=sentences, tone="warning")

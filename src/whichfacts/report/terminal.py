@@ -14,8 +14,7 @@ from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.metrics.catalogue import CORRECT
 from whichfacts.metrics.referee import gradable
-from whichfacts.report.blocks import Column, label, written
-from whichfacts.report.draft import DIFFERENCE, HOLM, Cells
+from whichfacts.report.blocks import DIFFERENCE, HOLM, Cells, Column, label, written
 from whichfacts.report.result import Result
 from whichfacts.report.summary import Answer
 from whichfacts.report.wording import listed, plain_text, rich_table
@@ -40,7 +39,7 @@ def print_summary(result: Result) -> None:
         console.print(plain_text(summary.model, "bold underline"))
         if served.differs or served.changed:
             console.print(plain_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
-        *others, doubts = (answer for answer in summary.answers if answer != summary.lead)
+        *others, warnings = (answer for answer in summary.answers if answer != summary.lead)
         _print_answer(console, summary.lead)
         if summary.model not in result.trials.searches:  # which was asked for nothing else
             for answer in others:
@@ -49,7 +48,7 @@ def print_summary(result: Result) -> None:
                 console.print(Padding(table, (0, 0, 1, 0), expand=False))
         for table in _requested(result, summary.model):
             console.print(Padding(table, (0, 0, 1, 0), expand=False))
-        _print_answer(console, doubts)
+        _print_answer(console, warnings)
         if summary.lead.code:  # unwrapped, so that it can be pasted
             console.print(plain_text(summary.lead.code), soft_wrap=True, end="\n\n")
 
@@ -69,9 +68,8 @@ def _print_answer(console: Console, answer: Answer) -> None:
 def _by_condition(result: Result, model: str) -> Iterator[Table]:
     """The means of the usual scores and then, to keep lines short, those of any others."""
     table = result.trials.table
-    rows = table[
-        (table["model"] == model) & ~table["problem"].isin(repeated_problems(result.trials))
-    ]
+    counted = ~table["problem"].isin(repeated_problems(result.trials))
+    rows = table[counted & (table["model"] == model)]
     names = sorted(rows["condition"].unique(), key=reading_order)
     caption = ""
     if len(names) > MOST_CONDITIONS:
@@ -84,7 +82,8 @@ def _by_condition(result: Result, model: str) -> Iterator[Table]:
     means = _means(rows.assign(accuracy=_right(result, rows)), list(MEANS))
     columns = [_CONDITION, Column("ok"), *(MEANS[metric] for metric in means)]
     yield _table(columns, ([name, ok[name], *means.loc[name]] for name in names), caption)
-    if len((others := _means(rows[scored], extra_scores(result.trials))).columns):
+    others = _means(rows[scored], extra_scores(result.trials))
+    if len(others.columns):
         columns = [_CONDITION, *(Column(label(metric), digits=2) for metric in others)]
         yield _table(columns, others.reindex(names).itertuples())
 

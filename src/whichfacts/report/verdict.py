@@ -8,23 +8,14 @@ from math import isnan
 
 import numpy as np
 
-from whichfacts.analysis.certificate import (
-    MAX_PROBLEMS,
-    Certification,
-    ContextBudget,
-    Decision,
-    by_selector,
-    candidate_results,
-    context_budget,
-)
+from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification, Decision
 from whichfacts.analysis.model_runs import MAX_FAILED, ReportOptions
 from whichfacts.analysis.primary_metric import DISTANCE, PrimaryMetric
-from whichfacts.analysis.sequential import LossTest
+from whichfacts.analysis.sequential import LossTest, is_positive
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import CONTROL, LEAST_MAX_LOSS, Limit
 from whichfacts.core.stats import Estimate
-from whichfacts.report.blocks import Band, Cell, Chart, Column, KeyNumber, Panel, Table
-from whichfacts.report.draft import series
+from whichfacts.report.blocks import Band, Cell, Chart, Column, KeyNumber, Panel, Table, series
 from whichfacts.report.wording import count, listed, points, rounded_up, sentence, sized
 
 CAUSES = {
@@ -56,6 +47,14 @@ _WORTH_OFFERING = 30  # points
 _HEADLINES = {"needs_full_graph": "No tested budget is enough", "graph_unused": "It needs no graph"}
 
 
+_NAMES = {"correct": "Accuracy", "agrees": "Agreement", DISTANCE: "Distance"}
+_OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full graph's output"}
+_BASELINE = {NONE: "no context", FULL: "all of it"}
+
+
+# The verdict in words.
+
+
 def headline(decision: Decision) -> str:
     """The verdict in a few words."""
     if decision.certified:
@@ -72,7 +71,7 @@ def lede(certification: Certification, decision: Decision) -> str:
         return sentence(f"nothing can be certified: {CAUSES[decision.cause]}")
     if condition is None or not certification.tried[condition].n:
         return "No candidate has been compared with the full context yet."
-    test, saving = certification.tried[condition], certification.saving(condition)
+    test, saving = certification.tried[condition], certification.runs.saving(condition)
     if condition == NONE:
         subject = "Leaving the context out"
     elif decision.certified:
@@ -87,61 +86,22 @@ def lede(certification: Certification, decision: Decision) -> str:
     )
 
 
-def promise(limit: Limit) -> str:
-    """What a certificate says, as in "a budget must be shown to ..."."""
-    parts = []
-    if limit.max_loss is not None:
-        parts.append(f"lose at most {points(limit.max_loss)}")
-    if limit.margin is not None:
-        parts.append(f"keep over {limit.margin:.0%} of what the graph adds")
-    return listed(parts)
-
-
-def measure(metric: PrimaryMetric) -> str:
-    """What the losses of a model are in, as in "scores are by ..."."""
-    judge = metric.trials.judge.rpartition(" (")[0]
-    judged = f", as {judge} judges it" if judge else ""
-    return {
-        "correct": f"correctness against the gold answers{judged}",
-        "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
-        "distance": "distance to the full graph's output, which measures wording and not truth",
-    }[metric.name]
-
-
 def grounds(certification: Certification) -> Iterator[str]:
     """What the verdict rests on, and what to try next."""
     decision = certification.decision
     if decision.certified:
         yield f"It is shown to {promise(certification.search.limit)}, as was asked."
+        for name in certification.metric.trials.changed_selectors:
+            if name in decision.certified.selectors:
+                yield f"That is {name} as it was run. The file has changed, and is not certified."
         yield from _against_others(certification, decision.certified)
     elif not certification.invalid_reason:
         yield reason(certification, decision)
         yield from _offer(certification, decision.condition)
-    if decision.condition and decision.condition.selection:
+    if decision.condition:
         pruned = certification.answers_pruned(decision.condition)
         yield from by_the_labels(decision.condition, *pruned)
-    yield f"Scores are by {measure(certification.metric)}."
-
-
-def by_the_labels(condition: Condition, pruned: int, labelled: int) -> Iterator[str]:
-    """How often a candidate prunes the answer away, if any label can tell."""
-    if labelled:
-        yield (
-            f"By the labels, {sized(condition)} prunes the answer away for {pruned:,} of "
-            f"{count(labelled, 'question')} ({pruned / labelled:.0%})."
-        )
-
-
-def problems_needed(limit: Limit, share: float, given: int) -> str:
-    """What a certificate takes, for a candidate with this share of the error rate."""
-    flawless = LossTest.untried(limit, ReportOptions.alpha, share)
-    losses = np.array([1, -1, *[0] * 18], dtype=float)
-    noisy = replace(flawless, losses=losses, unrepeated=losses, gains=np.ones(len(losses)))
-    return (
-        f"To be shown to {promise(limit)}, a candidate needs {count(flawless.soonest, 'problem')} "
-        f"if it changes no answer, and about {round(noisy.to_certify, -1):,.0f} if it breaks one "
-        f"in twenty and fixes as many. There {'is' if given == 1 else 'are'} {given:,}."
-    )
+    yield f"Scores are by {scored_by(certification.metric)}."
 
 
 def reason(certification: Certification, decision: Decision) -> str:
@@ -172,43 +132,6 @@ def reason(certification: Certification, decision: Decision) -> str:
     return f"It is not yet shown to {asked}. At this rate, about {needed} would show it."
 
 
-def stated_budgets(certification: Certification) -> list[ContextBudget]:
-    """A study's verdict on each selector, with its reason."""
-    if certification.is_search:
-        return []
-    return [
-        context_budget(certification, selector, unit, decision, reason(certification, decision))
-        for (selector, unit), decision in by_selector(certification).items()
-    ]
-
-
-def python_line(certification: Certification) -> str:
-    """The call of `prune` that makes the certified choice, if there is one."""
-    chosen = certification.decision.certified
-    if not (chosen and chosen.selection):
-        return ""
-    _, selector, budget = chosen.selection
-    given = {"selector": selector, "tokens" if budget.in_tokens else "k": budget.size}
-    given |= certification.metric.trials.pruning
-    needs_entities = given.pop("entities", False)
-    arguments = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
-    if needs_entities:
-        arguments.append("entities=entities")
-    return f"whichfacts.prune(question, items, {', '.join(arguments)})"
-
-
-def progress(certification: Certification) -> str:
-    """One line on what a search has decided and what is still open."""
-    tests = certification.tests
-    parts = [count(certification.reach(FULL), "problem")]
-    for state in ("certified", "open"):
-        if named := [sized(c) for c, test in tests.items() if test.state == state]:
-            parts.append(f"{state}: {listed(named, 3)}")
-    states = Counter(test.state for test in tests.values())
-    parts += [f"{states[s]} {s}" for s in ("behind", "refuted", "untried") if states[s]]
-    return "; ".join(parts)
-
-
 def _offer(certification: Certification, closest: Condition | None) -> Iterator[str]:
     """A bound holds whatever the limit was, so the user may accept it after seeing it."""
     if closest and closest.selection:
@@ -221,28 +144,53 @@ def _offer(certification: Certification, closest: Condition | None) -> Iterator[
 
 
 def _against_others(certification: Certification, chosen: Condition) -> Iterator[str]:
-    race, control = certification.search_state, certification.control
-    if certification.metric.name == "correct" and race.tests[chosen].loss < 0:
-        if certification.beats_full(chosen):
+    test, control = certification.tests[chosen], certification.control
+    if certification.metric.name == "correct" and test.loss < 0:
+        if is_positive(-test.losses, test.alpha * test.share):
             yield "Pruning raises this model's accuracy."
         else:
             yield "Pruning raised accuracy here, though by no more than chance could."
-    if not race.context_helps:
+    if not certification.search_state.context_helps:
         yield "The context was not shown to help at all."
     if control and certification.reach(control) >= certification.reach(chosen):
         name = "accuracy" if certification.metric.name == "correct" else "agreement"
         yield f"With as many picked at random, {name} is {certification.score(control):.0%}."
-    by_chance = certification.decide(c for c in race.tests if CONTROL in c.selectors).certified
+    controls = (c for c in certification.tests if CONTROL in c.selectors)
+    by_chance = certification.decide(controls).certified
     if by_chance and certification.tokens(by_chance) <= certification.tokens(chosen):
         yield f"No selector was shown to beat chance, as {sized(by_chance)} suffices too."
 
 
-_NAMES = {"correct": "Accuracy", "agrees": "Agreement", DISTANCE: "Distance"}
-_OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full graph's output"}
-_BASELINE = {NONE: "no context", FULL: "all of it"}
+def scored_by(metric: PrimaryMetric) -> str:
+    """What the losses of a model are in, as in "scores are by ..."."""
+    judge = metric.trials.judge.rpartition(" (")[0]
+    judged = f", as {judge} judges it" if judge else ""
+    return {
+        "correct": f"correctness against the gold answers{judged}",
+        "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
+        "distance": "distance to the full graph's output, which measures wording and not truth",
+    }[metric.name]
 
 
-def figures(certification: Certification, pruned: Condition | None) -> Iterator[KeyNumber]:
+def python_line(certification: Certification) -> str:
+    """The call of `prune` that makes the certified choice, if any call still does."""
+    chosen, trials = certification.decision.certified, certification.metric.trials
+    if not chosen or not chosen.selection or chosen.selection.selector in trials.changed_selectors:
+        return ""
+    _, selector, budget = chosen.selection
+    given = {"selector": selector, "tokens" if budget.in_tokens else "k": budget.size}
+    given |= trials.pruning
+    needs_entities = given.pop("entities", False)
+    arguments = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
+    if needs_entities:
+        arguments.append("entities=entities")
+    return f"whichfacts.prune(question, items, {', '.join(arguments)})"
+
+
+# The verdict in numbers, a table and a chart.
+
+
+def key_numbers(certification: Certification, pruned: Condition | None) -> Iterator[KeyNumber]:
     """The score with no context, all of it and `pruned`, and what that saves if it is certified."""
     name, certified = _NAMES[certification.metric.name], certification.decision.certified
     for condition in _scored(certification, pruned):
@@ -251,12 +199,12 @@ def figures(certification: Certification, pruned: Condition | None) -> Iterator[
             note += ", not certified"
         yield KeyNumber(_score(certification, condition), f"{name} with {_named(condition)}", note)
     if pruned and pruned == certified:
-        saving = f"{certification.saving(pruned):.0%}"
+        saving = f"{certification.runs.saving(pruned):.0%}"
         yield KeyNumber(saving, "Context saved", _saved(certification, pruned))
 
 
 def in_words(certification: Certification, pruned: Condition | None) -> tuple[str, ...]:
-    """The same as `figures`, in one paragraph if there are any."""
+    """The same as `key_numbers`, in one paragraph if there are any."""
     scored, metric = _scored(certification, pruned), certification.metric.name
     if not scored:
         return ()
@@ -271,13 +219,19 @@ def loss_table(certification: Certification, id_: str) -> Table:
     """A row for each context that was tried, from the smallest up, and then the full one."""
     metric = certification.metric.name
     rows: list[tuple[Cell, ...]] = []
-    for own in sorted(candidate_results(certification), key=lambda own: own.tokens):
-        condition = Condition.parse(own.condition)
-        state = own.state if condition.selection and own.loss is not None else None
-        bound = None if own.loss_bound is None else rounded_up(own.loss_bound)
-        losses = own.loss, bound, own.answer_pruned
-        rows.append((_named(condition), own.tokens, own.n, own.score, *losses, state))
-    whole = certification.tokens(FULL), certification.problems_run(), certification.score(FULL)
+    for condition in sorted(certification.tried, key=certification.tokens):
+        n, loss, bound = certification.measured_loss(condition)
+        pruned, labelled = certification.answers_pruned(condition)
+        state = certification.tried[condition].state
+        rows.append(
+            (
+                *(_named(condition), certification.tokens(condition), n),
+                *(certification.score(condition), loss, bound and rounded_up(bound)),
+                pruned / labelled if labelled else None,
+                state if condition.selection and loss is not None else None,
+            )
+        )
+    whole = certification.tokens(FULL), certification.problems_run(FULL), certification.score(FULL)
     rows.append((_named(FULL), *whole, None, None, None, None))
     columns = (
         Column("Context", "text"),
@@ -320,11 +274,12 @@ def loss_chart(certification: Certification, id_: str) -> Chart | None:
         return None
     drawn = {name: series(name, sorted(own, key=lambda p: p[0])) for name, own in lines.items()}
     caption = "Each bar runs from the measured loss up to its bound."
-    if (chosen := certification.decision.certified) and chosen.selection:
+    chosen = certification.decision.certified
+    if chosen and chosen.selection:
         name = chosen.selection.selector
         drawn[name] = replace(drawn[name], chosen=certification.tokens(chosen))
         caption += " The ring marks the recommended context."
-    full = [(certification.tokens(FULL), Estimate(0.0, n=certification.problems_run()))]
+    full = [(certification.tokens(FULL), Estimate(0.0, n=certification.problems_run(FULL)))]
     limit = certification.search.limit.max_loss
     bands = () if limit is None else (Band(f"the limit of {points(limit)}", Estimate(limit)),)
     every = *drawn.values(), series(_named(FULL), full)
@@ -347,7 +302,54 @@ def _score(certification: Certification, condition: Condition) -> str:
 
 
 def _saved(certification: Certification, condition: Condition) -> str:
-    saved = 1000 * certification.tokens(FULL) * certification.saving(condition)
+    saved = 1000 * certification.tokens(FULL) * certification.runs.saving(condition)
     price = certification.search.price
     dollars = f", or ${saved * price / 1e6:,.2f}" if price else ""
     return f"about {round(saved, -2):,.0f} tokens per thousand questions{dollars}"
+
+
+# What is said before and during a run.
+
+
+def promise(limit: Limit) -> str:
+    """What a certificate says, as in "a budget must be shown to ..."."""
+    parts = []
+    if limit.max_loss is not None:
+        parts.append(f"stay within {points(limit.max_loss)} of the full context")
+    if limit.margin is not None:
+        parts.append(f"keep over {limit.margin:.0%} of what the graph adds")
+    return listed(parts)
+
+
+def problems_needed(limit: Limit, share: float, given: int) -> str:
+    """What a certificate takes, for a candidate with this share of the error rate."""
+    flawless = LossTest.untried(limit, ReportOptions.alpha, share)
+    losses = np.array([1, -1, *[0] * 18], dtype=float)
+    noisy = replace(flawless, losses=losses, unrepeated=losses, gains=np.ones(len(losses)))
+    return (
+        f"To be shown to {promise(limit)}, a candidate needs {count(flawless.soonest, 'problem')} "
+        f"if it changes no answer, and about {round(noisy.to_certify, -1):,.0f} if it breaks one "
+        f"in twenty and fixes as many. There {'is' if given == 1 else 'are'} {given:,}."
+    )
+
+
+def by_the_labels(condition: Condition, pruned: int, labelled: int) -> Iterator[str]:
+    """How often a candidate prunes the answer away, if any label can tell."""
+    if labelled:
+        yield (
+            f"By the labels, {sized(condition)} prunes the answer away for {pruned:,} of "
+            f"{count(labelled, 'question')} ({pruned / labelled:.0%})."
+        )
+
+
+def progress(certification: Certification) -> str:
+    """One line on what a search has decided and what is still open."""
+    tests = certification.tests
+    parts = [count(certification.reach(FULL), "problem")]
+    for state in ("certified", "open"):
+        named = [sized(c) for c, test in tests.items() if test.state == state]
+        if named:
+            parts.append(f"{state}: {listed(named, 3)}")
+    states = Counter(test.state for test in tests.values())
+    parts += [f"{states[s]} {s}" for s in ("behind", "refuted", "untried") if states[s]]
+    return "; ".join(parts)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -70,23 +71,21 @@ def read_trials(*log_dirs: str | Path) -> Trials:
             "Make some with `whichfacts study` or `inspect eval tasks/baseline.py`."
         )
     trials = combine(found, str(log_dirs[0]) if len(log_dirs) == 1 else None)
-    return replace(trials, notices=(*_changed_selectors(found.runs), *trials.notices))
+    changed = tuple(_changed_selectors(trials.selector_digests))
+    message = (
+        "has changed since these results were made, and nothing here certifies it as it is now. "
+        "Run the command that made them again."
+    )
+    notices = (Notice("changed_selector", f"{name} {message}") for name in changed)
+    return replace(trials, changed_selectors=changed, notices=(*notices, *trials.notices))
 
 
-def _changed_selectors(runs: Sequence[TaskLog]) -> Iterator[Notice]:
+def _changed_selectors(logged: Mapping[str, str]) -> Iterator[str]:
     """Results are about a selector's content, so they say nothing of a file that was replaced."""
-    logged = {pair for run in runs for pair in run.record.get("selectors", {}).items()}
-    for name, content in sorted(logged):
-        try:
-            changed = fingerprints([name]).get(name, content) != content
-        except InputError:  # the logs are read somewhere else, without it
-            continue
-        if changed:
-            yield Notice(
-                "changed_selector",
-                f"{name} has changed since these results were made, and nothing here certifies it "
-                "as it is now. Run the command that made them again.",
-            )
+    for name, content in sorted(logged.items()):
+        with suppress(InputError):  # the logs are read somewhere else, without it
+            if fingerprints([name]).get(name, content) != content:
+                yield name
 
 
 def list_logs(location: str, depth: int | None = None) -> list[str]:
@@ -177,6 +176,7 @@ def combine(found: Survey, folder: str | None) -> Trials:
         answers_pruned={
             r.condition: tuple(r.record[ANSWERS_PRUNED]) for r in runs if ANSWERS_PRUNED in r.record
         },
+        selector_digests={k: v for run in runs for k, v in run.record.get("selectors", {}).items()},
         pruning=_pruning(runs[-1], problems.values()),
         altered={(id_, run.condition): facts for run in runs for id_, facts in run.altered.items()},
     )

@@ -14,9 +14,15 @@ from whichfacts.analysis.study import Analysis
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import check_outputs, write_atomic
 from whichfacts.core.trials import Trials
-from whichfacts.rating.filled import FilledSheet, read_filled
+from whichfacts.rating.filled import (
+    FilledSheet,
+    read_filled,
+    read_keys,
+    read_ratings,
+    save_key,
+    save_ratings,
+)
 from whichfacts.rating.sheet import Sheet, draw_sheet, sheet_csv, sheet_xlsx
-from whichfacts.rating.stored import read_keys, read_ratings, save_key, save_ratings
 from whichfacts.report.charts import PANELS_ON_A_PAGE, figure_file, plots
 from whichfacts.report.explanations import EXPLANATIONS
 from whichfacts.report.html import report_html

@@ -13,8 +13,7 @@ import anyio
 from inspect_ai import Task, TaskSource
 from inspect_ai.log import EvalLog, read_eval_log, write_eval_log
 
-from whichfacts.analysis.certificate import Certification
-from whichfacts.analysis.diagnostics import answers_pruned
+from whichfacts.analysis.certificate import Certification, answers_pruned
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.sequential import LossTest, SearchState
 from whichfacts.analysis.study import Analysis

@@ -1,50 +1,39 @@
-"""The analyses, in the order of the page. Each is a function from the evidence to a draft."""
+"""Every section of the page, in its order. One that lacks its runs says how to make them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from whichfacts.analysis.ratings import Rating
 from whichfacts.analysis.study import Analysis
 from whichfacts.report.blocks import Section
-from whichfacts.report.draft import SectionBuilder
 from whichfacts.report.sections import budget, experiments, graph_use, outputs, robustness
-
-OF_THE_PAPER: tuple[Callable[[Analysis], SectionBuilder], ...] = (
-    graph_use.graph_use,
-    budget.sufficiency,
-    budget.selectors,
-    graph_use.uptake,
-    graph_use.knockouts,
-    *experiments.OF_THE_PAPER,
-    experiments.summary,
-    experiments.structure,
-    robustness.comparison,
-    robustness.scaling,
-    robustness.sampling,
-    robustness.encoder,
-    outputs.sizes,
-    outputs.cases,
-)
-REPORTED = {
-    *("baseline", "topk", "knockout", "sampling", "structure", *experiments.AXES),
-    *(outline.id for outline in experiments.OF_THE_PAPER),
-}
-"""The experiments that have a section of their own. Any other gets the generic section."""
-
-
-def _for_the_decision(analysis: Analysis) -> Iterator[SectionBuilder]:
-    """What the verdicts rest on, and what the user brought. One that lacks its runs says so."""
-    yield budget.budget(analysis)
-    yield from budget.changes(analysis)
-    yield from outputs.agreement(analysis)
-    yield graph_use.gold_answers(analysis)
-    yield from experiments.of_the_user(analysis)
-    others = (e for e in analysis.trials.experiments if e.name not in REPORTED)
-    yield from (experiments.generic(experiment)(analysis) for experiment in others)
 
 
 def sections(analysis: Analysis, ratings: Sequence[Rating]) -> Iterator[Section]:
-    """Every section, the paper's last."""
-    yield from (draft.section() for draft in _for_the_decision(analysis))
-    papers = *(build(analysis) for build in OF_THE_PAPER), outputs.blind_rating(analysis, ratings)
-    yield from (replace(draft.section(), of_the_paper=True) for draft in papers)
+    """What the verdicts rest on and what the user brought, and then the paper's study."""
+    for_the_decision = [
+        budget.budget(analysis),
+        *budget.changes(analysis),
+        *outputs.replay(analysis),
+        graph_use.gold_answers(analysis),
+        *experiments.of_the_user(analysis),
+        *experiments.generic(analysis),
+    ]
+    of_the_paper = [
+        graph_use.graph_use(analysis),
+        budget.sufficiency(analysis),  # Figure 3
+        budget.selectors(analysis),  # Tables 13 and 14
+        graph_use.uptake(analysis),
+        graph_use.knockouts(analysis),  # Figure 4, Tables 20 and 22
+        *(fill(analysis) for fill in experiments.OF_THE_PAPER),  # Section 5.3, Tables 2, 6, 9, 12
+        experiments.summary(analysis),  # Table 1
+        experiments.structure(analysis),  # Tables 4, 11 and 12
+        robustness.comparison(analysis),  # Table 10
+        robustness.scaling(analysis),  # Figure 5, Tables 18 and 19
+        robustness.sampling(analysis),  # Tables 15 to 17
+        robustness.encoder(analysis),  # Table 21
+        outputs.sizes(analysis),  # Tables 7 and 23 to 25
+        outputs.cases(analysis),  # Table 5
+        outputs.blind_rating(analysis, ratings),  # Table 3
+    ]
+    yield from (section.build() for section in for_the_decision)
+    yield from (section.build(of_the_paper=True) for section in of_the_paper)

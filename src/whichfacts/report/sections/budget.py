@@ -1,32 +1,34 @@
-"""How small the context can be, and which answers pruning broke or fixed."""
+"""How small the context can be, what pruning broke or fixed, and which selector does best."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan
 
 import numpy as np
 
-from whichfacts.analysis.certificate import Certification
-from whichfacts.analysis.diagnostics import names_an_answer
+from whichfacts.analysis.certificate import Certification, facts_naming_an_answer
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.primary_metric import DISTANCE
 from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
-from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import plain
 from whichfacts.metrics.catalogue import recalled
-from whichfacts.report.blocks import CaseStudy, Column, Panel, label
-from whichfacts.report.draft import (
+from whichfacts.report.blocks import (
     DIFFERENCE,
     HOLM,
+    CaseStudy,
     Cells,
+    Column,
     Columns,
     P,
+    Panel,
     SectionBuilder,
     curves,
+    label,
     metric_column,
 )
-from whichfacts.report.verdict import loss_table, measure, promise, stated_budgets
+from whichfacts.report.verdict import loss_table, promise, reason, scored_by
 from whichfacts.report.wording import count, figure, listed, rounded_up, sized
 
 SWEEP = Condition.of("keep", "semantic", ANY)
@@ -41,6 +43,10 @@ _TOPOLOGICAL = ("degree", "betweenness", "pagerank")
 _ACTIONS = {"keep": ("sufficiency", "Facts kept"), "remove": ("comprehensiveness", "Facts removed")}
 
 
+_LOSSES = {"correct": "Broken", "agrees": "Changed", DISTANCE: "Moved"}
+_GRADES = {1: "right", 0: "wrong"}
+
+
 def budget(analysis: Analysis) -> SectionBuilder:
     """Every context that was tried, and a study's verdict on each selector."""
     intro = (
@@ -48,39 +54,28 @@ def budget(analysis: Analysis) -> SectionBuilder:
         "allow for every candidate, and for stopping early. Other intervals on this page do not: "
         "they only describe. A reply that cannot be read counts against the smaller context."
     )
-    draft = SectionBuilder(analysis, "budget", "Context budget", intro)
+    section = SectionBuilder(analysis, "budget", "Context budget", intro)
     tested = [own for own in analysis.certifications.values() if own.tests]
     for number, certification in enumerate(tested, 1):
         if certification.runs.usable(FULL):
-            draft.say(certification.runs, *_what_was_tried(certification))
-        draft.tables.append(loss_table(certification, f"candidates-{number}"))
+            section.say(certification.runs, *_what_was_tried(certification))
+        section.tables.append(loss_table(certification, f"candidates-{number}"))
     columns: Columns = [
         *("Model", "Selector", "Verdict", "Size", Column("Tokens saved", "percent", 0)),
         *(Column("Loss", digits=1), Column("At most", digits=1), metric_column("recovery")),
         *("n", "Why"),
     ]
-    rows: Iterator[Cells] = (
-        [
-            b.model,
-            b.selector if b.unit == "facts" else f"{b.selector}, by tokens",
-            b.verdict,
-            *(b.k, b.token_saving, b.loss, b.loss_bound and rounded_up(b.loss_bound)),
-            *(b.recovery, b.n),
-            None if b.verdict == "sufficient" else b.reason,
-        ]
-        for certification in analysis.certifications.values()
-        for b in stated_budgets(certification)
-    )
+    rows = (row for own in analysis.certifications.values() for row in _budgets(own))
     caption = "Where no size is certified, the loss is that of the closest."
-    draft.table("budgets", "Budgets by selector", caption, columns, rows)
+    section.table("budgets", "Budgets by selector", caption, columns, rows)
     if not tested:
-        draft.needs("topk", SWEEP)
-    return draft
+        section.needs("topk", SWEEP)
+    return section
 
 
 def _what_was_tried(certification: Certification) -> Iterator[str]:
     search = certification.search
-    yield f"A budget must {promise(search.limit)}, by {measure(certification.metric)}."
+    yield f"A budget must {promise(search.limit)}, by {scored_by(certification.metric)}."
     if certification.is_search:
         tried = sum(bool(test.reach) for test in certification.tests.values())
         yield (
@@ -94,119 +89,19 @@ def _what_was_tried(certification: Certification) -> Iterator[str]:
         yield f"Left out: {count(search.learned_from, 'problem')} that a selector learned from."
 
 
-def sufficiency(analysis: Analysis) -> SectionBuilder:
-    """Keeping the top facts, and removing them."""
-    intro = (
-        "If the top facts carry the effect, keeping them brings the output to the full-graph one, "
-        "and removing them takes it away."
-    )
-    draft = SectionBuilder(analysis, "sufficiency", "Sufficiency and comprehensiveness", intro)
-    panels = (
-        replace(curves(analysis, r, "d_sem", x_label, r.sweep(action)), title=f"{r.model}: {name}")
-        for r in analysis.models
-        for action, (name, x_label) in _ACTIONS.items()
-    )
-    caption = (
-        "Within a replicate, as in the paper. Below the floor, a change is less than what "
-        "reordering the facts does."
-    )
-    draft.chart("sufficiency", "Distance to the full-graph output", caption, panels, "Figure 3")
-    caption = "TRR is against the facts shown, so it rises as they get fewer."
-    conditions = [condition for condition in analysis.conditions if condition.selection]
-    metrics = "d_sem", "recovery", "trr", "trr_ref", "ktc_ref"
-    draft.scores("sufficiency", "Top facts kept and removed", caption, conditions, metrics)
-    _by_distance(draft)
-    draft.needs("topk", SWEEP, Condition.of("remove", "semantic", ANY))
-    return draft
-
-
-def _by_distance(draft: SectionBuilder) -> None:
-    analysis = draft.analysis
-    studies = (own for own in analysis.certifications.values() if not own.is_search)
-    swept = [own.runs for own in studies if own.tests]
-    caption = "Of the wording, which certifies nothing. The intervals are for each point alone."
-    panels = (panel for runs in swept for panel in _recovery_panels(analysis, runs))
-    draft.chart("recovery", "Recovery by facts and by tokens", caption, panels)
-    for runs in swept:
-        if runs.usable(NONE, FULL) and isnan(runs.estimate("recovery", FULL).value):
-            draft.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
-
-
-def selectors(analysis: Analysis) -> SectionBuilder:
-    """The paper's tables of selectors, and paired comparisons of them."""
-    intro = (
-        "A selector that picks long facts wins at equal k by spending more, so each also meets "
-        "the paper's ranker (semantic) and chance (random) at equal tokens."
-    )
-    draft = SectionBuilder(analysis, "selectors", "Selectors", intro)
-    _by_selector(draft, "trr_ref", "Fixed-reference TRR by selector", "Table 13")
-    _by_selector(draft, "d_sem", "Distance to the full-graph output by selector", "Table 14")
-    rows: Iterator[Cells] = (
-        [
-            *(c.model, f"{c.a} - {c.b}", _BASES[c.basis], label(c.metric), c.size),
-            *(f"{c.tokens_a:.0f} vs {c.tokens_b:.0f}", c.delta.n, c.delta, c.p, c.p_holm),
-        ]
-        for c in analysis.selectors
-    )
-    caption = (
-        "The size is the first selector's. Where no token budget was run, the second is read "
-        "off a straight line between its sizes, which understates a curve that bends. Holm "
-        "corrects over the sizes of one comparison."
-    )
-    columns = "Model", "Selectors", "At", "Metric", "Size", "Tokens", "n", DIFFERENCE, P, HOLM
-    draft.table("selector-comparisons", "Selectors compared", caption, columns, rows)
-    for runs in analysis.usable_models:
-        draft.say(runs, *_selector_findings(analysis, runs))
-    rivals = ("semantic", "random", *_TOPOLOGICAL)
-    draft.needs("topk", *(Condition.of("keep", name, ANY) for name in rivals))
-    return draft
-
-
-def _recovery_panels(analysis: Analysis, runs: ModelRuns) -> Iterator[Panel]:
-    by_facts, by_tokens = runs.sweep("keep"), runs.sweep("keep", "tokens")
-    yield curves(analysis, runs, "recovery", "Facts kept", by_facts)
-    sweeps = by_facts | {f"{name}, by tokens": sweep for name, sweep in by_tokens.items()}
-    at_tokens = {
-        name: {round(runs.mean("context_tokens", c)): c for c in sweep.values()}
-        for name, sweep in sweeps.items()
-    }
-    yield replace(curves(analysis, runs, "recovery", "Context tokens", at_tokens), log_x=False)
-
-
-def _by_selector(draft: SectionBuilder, metric: str, title: str, paper: str) -> None:
-    models = draft.analysis.models
-    names = list(dict.fromkeys(name for runs in models for name in runs.sweep("keep")))
-    rows: Iterator[Cells] = (
-        [runs.model, k, *(runs.estimate(metric, Condition.of("keep", name, k)) for name in names)]
-        for runs in models
-        for k in sorted({k for sweep in runs.sweep("keep").values() for k in sweep})
-    )
-    id_ = f"selectors-{metric.replace('_', '-')}"
-    draft.table(id_, title, "With the top k facts kept.", ["Model", "k", *names], rows, paper)
-
-
-def _selector_findings(analysis: Analysis, runs: ModelRuns) -> list[str]:
-    """The differences that hold: in recovery where there is one, and else in coverage."""
-    own = [c for c in analysis.selectors if c.model == runs.model]
-    metric = "recovery" if any(c.metric == "recovery" for c in own) else "ktc_ref"
-    # The topological selectors are baselines, and their many rows are left to the table.
-    tested = [c for c in own if c.metric == metric and c.a not in _TOPOLOGICAL]
-    leads: dict[str, list[str]] = {}
-    for c in filter(analysis.is_significant, tested):
-        pair = f"{c.a} against {c.b}, at {_BASES[c.basis]}"
-        leads.setdefault(pair, []).append(f"{figure(c.delta, '+.2f')} at {c.size}")
-    name = label(metric)
-    if tested and not leads:
-        selectors = listed(dict.fromkeys(s for c in tested for s in (c.a, c.b)))
-        return [f"{name} does not clearly differ between {selectors}."]
-    return [
-        f"{pair}, they differ. On these problems: {name} {listed(found)}."
-        for pair, found in leads.items()
-    ]
-
-
-_LOSSES = {"correct": "Broken", "agrees": "Changed", DISTANCE: "Moved"}
-_GRADES = {1: "right", 0: "wrong"}
+def _budgets(certification: Certification) -> Iterator[Cells]:
+    runs = certification.runs
+    for (selector, unit), decision in certification.by_selector.items():
+        n, loss, bound = certification.measured_loss(decision.condition)
+        name = selector if unit == "facts" else f"{selector}, by tokens"
+        start, losses = (runs.model, name, decision.verdict), (loss, bound and rounded_up(bound))
+        chosen = decision.certified
+        if chosen and chosen.selection:
+            size, saving = chosen.selection.budget.size, runs.saving(chosen)
+            recovery = runs.recovery(certification.metric.name, chosen)
+            yield [*start, size, saving, *losses, recovery, n, None]
+        else:
+            yield [*start, None, None, *losses, None, n, reason(certification, decision)]
 
 
 def changes(analysis: Analysis) -> Iterator[SectionBuilder]:
@@ -215,23 +110,24 @@ def changes(analysis: Analysis) -> Iterator[SectionBuilder]:
         "Each problem whose answer changed. The evidence is the data's own; without any, it is the "
         "facts that name a gold answer, or else those that the full graph's output repeats."
     )
-    draft = SectionBuilder(analysis, "changes", "What pruning broke and fixed", intro)
+    section = SectionBuilder(analysis, "changes", "What pruning broke and fixed", intro)
     for certification in analysis.certifications.values():
         pruned = certification.decision.condition
         comparable = analysis.trials.problems and certification.runs.usable(FULL)
         if pruned and pruned.selection and comparable:
             worse, better = _changed(certification, pruned)
-            draft.say(certification.runs, _tally(certification, pruned, len(worse), len(better)))
-            draft.cases += (_case(certification, pruned, row, fixed=False) for row in worse)
-            draft.cases += (_case(certification, pruned, row, fixed=True) for row in better)
-    if draft.cases:
-        yield draft
+            section.say(certification.runs, _tally(certification, pruned, len(worse), len(better)))
+            section.cases += (_case(certification, pruned, row, fixed=False) for row in worse)
+            section.cases += (_case(certification, pruned, row, fixed=True) for row in better)
+    if section.cases:
+        yield section
 
 
 def _changed(certification: Certification, pruned: Condition) -> tuple[list[int], list[int]]:
     """The rows of the problems that got worse, and of those that got better."""
     own, full = certification.scores(pruned), certification.scores(FULL)
-    if (metric := certification.metric.name) == DISTANCE:
+    metric = certification.metric.name
+    if metric == DISTANCE:
         halfway = (certification.score(FULL) + certification.score(NONE)) / 2
         return np.flatnonzero(own > np.maximum(full, halfway)).tolist(), []
     fixed = (own > full) & (metric == "correct")
@@ -239,7 +135,7 @@ def _changed(certification: Certification, pruned: Condition) -> tuple[list[int]
 
 
 def _tally(certification: Certification, pruned: Condition, worse: int, better: int) -> str:
-    problems = count(int(np.isfinite(certification.scores(pruned)).sum()), "problem")
+    problems = count(certification.problems_run(pruned), "problem")
     what = {
         "correct": f"broke {worse:,} and fixed {better:,}",
         "agrees": f"changed the answer to {worse:,}",
@@ -250,11 +146,8 @@ def _tally(certification: Certification, pruned: Condition, worse: int, better: 
 
 def _case(certification: Certification, pruned: Condition, row: int, *, fixed: bool) -> CaseStudy:
     """The replicate that shows the change best."""
-    runs, metric, trials = (
-        certification.runs,
-        certification.metric.name,
-        certification.metric.trials,
-    )
+    runs, trials = certification.runs, certification.metric.trials
+    metric = certification.metric.name
     problem = trials.problems[runs.problems[row]]
     grades = {c: runs.by_replicate(metric, c)[row] for c in (FULL, pruned)}
     lead = (grades[pruned] == 1).astype(int) - (grades[FULL] == 1)
@@ -271,7 +164,8 @@ def _case(certification: Certification, pruned: Condition, row: int, *, fixed: b
         return f"{name}: {grade}" if metric == "correct" else name, texts[condition]
 
     shown = set(map(int, (runs.by_replicate("shown", pruned)[row, at] or "").split()))
-    evidence = _evidence(problem, texts[FULL] or "", trials.matcher)
+    repeated = (fact for fact in problem.facts if recalled(texts[FULL] or "", fact, trials.matcher))
+    evidence = problem.gold or facts_naming_an_answer(problem) or repeated
     return CaseStudy(
         runs.model,
         problem.id,
@@ -281,9 +175,112 @@ def _case(certification: Certification, pruned: Condition, row: int, *, fixed: b
     )
 
 
-def _evidence(problem: Problem, output: str, matcher: str) -> list[Fact]:
-    return (
-        list(problem.gold)
-        or [fact for fact in problem.facts if names_an_answer(fact, problem)]
-        or [fact for fact in problem.facts if recalled(output, fact, matcher)]
+def sufficiency(analysis: Analysis) -> SectionBuilder:
+    """Keeping the top facts, and removing them."""
+    intro = (
+        "If the top facts carry the effect, keeping them brings the output to the full-graph one, "
+        "and removing them takes it away."
     )
+    section = SectionBuilder(analysis, "sufficiency", "Sufficiency and comprehensiveness", intro)
+    panels = (
+        replace(curves(analysis, r, "d_sem", x_label, r.sweep(action)), title=f"{r.model}: {name}")
+        for r in analysis.models
+        for action, (name, x_label) in _ACTIONS.items()
+    )
+    caption = (
+        "Within a replicate, as in the paper. Below the floor, a change is less than what "
+        "reordering the facts does."
+    )
+    section.chart("sufficiency", "Distance to the full-graph output", caption, panels, "Figure 3")
+    caption = "TRR is against the facts shown, so it rises as they get fewer."
+    conditions = [condition for condition in analysis.conditions if condition.selection]
+    metrics = "d_sem", "recovery", "trr", "trr_ref", "ktc_ref"
+    section.scores("sufficiency", "Top facts kept and removed", caption, conditions, metrics)
+    _recovery_by_distance(section)
+    section.needs("topk", SWEEP, Condition.of("remove", "semantic", ANY))
+    return section
+
+
+def _recovery_by_distance(section: SectionBuilder) -> None:
+    analysis = section.analysis
+    studies = (own for own in analysis.certifications.values() if not own.is_search)
+    swept = [own.runs for own in studies if own.tests]
+    caption = "Of the wording, which certifies nothing. The intervals are for each point alone."
+    panels = (panel for runs in swept for panel in _recovery_panels(analysis, runs))
+    section.chart("recovery", "Recovery by facts and by tokens", caption, panels)
+    for runs in swept:
+        if runs.usable(NONE, FULL) and isnan(runs.estimate("recovery", FULL).value):
+            section.say(runs, "There is no recovery to draw, as the gap is not clearly above 0.")
+
+
+def _recovery_panels(analysis: Analysis, runs: ModelRuns) -> Iterator[Panel]:
+    by_facts, by_tokens = runs.sweep("keep"), runs.sweep("keep", "tokens")
+    yield curves(analysis, runs, "recovery", "Facts kept", by_facts)
+    sweeps = by_facts | {f"{name}, by tokens": sweep for name, sweep in by_tokens.items()}
+    at_tokens = {
+        name: {round(runs.mean("context_tokens", c)): c for c in sweep.values()}
+        for name, sweep in sweeps.items()
+    }
+    yield replace(curves(analysis, runs, "recovery", "Context tokens", at_tokens), log_x=False)
+
+
+def selectors(analysis: Analysis) -> SectionBuilder:
+    """The paper's tables of selectors, and paired comparisons of them."""
+    intro = (
+        "A selector that picks long facts wins at equal k by spending more, so each also meets "
+        "the paper's ranker (semantic) and chance (random) at equal tokens."
+    )
+    section = SectionBuilder(analysis, "selectors", "Selectors", intro)
+    _by_selector(section, "trr_ref", "Fixed-reference TRR by selector", "Table 13")
+    _by_selector(section, "d_sem", "Distance to the full-graph output by selector", "Table 14")
+    rows: Iterator[Cells] = (
+        [
+            *(c.model, f"{c.a} - {c.b}", _BASES[c.basis], label(c.metric), c.size),
+            *(f"{c.tokens_a:.0f} vs {c.tokens_b:.0f}", c.delta.n, c.delta, c.p, c.p_holm),
+        ]
+        for c in analysis.selectors
+    )
+    caption = (
+        "The size is the first selector's. Where no token budget was run, the second is read "
+        "off a straight line between its sizes, which understates a curve that bends. Holm "
+        "corrects over the sizes of one comparison."
+    )
+    columns = "Model", "Selectors", "At", "Metric", "Size", "Tokens", "n", DIFFERENCE, P, HOLM
+    section.table("selector-comparisons", "Selectors compared", caption, columns, rows)
+    for runs in analysis.usable_models:
+        section.say(runs, *_selector_findings(analysis, runs))
+    rivals = ("semantic", "random", *_TOPOLOGICAL)
+    section.needs("topk", *(Condition.of("keep", name, ANY) for name in rivals))
+    return section
+
+
+def _by_selector(section: SectionBuilder, metric: str, title: str, paper: str) -> None:
+    models = section.analysis.models
+    names = list(dict.fromkeys(name for runs in models for name in runs.sweep("keep")))
+    rows: Iterator[Cells] = (
+        [runs.model, k, *(runs.estimate(metric, Condition.of("keep", name, k)) for name in names)]
+        for runs in models
+        for k in sorted({k for sweep in runs.sweep("keep").values() for k in sweep})
+    )
+    id_ = f"selectors-{metric.replace('_', '-')}"
+    section.table(id_, title, "With the top k facts kept.", ["Model", "k", *names], rows, paper)
+
+
+def _selector_findings(analysis: Analysis, runs: ModelRuns) -> list[str]:
+    """The differences that hold: in recovery where there is one, and else in coverage."""
+    own = [c for c in analysis.selectors if c.model == runs.model]
+    metric = "recovery" if any(c.metric == "recovery" for c in own) else "ktc_ref"
+    # The topological selectors are baselines, and their many rows are left to the table.
+    tested = [c for c in own if c.metric == metric and c.a not in _TOPOLOGICAL]
+    leads = defaultdict(list)
+    for c in filter(analysis.is_significant, tested):
+        pair = f"{c.a} against {c.b}, at {_BASES[c.basis]}"
+        leads[pair].append(f"{figure(c.delta, '+.2f')} at {c.size}")
+    name = label(metric)
+    if tested and not leads:
+        selectors = listed(dict.fromkeys(s for c in tested for s in (c.a, c.b)))
+        return [f"{name} does not clearly differ between {selectors}."]
+    return [
+        f"{pair}, they differ. On these problems: {name} {listed(found)}."
+        for pair, found in leads.items()
+    ]

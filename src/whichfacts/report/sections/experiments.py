@@ -8,26 +8,44 @@ from whichfacts.analysis.contrasts import best
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.study import OWN, REQUESTED, Analysis, planned
 from whichfacts.analysis.variance import variance_ratio
-from whichfacts.core.conditions import ANY, FULL, NONE, Condition, Experiment
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.metrics import GOLD, METRICS, REFERENCE, SHOWN
-from whichfacts.report.blocks import Column, Panel, label
-from whichfacts.report.draft import Cells, SectionBuilder, curve, curves
+from whichfacts.report.blocks import Cells, Column, Panel, SectionBuilder, curve, curves, label
 from whichfacts.report.wording import figure, sentence
 
+_IN_OTHER_SECTIONS = ("baseline", "topk", "knockout", "sampling", "structure")
 _USUAL = ("recovery", *REFERENCE, *GOLD)
 _RANDOM, _SHUFFLED, _RENAMED = map(Condition.of, ("random", "shuffled", "renamed"))
 _ADDED = Condition.of("distractors", ANY)
 _FALSE = {level: Condition.of("contradiction", level, ANY) for level in ("high", "low", "random")}
-_HALVES = {
+_HALF_FACTS = {
     "with entities alone": Condition.of("entity_only"),
     "with relations alone": Condition.of("relation_skeleton"),
     "with the targeted facts": Condition.of("targeted"),
 }
 
 
+AXES = {
+    "density": [*map(Condition.of, ("sparse", "medium", "dense"))],
+    "ontology": [*map(Condition.of, ("t1", "t3"))],
+    "topology": [*map(Condition.of, ("2hop", "full_path"))],
+}
+_STYLES = [a + b + c for a, b, c in product(AXES["topology"], AXES["density"], AXES["ontology"])]
+
+_GUIDANCE = {
+    "2hop": "stay within two hops",
+    "full_path": "follow the path to the outcome",
+    "sparse": "keep the most relevant quarter",
+    "medium": "keep the most relevant half",
+    "dense": "write every fact as a sentence",
+    "t1": "use coarse labels",
+    "t3": "use rich labels",
+}
+
+
 @dataclass(frozen=True)
 class ExperimentSection:
-    """The words of a generic section. Called with the evidence, it gives the section.
+    """The words of an experiment's section. Called with the analysis, it fills the section in.
 
     Attributes:
         tests: The title of each family's table.
@@ -46,42 +64,25 @@ class ExperimentSection:
     metrics: Sequence[str] = _USUAL
     first: Sequence[Condition] = (NONE, FULL)
     needs: Sequence[Condition] = ()
-    extra: Callable[[SectionBuilder], None] = lambda draft: None
+    extra: Callable[[SectionBuilder], None] = lambda section: None
     paper: tuple[str, str] = ("", "")
     says_what_differs: bool = True
 
     def __call__(self, analysis: Analysis) -> SectionBuilder:
-        draft = SectionBuilder(analysis, self.id, self.title, self.intro)
+        section = SectionBuilder(analysis, self.id, self.title, self.intro)
         paired = (c for family in self.tests for pair in analysis.pairs(family) for c in pair)
         rows = list(dict.fromkeys([*self.first, *analysis.matching(*paired)]))
         metrics = list(dict.fromkeys([*self.metrics, *analysis.extra_scores]))
         # A family that pairs `full` with `none` has something to show for the baseline alone.
         always = any((FULL, NONE) in analysis.pairs(family) for family in self.tests)
-        draft.scores(self.id, self.table, self.caption, rows, metrics, self.paper[0], always)
-        self.extra(draft)
+        section.scores(self.id, self.table, self.caption, rows, metrics, self.paper[0], always)
+        self.extra(section)
         for family, title in self.tests.items():
-            draft.tests(family, title, self.paper[1])
+            section.tests(family, title, self.paper[1])
             if self.says_what_differs:
-                draft.differences(family)
-        draft.needs(self.id, *self.needs)
-        return draft
-
-
-def generic(experiment: Experiment) -> ExperimentSection:
-    """The section of an experiment that has no words but its question."""
-    tests = {family.name: f"Contrasts: {family.name}" for family in experiment.families}
-    tested = [metric for family in experiment.families for metric in family.metrics]
-    title, conditions = sentence(experiment.name.replace("_", " "), ""), planned(experiment)
-    rows, metrics = (NONE, FULL, *conditions), (*_USUAL, *tested)
-    return ExperimentSection(
-        experiment.name,
-        title,
-        experiment.question,
-        tests,
-        metrics=metrics,
-        first=rows,
-        needs=conditions,
-    )
+                section.differences(family)
+        section.needs(self.id, *self.needs)
+        return section
 
 
 def of_the_user(analysis: Analysis) -> Iterator[SectionBuilder]:
@@ -90,21 +91,22 @@ def of_the_user(analysis: Analysis) -> Iterator[SectionBuilder]:
         intro = "The pairs of conditions that were asked for, corrected together."
         tests = {REQUESTED: "Requested contrasts"}
         yield ExperimentSection("requested", "Your contrasts", intro, tests, first=())(analysis)
-    if analysis.own:
+    if analysis.own_conditions:
         intro = "The conditions that belong to no experiment, each against the full graph."
-        draft = ExperimentSection("own", "Your conditions", intro, {OWN: "Against the full graph"})(
-            analysis
-        )
-        draft.needs("baseline", FULL)
-        yield draft
-    if scores := analysis.extra_scores:
+        section = ExperimentSection(
+            "own", "Your conditions", intro, {OWN: "Against the full graph"}
+        )(analysis)
+        section.needs("baseline", FULL)
+        yield section
+    scores = analysis.extra_scores
+    if scores:
         intro = "Scores beyond the paper's. Every table of contrasts tests them too."
-        draft = SectionBuilder(analysis, "scores", "Your scores", intro)
+        section = SectionBuilder(analysis, "scores", "Your scores", intro)
         caption = " ".join(["Means over problems.", *(_meaning(s) for s in scores if s in METRICS)])
-        draft.scores(
+        section.scores(
             "scores", "Means by condition", caption, analysis.conditions, scores, always=True
         )
-        yield draft
+        yield section
 
 
 def _meaning(name: str) -> str:
@@ -113,36 +115,53 @@ def _meaning(name: str) -> str:
     return f"{metric.label} is {metric.meaning}; {better} is better."
 
 
-def _false_facts(draft: SectionBuilder) -> None:
-    analysis = draft.analysis
+def generic(analysis: Analysis) -> Iterator[SectionBuilder]:
+    """A section for each experiment that has no words but its question."""
+    reported = {*_IN_OTHER_SECTIONS, *AXES, *(section.id for section in OF_THE_PAPER)}
+    for experiment in (e for e in analysis.trials.experiments if e.name not in reported):
+        tested = [metric for family in experiment.families for metric in family.metrics]
+        yield ExperimentSection(
+            experiment.name,
+            sentence(experiment.name.replace("_", " "), ""),
+            experiment.question,
+            {family.name: f"Contrasts: {family.name}" for family in experiment.families},
+            metrics=(*_USUAL, *tested),
+            first=(NONE, FULL, *planned(experiment)),
+            needs=planned(experiment),
+        )(analysis)
+
+
+def _false_facts(section: SectionBuilder) -> None:
+    analysis = section.analysis
     sweeps = {level: _sweep(analysis, pattern) for level, pattern in _FALSE.items()}
     panels = (
         curves(analysis, runs, metric, "False facts", sweeps)
         for runs in analysis.models
         for metric in ("d_sem", "adopted")
     )
-    draft.chart(
+    section.chart(
         "contradiction", "Effect of false facts", "By their relevance.", panels, "Section 5.3"
     )
     for runs in analysis.usable_models:
-        if (share := runs.estimate("adopted", _FALSE["random"])).n:
-            draft.say(runs, f"It adopts {figure(share, '.0%')} of randomly placed false facts.")
+        share = runs.estimate("adopted", _FALSE["random"])
+        if share.n:
+            section.say(runs, f"It adopts {figure(share, '.0%')} of randomly placed false facts.")
 
 
-def _irrelevant_facts(draft: SectionBuilder) -> None:
-    sweep = {0: FULL, **_sweep(draft.analysis, _ADDED)}
-    models = [runs for runs in draft.analysis.models if runs.has(_ADDED)]
+def _irrelevant_facts(section: SectionBuilder) -> None:
+    sweep = {0: FULL, **_sweep(section.analysis, _ADDED)}
+    models = [runs for runs in section.analysis.models if runs.has(_ADDED)]
     panels = []
     for metric in ("recovery", "ktc_ref", "answer_match"):
         lines = tuple(curve(runs, runs.model, metric, sweep) for runs in models)
         panels.append(Panel(label(metric), "line", "Irrelevant facts added", label(metric), lines))
-    draft.chart(
+    section.chart(
         "distractors", "Scores as irrelevant facts are added", "0 is the full graph.", panels
     )
 
 
 def _sweep(analysis: Analysis, pattern: Condition) -> dict[int, Condition]:
-    return {n: c for c in analysis.matching(pattern) if isinstance(n := c.argument, int)}
+    return {c.argument: c for c in analysis.matching(pattern) if isinstance(c.argument, int)}
 
 
 OF_THE_PAPER = (
@@ -194,9 +213,9 @@ OF_THE_PAPER = (
         "Necessity controls",
         "Entity-only is scored on its objects.",
         (*SHOWN, "trr_ref", "ktc_ref", "recovery"),
-        first=(NONE, *_HALVES.values()),
-        needs=list(_HALVES.values()),
-        extra=lambda draft: draft.recoveries(_HALVES),
+        first=(NONE, *_HALF_FACTS.values()),
+        needs=list(_HALF_FACTS.values()),
+        extra=lambda section: section.recoveries(_HALF_FACTS),
         paper=("Table 6", ""),
         says_what_differs=False,
     ),
@@ -228,31 +247,13 @@ OF_THE_PAPER = (
 )
 
 
-AXES = {
-    "density": [*map(Condition.of, ("sparse", "medium", "dense"))],
-    "ontology": [*map(Condition.of, ("t1", "t3"))],
-    "topology": [*map(Condition.of, ("2hop", "full_path"))],
-}
-_STYLES = [a + b + c for a, b, c in product(AXES["topology"], AXES["density"], AXES["ontology"])]
-
-_GUIDANCE = {
-    "2hop": "stay within two hops",
-    "full_path": "follow the path to the outcome",
-    "sparse": "keep the most relevant quarter",
-    "medium": "keep the most relevant half",
-    "dense": "write every fact as a sentence",
-    "t1": "use coarse labels",
-    "t3": "use rich labels",
-}
-
-
 def summary(analysis: Analysis) -> SectionBuilder:
     """Each model's gains, variance ratio and best graph."""
     intro = (
         "The variance ratio is the distance between one problem's outputs under the main "
         "conditions that were run, over the distance between problems."
     )
-    draft = SectionBuilder(analysis, "summary", "Model summary", intro)
+    section = SectionBuilder(analysis, "summary", "Model summary", intro)
     coverage = "ktc" if analysis.options.paper_zeros else "ktc_ref"
     gains = {Condition.of("random"): "trr", Condition.of("shuffled"): "rfs", NONE: coverage}
     signed = (Column(f"{label(metric)}, full - {c}", "signed") for c, metric in gains.items())
@@ -263,7 +264,7 @@ def summary(analysis: Analysis) -> SectionBuilder:
         names = (f"{c}{'' if clear else ' (unclear)'}" if c else None for c, clear in winners)
         return [runs.model, *deltas, variance_ratio(runs), *names]
 
-    draft.table(
+    section.table(
         "summary",
         "Graph utility by model",
         "Best is by TRR, which favours small graphs; unclear where it does not beat every "
@@ -272,30 +273,30 @@ def summary(analysis: Analysis) -> SectionBuilder:
         (row(runs) for runs in analysis.models if runs.has(NONE, FULL)),
         "Table 1",
     )
-    draft.needs("baseline", NONE, FULL)
-    return draft
+    section.needs("baseline", NONE, FULL)
+    return section
 
 
 def structure(analysis: Analysis) -> SectionBuilder:
     """The three axes, one at a time and together."""
     intro = "How many facts, how fine their labels, and how far from the problem they reach."
-    draft = SectionBuilder(analysis, "structure", "Density, ontology and topology", intro)
+    section = SectionBuilder(analysis, "structure", "Density, ontology and topology", intro)
     styles = analysis.matching(*_STYLES)
     caption = "TRR, RFS and KTC have a smaller denominator on a smaller graph; (ref) does not."
     conditions = [*(level for levels in AXES.values() for level in levels), *styles]
     metrics = *SHOWN, *REFERENCE, "recovery"
-    draft.scores("structure", "Scores by structure", caption, conditions, metrics)
-    draft.tests("structure", "Structural contrasts", "Tables 11 and 12")
+    section.scores("structure", "Scores by structure", caption, conditions, metrics)
+    section.tests("structure", "Structural contrasts", "Tables 11 and 12")
     caption = "Guidance is given only where the best style beats every other."
     columns = "Model", "By", "Best style", "Guidance", "Score"
     rows = (row for runs in analysis.usable_models for row in _best_styles(runs, styles))
-    draft.table("best-style", "Best graph style", caption, columns, rows, "Table 4")
-    draft.differences("structure")
+    section.table("best-style", "Best graph style", caption, columns, rows, "Table 4")
+    section.differences("structure")
     for axis, levels in AXES.items():
-        draft.needs(axis, *levels)
+        section.needs(axis, *levels)
     if not styles:
-        draft.needs("structure", _STYLES[0])
-    return draft
+        section.needs("structure", _STYLES[0])
+    return section
 
 
 def _best_styles(runs: ModelRuns, styles: list[Condition]) -> Iterator[Cells]:

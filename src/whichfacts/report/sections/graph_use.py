@@ -7,14 +7,18 @@ from whichfacts.analysis.study import WITHOUT_A_ROLE, Analysis
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.metrics import GOLD
 from whichfacts.report.audit import position_is_role
-from whichfacts.report.blocks import Column, Missing, Panel, distance_name, label
-from whichfacts.report.draft import (
+from whichfacts.report.blocks import (
     FACTS,
     HOLM,
     Cells,
+    Column,
+    Missing,
+    Panel,
     SectionBuilder,
     curves,
+    distance_name,
     dots,
+    label,
     metric_column,
     series,
 )
@@ -28,18 +32,21 @@ _LEVELS = {
 }
 
 
+_POSITIONS = {at: Condition.of("knockout", at, ANY) for at in ("bridge", "peripheral", "random")}
+
+
 def graph_use(analysis: Analysis) -> SectionBuilder:
     """The floor and the ceiling, and every condition between them."""
     intro = (
         "Does the graph change the output by more than reordering its facts does? "
         f"Distance: {distance_name(analysis.trials)}."
     )
-    draft = SectionBuilder(analysis, "graph-use", "Graph use and the noise floor", intro)
+    section = SectionBuilder(analysis, "graph-use", "Graph use and the noise floor", intro)
     caption = "Across different replicates. A model that ignores the graph has all at one level."
     panels = (dots(analysis, runs, "distance", "Context", _LEVELS) for runs in analysis.models)
-    draft.chart("noise-floor", "Distance to the full-graph output", caption, panels)
+    section.chart("noise-floor", "Distance to the full-graph output", caption, panels)
     floors = analysis.floors.values()
-    draft.table(
+    section.table(
         "noise-floor",
         "Floor and ceiling",
         "Distance to the full-graph output of another replicate.",
@@ -47,34 +54,33 @@ def graph_use(analysis: Analysis) -> SectionBuilder:
         ([f.model, f.gap.n, f.floor, f.ceiling, f.gap, f.verdict] for f in floors if f.gap.n),
     )
     recoveries = (r for r in analysis.recoveries if r.metric == "distance")
-    draft.table(
+    section.table(
         "recovery",
         "Recovery by condition",
         "Fieller intervals. A model whose gap is not clearly above zero has no recovery.",
         ["Model", "Condition", "n", FACTS, Column("Tokens", digits=0), metric_column("recovery")],
         ([r.model, r.condition, r.recovery.n, r.facts, r.tokens, r.recovery] for r in recoveries),
     )
-    draft.needs("baseline", NONE, FULL)
-    if not draft.missing and any(
-        not analysis.floors[r.model].gap.n for r in analysis.usable_models
-    ):
-        draft.ask_for("A noise floor needs two replicates.", "--replicates", "2")
-    return draft
+    section.needs("baseline", NONE, FULL)
+    paired = all(analysis.floors[runs.model].gap.n for runs in analysis.usable_models)
+    if not section.missing and not paired:
+        section.ask_for("A noise floor needs two replicates.", "--replicates", "2")
+    return section
 
 
 def gold_answers(analysis: Analysis) -> SectionBuilder:
-    """Accuracy by condition."""
     intro = "Agreeing with the full-graph output is not being right."
-    draft = SectionBuilder(analysis, "gold-answers", "Gold answers", intro)
-    if not (metrics := [m for m in GOLD if any(runs.scored(m) for runs in analysis.models)]):
-        draft.missing.append(Missing("No output was scored against a gold answer."))
-        return draft
+    section = SectionBuilder(analysis, "gold-answers", "Gold answers", intro)
+    metrics = [m for m in GOLD if any(runs.scored(m) for runs in analysis.models)]
+    if not metrics:
+        section.missing.append(Missing("No output was scored against a gold answer."))
+        return section
     panels = (
         curves(analysis, runs, metric, "Facts kept", runs.sweep("keep"))
         for runs in analysis.models
         for metric in metrics
     )
-    draft.chart("gold-answers", "Scores against the gold answer", "By facts kept.", panels)
+    section.chart("gold-answers", "Scores against the gold answer", "By facts kept.", panels)
     title = "Gold-answer scores by condition"
     caption = (
         "Correct leaves out the replies that failed or could not be judged, and grades a cut one "
@@ -82,20 +88,16 @@ def gold_answers(analysis: Analysis) -> SectionBuilder:
     )
     if any(len(problem.answers) > 1 for problem in analysis.trials.problems.values()):
         metrics.append("answer_set_f1")
-    draft.scores("gold-answers", title, caption, analysis.conditions, metrics, always=True)
-    return draft
-
-
-_POSITIONS = {at: Condition.of("knockout", at, ANY) for at in ("bridge", "peripheral", "random")}
+    section.scores("gold-answers", title, caption, analysis.conditions, metrics, always=True)
+    return section
 
 
 def uptake(analysis: Analysis) -> SectionBuilder:
-    """What outputs take from each kind of fact."""
     intro = (
         "How often each role (or, without roles, each common relation) is recalled with the graph "
         "and without it. This shows what is repeated; only a knockout shows what is needed."
     )
-    draft = SectionBuilder(analysis, "kinds", "What outputs take from the graph", intro)
+    section = SectionBuilder(analysis, "kinds", "What outputs take from the graph", intro)
     panels = []
     rows: list[Cells] = []
     for model, found in analysis.uptake.items():
@@ -103,27 +105,26 @@ def uptake(analysis: Analysis) -> SectionBuilder:
         none = series("no graph", ((u.kind, u.none) for u in found))
         panels.append(Panel(model, "dots", "Kind of fact", "Share recalled", (full, none)))
         rows += [[model, u.kind, u.gain.n, u.full, u.none, u.gain, u.p_holm] for u in found]
-    draft.chart("uptake", "Recall by kind of fact", "Largest gain from the graph first.", panels)
+    section.chart("uptake", "Recall by kind of fact", "Largest gain from the graph first.", panels)
     columns = "Model", "Kind", "n", "Full graph", "No graph", Column("Gain", "signed"), HOLM
-    draft.table("uptake", "Recall by kind of fact", "Holm corrects over kinds.", columns, rows)
-    draft.needs("baseline", NONE, FULL)
-    return draft
+    section.table("uptake", "Recall by kind of fact", "Holm corrects over kinds.", columns, rows)
+    section.needs("baseline", NONE, FULL)
+    return section
 
 
 def knockouts(analysis: Analysis) -> SectionBuilder:
-    """Facts removed by position and by role."""
     intro = (
         "Remove one fact by its place in the graph, or every fact of one role, and see how far "
         "the output moves."
     )
-    draft = SectionBuilder(analysis, "knockouts", "Knockouts", intro)
+    section = SectionBuilder(analysis, "knockouts", "Knockouts", intro)
     roles = analysis.matching(WITHOUT_A_ROLE)
     caption = "Within a replicate, as in the paper. Roles differ in their number of facts."
     panels = (
         dots(analysis, r, "d_sem", "Role removed", _by_effect(r, roles)) for r in analysis.models
     )
-    draft.chart("knockout-roles", "Effect of removing a role", caption, panels, "Figure 4")
-    draft.table(
+    section.chart("knockout-roles", "Effect of removing a role", caption, panels, "Figure 4")
+    section.table(
         "knockout-positions",
         "Knockouts by position",
         "The picks of a position are averaged within each problem.",
@@ -131,21 +132,21 @@ def knockouts(analysis: Analysis) -> SectionBuilder:
         (row for runs in analysis.models for row in _by_position(runs)),
         "Tables 20 and 22",
     )
-    draft.tests("positions", "Bridges against other positions")
+    section.tests("positions", "Bridges against other positions")
     caption = "A recovery of 1 means that the role is not missed."
     metrics = ("d_sem", "recovery", "ktc_ref")
-    draft.scores("knockout-roles", "Knockouts by role", caption, roles, metrics)
-    draft.tests("roles", "Without a role against the full graph")
-    draft.differences("roles")
-    draft.differences("positions")
+    section.scores("knockout-roles", "Knockouts by role", caption, roles, metrics)
+    section.tests("roles", "Without a role against the full graph")
+    section.differences("roles")
+    section.differences("positions")
     for runs in analysis.usable_models:
-        draft.say(runs, *(sentence(doubt, "") for doubt in position_is_role(analysis, runs)))
+        section.say(runs, *(sentence(warning, "") for warning in position_is_role(analysis, runs)))
     if any(fact.role for problem in analysis.trials.problems.values() for fact in problem.facts):
-        draft.needs("knockout", *_POSITIONS.values(), WITHOUT_A_ROLE)
+        section.needs("knockout", *_POSITIONS.values(), WITHOUT_A_ROLE)
     else:
-        draft.needs("knockout", *_POSITIONS.values())
-        draft.missing.append(Missing("The facts have no roles to knock out."))
-    return draft
+        section.needs("knockout", *_POSITIONS.values())
+        section.missing.append(Missing("The facts have no roles to knock out."))
+    return section
 
 
 def _by_effect(runs: ModelRuns, roles: list[Condition]) -> dict[str, Condition]:

@@ -8,26 +8,63 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.analysis import ratings as rated
-from whichfacts.analysis.diagnostics import replay
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating
 from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.stats import Estimate
-from whichfacts.report.blocks import CaseStudy, Cell, Column, Missing, Panel
-from whichfacts.report.draft import FACTS, Cells, Columns, SectionBuilder, series
+from whichfacts.report.blocks import (
+    FACTS,
+    CaseStudy,
+    Cell,
+    Cells,
+    Column,
+    Columns,
+    Missing,
+    Panel,
+    SectionBuilder,
+    series,
+)
 
 _BIN_EDGES = (0, 1, 5, 9, 13, 17, 21, 31)
+
+
+USABLE_AGREEMENT = 0.667
+"""Krippendorff's lowest alpha for tentative conclusions."""
+
+
+def replay(analysis: Analysis) -> Iterator[SectionBuilder]:
+    """How often each model gives the recorded reply; nothing where none was recorded."""
+    rows = [
+        (model, r.n, r.same / r.n, r.same, r.identical, r.different, r.unsure, r.failed)
+        for model, r in analysis.replays.items()
+        if r.n
+    ]
+    if not rows:
+        return
+    intro = "A budget holds for production only as far as the replay behaves like production."
+    section = SectionBuilder(
+        analysis, "replay", "Does the replay agree with the recorded replies?", intro
+    )
+    counts = ("Same", "Of which identical", "Different", "Unsure", "Failed")
+    section.table(
+        "replay",
+        "Agreement with the recorded reply",
+        "With the full context in production's order. Replies are compared by their words.",
+        ["Model", "n", Column("Agreement", "percent", 0), *(Column(c, "count") for c in counts)],
+        rows,
+    )
+    yield section
 
 
 def sizes(analysis: Analysis) -> SectionBuilder:
     """Facts per problem, and the length of each condition's context."""
     intro = "What a budget is a share of, and whether a condition merely has a longer prompt."
-    draft = SectionBuilder(analysis, "sizes", "Graph sizes and context lengths", intro)
+    section = SectionBuilder(analysis, "sizes", "Graph sizes and context lengths", intro)
     if analysis.trials.problems:
-        _graph_sizes(draft)
+        _graph_sizes(section)
     lengths = ("Tokens", "Mean", "SD", "Min", "25%", "Median", "75%", "Max")
-    draft.table(
+    section.table(
         "context-lengths",
         "Context length by condition",
         "Of the fact lines. Tokens are an estimate; the columns from Mean on are characters.",
@@ -35,23 +72,11 @@ def sizes(analysis: Analysis) -> SectionBuilder:
         _context_lengths(analysis),
         "Tables 7 and 25",
     )
-    return draft
+    return section
 
 
-def cases(analysis: Analysis) -> SectionBuilder:
-    """A best, a typical and a worst case for each model."""
-    intro = (
-        "The problems where the graph adds most, a typical amount and least to KTC (ref), as in "
-        "the paper's Table 5. The first alone would flatter it."
-    )
-    draft = SectionBuilder(analysis, "cases", "Case studies", intro)
-    draft.cases += (case for runs in analysis.models for case in _cases(runs))
-    draft.needs("baseline", NONE, FULL)
-    return draft
-
-
-def _graph_sizes(draft: SectionBuilder) -> None:
-    problems = draft.analysis.trials.problems.values()
+def _graph_sizes(section: SectionBuilder) -> None:
+    problems = section.analysis.trials.problems.values()
     counts = pd.Series([len(problem.facts) for problem in problems], dtype=float)
     facts = [fact for problem in problems for fact in problem.facts]
     edges = {(f.subject, f.relation, f.object) for f in facts if not f.is_passage}
@@ -66,17 +91,20 @@ def _graph_sizes(draft: SectionBuilder) -> None:
         "Range": f"{counts.min():g} to {counts.max():g}",
         "Quartiles": f"{counts.quantile(0.25):g} to {counts.quantile(0.75):g}",
     }
-    if passages := {fact.content for fact in facts if fact.is_passage}:
+    passages = {fact.content for fact in facts if fact.is_passage}
+    if passages:
         summary["Distinct passages"] = f"{len(passages):,}"
     for k in (4, 8):
         summary[f"Top {k} as a share of the graph"] = f"{(k / counts.clip(lower=k)).mean():.1%}"
     caption, columns = "Nodes and edges are counted once over all problems.", ["Statistic", "Value"]
-    draft.table("graph-sizes", "Size of the graphs", caption, columns, summary.items(), "Table 23")
+    section.table(
+        "graph-sizes", "Size of the graphs", caption, columns, summary.items(), "Table 23"
+    )
     binned = np.histogram(counts, [*_BIN_EDGES, np.inf])[0].tolist()
     spans = (f"{low} to {high - 1}" for low, high in pairwise(_BIN_EDGES[1:]))
     rows = zip(["0", *spans, f"{_BIN_EDGES[-1]} or more"], binned, strict=True)
     title, columns = "Problems by number of facts", ["Facts", "Problems"]
-    draft.table("graph-size-bins", title, "Of the full graph.", columns, rows, "Table 24")
+    section.table("graph-size-bins", title, "Of the full graph.", columns, rows, "Table 24")
 
 
 def _context_lengths(analysis: Analysis) -> Iterator[Cells]:
@@ -92,6 +120,17 @@ def _context_lengths(analysis: Analysis) -> Iterator[Cells]:
         yield [name, int(counts[name]), *lengths.loc[name].tolist()]
 
 
+def cases(analysis: Analysis) -> SectionBuilder:
+    intro = (
+        "The problems where the graph adds most, a typical amount and least to KTC (ref), as in "
+        "the paper's Table 5. The first alone would flatter it."
+    )
+    section = SectionBuilder(analysis, "cases", "Case studies", intro)
+    section.cases += (case for runs in analysis.models for case in _cases(runs))
+    section.needs("baseline", NONE, FULL)
+    return section
+
+
 def _cases(runs: ModelRuns) -> Iterator[CaseStudy]:
     gains = runs.gain("ktc_ref", FULL)
     order = [int(i) for i in np.argsort(gains, kind="stable") if np.isfinite(gains[i])]
@@ -102,42 +141,37 @@ def _cases(runs: ModelRuns) -> Iterator[CaseStudy]:
     picks.setdefault(order[0], "Smallest")
     largest = list(runs.sweep("keep").get("semantic", {}).values())[-1:]
     for index, rank in picks.items():
-        outputs = tuple(
-            (str(c), texts[0])
-            for c in (NONE, *largest, FULL)
-            if (texts := list(filter(None, runs.by_replicate("output", c)[index])))
-        )
+        replicates = {c: runs.by_replicate("output", c)[index] for c in (NONE, *largest, FULL)}
+        first = {str(c): next(filter(None, texts), "") for c, texts in replicates.items()}
+        outputs = tuple((name, text) for name, text in first.items() if text)
         why = f"{rank} gain from the graph: KTC (ref) {gains[index]:+.2f}."
         yield CaseStudy(runs.model, str(runs.problems[index]), why, outputs)
-
-
-USABLE_AGREEMENT = 0.667
-"""Krippendorff's lowest alpha for tentative conclusions."""
 
 
 def blind_rating(analysis: Analysis, ratings: Sequence[Rating]) -> SectionBuilder:
     """Mean scores, preferences, how far the raters agree, and their comments."""
     intro = "How raters judged outputs without knowing which condition or model made them."
-    draft = SectionBuilder(analysis, "ratings", "Blind rating", intro)
-    if current := rated.of_these_trials(ratings, analysis.trials):
+    section = SectionBuilder(analysis, "ratings", "Blind rating", intro)
+    current = rated.of_these_trials(ratings, analysis.trials)
+    if current:
         raters, problems = sorted({r.rater for r in current}), {r.problem for r in current}
-        draft.findings.append(f"Rated by: {', '.join(raters)}. Problems rated: {len(problems)}.")
+        section.findings.append(f"Rated by: {', '.join(raters)}. Problems rated: {len(problems)}.")
         for add in (_means, _preferences, _agreement, _with_the_judge, _comments):
-            add(draft, current)
+            add(section, current)
     else:
         how = "No sheet has been filled in. Make one, then add it with `whichfacts rate import`."
         folder = shlex.quote(analysis.trials.folder or "LOG_DIR")
-        draft.missing.append(
-            Missing(how, f"whichfacts rate export {folder}", "whichfacts rate export ...")
-        )
-    if stale := len(ratings) - len(current):
+        command = "whichfacts rate export"
+        section.missing.append(Missing(how, f"{command} {folder}", f"{command} ..."))
+    stale = len(ratings) - len(current)
+    if stale:
         note = f"Left out: {stale} of {len(ratings)} ratings are of outputs not in these logs."
-        draft.findings.append(note)
-    return draft
+        section.findings.append(note)
+    return section
 
 
-def _means(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
-    means = rated.mean_ratings(ratings, draft.analysis.options)
+def _means(section: SectionBuilder, ratings: Sequence[Rating]) -> None:
+    means = rated.mean_ratings(ratings, section.analysis.options)
     conditions = sorted({condition for *_, condition in means}, key=rated.by_context)
     rows: list[Cells] = []
     panels = []
@@ -152,23 +186,23 @@ def _means(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
         f"at least {rated.FEWEST_FOR_AN_INTERVAL}."
     )
     columns: Columns = ["Model", "Criterion", *(Column(c, digits=2) for c in conditions)]
-    draft.table("rating-means", "Mean ratings", caption, columns, rows, "Table 3", whole=True)
-    draft.chart("ratings", "Ratings by criterion", caption, panels)
+    section.table("rating-means", "Mean ratings", caption, columns, rows, "Table 3", whole=True)
+    section.chart("ratings", "Ratings by criterion", caption, panels)
 
 
-def _preferences(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
-    found = list(rated.preferences(ratings, draft.analysis.options))
-    clear = [p for p in found if p.p_holm < draft.analysis.options.alpha]
+def _preferences(section: SectionBuilder, ratings: Sequence[Rating]) -> None:
+    found = list(rated.preferences(ratings, section.analysis.options))
+    clear = [p for p in found if p.p_holm < section.analysis.options.alpha]
     for p in clear:
         winner, loser, wins = (p.a, p.b, p.better) if p.lead > 0 else (p.b, p.a, p.worse)
-        draft.findings.append(
+        section.findings.append(
             f"For {p.model}, {winner} was preferred to {loser} in {wins} of "
             f"{p.better + p.same + p.worse} comparisons (Holm p = {p.p_holm:.2g})."
         )
     if found and not clear:
-        doubt = "The preferences are inconclusive: none differs from chance on these problems."
-        draft.findings.append(doubt)
-    draft.table(
+        caveat = "The preferences are inconclusive: none differs from chance on these problems."
+        section.findings.append(caveat)
+    section.table(
         "rating-preferences",
         "Pairwise preferences",
         "Counts of answers. The test flips the signs of each problem's mean answer, and Holm's "
@@ -180,30 +214,34 @@ def _preferences(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
     )
 
 
-def _agreement(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
+def _agreement(section: SectionBuilder, ratings: Sequence[Rating]) -> None:
     found = [
         a._replace(question="Pairwise preference") if a.question == PREFERENCE else a
         for a in rated.agreements(ratings)
     ]
+    weak = [a.question.lower() for a in found if not a.alpha >= USABLE_AGREEMENT]
     if not found:
         caveat = "Nothing was rated by two raters, so their agreement is unknown."
-    elif weak := [a.question.lower() for a in found if not a.alpha >= USABLE_AGREEMENT]:
+    elif weak:
         caveat = f"Agreement is under {USABLE_AGREEMENT}, or undefined, on: {', '.join(weak)}."
     else:
         caveat = f"Agreement is at least {USABLE_AGREEMENT} on every question that was rated twice."
-    draft.findings.append(caveat)
+    section.findings.append(caveat)
     caption = (
         "Krippendorff's ordinal alpha is 1 for full agreement and 0 for chance. It is undefined "
         "where every rating is the same."
     )
     columns = "Question", Column("Alpha", digits=2), Column("Unanimous", "percent"), "Items"
-    draft.table("rating-agreement", "Agreement between raters", caption, columns, found, whole=True)
+    section.table(
+        "rating-agreement", "Agreement between raters", caption, columns, found, whole=True
+    )
 
 
-def _with_the_judge(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
-    found = list(rated.judge_agreements(ratings, draft.analysis.trials))
-    if weak := [a.criterion.lower() for a in found if not a.alpha >= USABLE_AGREEMENT]:
-        draft.findings.append(
+def _with_the_judge(section: SectionBuilder, ratings: Sequence[Rating]) -> None:
+    found = list(rated.judge_agreements(ratings, section.analysis.trials))
+    weak = [a.criterion.lower() for a in found if not a.alpha >= USABLE_AGREEMENT]
+    if weak:
+        section.findings.append(
             f"Model-rated scores cannot stand in for people's on: {', '.join(weak)}. Their "
             f"agreement is under {USABLE_AGREEMENT}, or undefined."
         )
@@ -213,36 +251,11 @@ def _with_the_judge(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
         *(Column("Bias", "signed", 2), "Items"),
     )
     title = "Model-rated scores against people's"
-    draft.table("rating-judge-agreement", title, caption, columns, found, whole=True)
+    section.table("rating-judge-agreement", title, caption, columns, found, whole=True)
 
 
-def _comments(draft: SectionBuilder, ratings: Sequence[Rating]) -> None:
+def _comments(section: SectionBuilder, ratings: Sequence[Rating]) -> None:
     comments = (r for r in ratings if r.question == COMMENT)
     rows = ((r.rater, r.model, r.problem, " vs ".join(r.conditions), r.value) for r in comments)
     columns = "Rater", "Model", "Problem", "Condition", "Comment"
-    draft.table("rating-comments", "Comments", "As the raters wrote them.", columns, rows)
-
-
-def agreement(analysis: Analysis) -> Iterator[SectionBuilder]:
-    """How often each model gives the recorded reply; nothing where none was recorded."""
-    replays = {runs.model: replay(analysis.trials, runs.model) for runs in analysis.models}
-    rows = [
-        (model, r.n, r.same / r.n, r.same, r.identical, r.different, r.unsure, r.failed)
-        for model, r in replays.items()
-        if r.n
-    ]
-    if not rows:
-        return
-    intro = "A budget holds for production only as far as the replay behaves like production."
-    draft = SectionBuilder(
-        analysis, "replay", "Does the replay agree with the recorded replies?", intro
-    )
-    counts = ("Same", "Of which identical", "Different", "Unsure", "Failed")
-    draft.table(
-        "replay",
-        "Agreement with the recorded reply",
-        "With the full context in production's order. Replies are compared by their words.",
-        ["Model", "n", Column("Agreement", "percent", 0), *(Column(c, "count") for c in counts)],
-        rows,
-    )
-    yield draft
+    section.table("rating-comments", "Comments", "As the raters wrote them.", columns, rows)

@@ -1,6 +1,7 @@
 """Whether the results outlast sampling noise, another encoder and another model."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from math import isnan
@@ -17,104 +18,32 @@ from whichfacts.analysis.variance import (
 from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
 from whichfacts.core.stats import ROUNDING, Estimate, ratio_interval
 from whichfacts.metrics import REFERENCE, SHOWN
-from whichfacts.report.blocks import Band, Column, Missing, Panel, distance_name, label
-from whichfacts.report.draft import Cells, Columns, SectionBuilder, Sweep, curve, series
+from whichfacts.report.blocks import (
+    Band,
+    Cells,
+    Column,
+    Columns,
+    Missing,
+    Panel,
+    SectionBuilder,
+    Sweep,
+    curve,
+    distance_name,
+    label,
+    series,
+)
 from whichfacts.report.sections.budget import SWEEP
-
-
-def sampling(analysis: Analysis) -> SectionBuilder:
-    """Differences between conditions against those between samples."""
-    intro = (
-        "The same prompts, sampled several times. The paper counts TRR as 0 without a graph, "
-        "which makes up most of its range; the ratio is given with and without that zero."
-    )
-    draft = SectionBuilder(analysis, "sampling", "Sampling variability", intro)
-    draft.table(
-        "signal-to-noise",
-        "Between and within conditions",
-        "Between is the range of the conditions' means; within is their mean SD.",
-        ["Model", "Score", "Between", "Within", Column("Ratio", digits=1)],
-        (row for runs in analysis.models for row in _signal_to_noise(runs)),
-        "Table 15",
-    )
-    draft.table(
-        "sampling",
-        "Recall under repeated sampling",
-        "The SD is between the samples of one problem, averaged over problems.",
-        ["Model", "Condition", "n", "TRR", "SD of TRR", "TRR (ref)", "SD of TRR (ref)"],
-        (_recall(runs, c) for runs in analysis.models for c in runs.conditions if c.is_sampled),
-        "Tables 16 and 17",
-    )
-    draft.needs("sampling", NONE + SAMPLED, FULL + SAMPLED)
-    return draft
-
-
-def encoder(analysis: Analysis) -> SectionBuilder:
-    """The sufficiency curve again, from the stored outputs under a second encoder."""
-    intro = "Distances depend on the sentence encoder; conclusions should not."
-    draft = SectionBuilder(analysis, "encoder", "Encoder sensitivity", intro)
-    draft.needs("topk", SWEEP)
-    first, second = distance_name(analysis.trials), analysis.options.second_encoder
-    if not second:
-        folder = analysis.trials.folder or "LOG_DIR"
-        other = "minilm" if "mpnet" in first else "mpnet"
-        command = shlex.join(["whichfacts", "report", folder, "--second-encoder", other])
-        reason = "No second encoder was asked for. It needs no new runs."
-        draft.missing.append(
-            Missing(reason, command, f"whichfacts report ... --second-encoder {other}")
-        )
-        return draft
-    rows: list[Cells] = []
-    for runs in analysis.models:
-        if not (sweep := runs.sweep("keep").get("semantic")):
-            continue
-        both = (runs, embedded_again(runs, second, list(sweep.values())))
-        for k, c in sweep.items():
-            rows.append(
-                [runs.model, k, *(r.estimate(m, c) for m in ("d_sem", "recovery") for r in both)]
-            )
-        if not isnan((rho := rank_agreement(both, list(sweep.values()))).value):
-            draft.say(
-                runs,
-                f"The two encoders' distances have a Spearman correlation of {rho.value:.3f}, "
-                f"over {rho.n:,} pairs of a problem and a k.",
-            )
-    names = (f"{what}, {name}" for what in ("Distance", "Recovery") for name in (first, second))
-    caption, columns = "With the top k facts of the paper's ranker kept.", ["Model", "k", *names]
-    draft.table("encoders", "Sufficiency under two encoders", caption, columns, rows, "Table 21")
-    return draft
-
-
-def _recall(runs: ModelRuns, condition: Condition) -> Cells:
-    shown, fixed = (
-        (runs.estimate(metric, condition), runs.interval(spread(runs, metric, condition)))
-        for metric in ("trr", "trr_ref")
-    )
-    return [runs.model, str(Condition(condition.steps[:-1])), fixed[0].n, *shown, *fixed]
-
-
-def _signal_to_noise(runs: ModelRuns) -> Iterator[Cells]:
-    views = {
-        "TRR, with the paper's zero": signal_and_noise(runs, "trr", zero=True),
-        "TRR, without it": signal_and_noise(runs, "trr"),
-        "TRR (ref)": signal_and_noise(runs, "trr_ref"),
-    }
-    for name, found in views.items():
-        if found:
-            between, within = found
-            yield [runs.model, name, *found, between / within if within > ROUNDING else None]
-
 
 _FACTORS = ("model", "condition", "problem", "residual")
 
 
 def comparison(analysis: Analysis) -> SectionBuilder:
-    """What explains the scores, and whether models differ."""
     intro = "How much of a score depends on the model, the condition and the problem."
-    draft = SectionBuilder(analysis, "models", "Models and sources of variance", intro)
+    section = SectionBuilder(analysis, "models", "Models and sources of variance", intro)
     rows: list[Cells] = []
     for metric in SHOWN if analysis.options.paper_zeros else REFERENCE:
-        if fit := decomposition(analysis.models, metric):
+        fit = decomposition(analysis.models, metric)
+        if fit:
             shares = [getattr(fit, factor) for factor in _FACTORS]
             dominant = "model" if fit.model > fit.condition else "condition"
             rows.append([label(metric), fit.n, dominant if fit.model >= 0 else None, *shares])
@@ -124,11 +53,11 @@ def comparison(analysis: Analysis) -> SectionBuilder:
     )
     factors = (Column(factor.capitalize(), "percent", 1) for factor in _FACTORS)
     columns: Columns = ["Metric", "n", "Larger fixed effect", *factors]
-    draft.table("variance", "Variance decomposition", caption, columns, rows, "Table 10")
-    draft.tests("models", "Model against model")
+    section.table("variance", "Variance decomposition", caption, columns, rows, "Table 10")
+    section.tests("models", "Model against model")
     if len(analysis.models) < 2:
-        draft.ask_for("Comparing models needs a second.", models=["MODEL"])
-    return draft
+        section.ask_for("Comparing models needs a second.", models=["MODEL"])
+    return section
 
 
 def scaling(analysis: Analysis) -> SectionBuilder:
@@ -137,32 +66,33 @@ def scaling(analysis: Analysis) -> SectionBuilder:
         "Whether a larger model needs fewer facts, with the family held fixed. The facts are the "
         "paper's ranker's."
     )
-    draft = SectionBuilder(analysis, "scaling", "Scaling within a family", intro)
-    if not (families := _families(analysis)):
+    section = SectionBuilder(analysis, "scaling", "Scaling within a family", intro)
+    families = _families(analysis)
+    if not families:
         reason = "It needs two sizes of one family; `whichfacts models` lists the families."
-        draft.ask_for(reason, models=["MODEL"])
-        return draft
+        section.ask_for(reason, models=["MODEL"])
+        return section
     members = [runs for family in families.values() for runs in family]
     kept = {k: c for runs in members for k, c in runs.sweep("keep").get("semantic", {}).items()}
     kept = {k: kept[k] for k in sorted(kept)}
     caption = "Each model's distance is to its own full-graph output."
     panels = (panel for entry in families.items() for panel in _scaling_panels(*entry, kept))
-    draft.chart("scaling", "Compression by model size", caption, panels, "Figure 5")
+    section.chart("scaling", "Compression by model size", caption, panels, "Figure 5")
     conditions = {"No graph": NONE} | {f"Top {k}": c for k, c in kept.items()}
-    _by_member(draft, members, "trr", conditions | {"Full graph": FULL}, "Table 18")
-    _by_member(draft, members, "d_sem", conditions, "Table 19")
-    draft.findings += filter(None, (_trend(*entry, kept) for entry in families.items()))
-    draft.needs("topk", SWEEP)
-    return draft
+    _by_member(section, members, "trr", conditions | {"Full graph": FULL}, "Table 18")
+    _by_member(section, members, "d_sem", conditions, "Table 19")
+    section.findings += filter(None, (_trend(*entry, kept) for entry in families.items()))
+    section.needs("topk", SWEEP)
+    return section
 
 
 def _families(analysis: Analysis) -> dict[str, list[ModelRuns]]:
     """The models of each family that has two sizes, smallest first."""
-    found: dict[str, list[tuple[float, ModelRuns]]] = {}
+    found = defaultdict(list)
     for runs in analysis.models:
         facts = analysis.trials.models.get(runs.model)
         if facts and facts.family and facts.size:
-            found.setdefault(facts.family, []).append((facts.size, runs))
+            found[facts.family].append((facts.size, runs))
     return {
         name: [runs for _, runs in sorted(members, key=lambda member: member[0])]
         for name, members in found.items()
@@ -172,11 +102,8 @@ def _families(analysis: Analysis) -> dict[str, list[ModelRuns]]:
 
 def _scaling_panels(name: str, family: list[ModelRuns], kept: Sweep) -> Iterator[Panel]:
     distances = tuple(curve(runs, runs.model, "d_sem", kept) for runs in family)
-    floors = tuple(
-        Band(f"noise floor, {runs.model}", floor)
-        for runs in family
-        if (floor := runs.estimate("distance", FULL)).n
-    )
+    bands = (Band(f"noise floor, {r.model}", r.estimate("distance", FULL)) for r in family)
+    floors = tuple(band for band in bands if band.level.n)
     yield Panel(name, "line", "Facts kept", label("d_sem"), distances, floors, log_x=True)
 
     def share(runs: ModelRuns, condition: Condition) -> Estimate:
@@ -193,7 +120,7 @@ def _scaling_panels(name: str, family: list[ModelRuns], kept: Sweep) -> Iterator
 
 
 def _by_member(
-    draft: SectionBuilder,
+    section: SectionBuilder,
     members: list[ModelRuns],
     metric: str,
     conditions: dict[str, Condition],
@@ -206,7 +133,7 @@ def _by_member(
     )
     columns = ["Condition", *(runs.model for runs in members)]
     title, id_ = f"{label(metric)} by model size", f"scaling-{metric.replace('_', '-')}"
-    draft.table(id_, title, "Smallest model of a family first.", columns, rows, paper)
+    section.table(id_, title, "Smallest model of a family first.", columns, rows, paper)
 
 
 def _trend(name: str, family: list[ModelRuns], kept: Sweep) -> str:
@@ -221,3 +148,86 @@ def _trend(name: str, family: list[ModelRuns], kept: Sweep) -> str:
         f"{name}: the mean distance falls with every step up in size at {closer} of the "
         f"{len(shared)} values of k. This describes the curves and is not a test."
     )
+
+
+def sampling(analysis: Analysis) -> SectionBuilder:
+    """Differences between conditions against those between samples."""
+    intro = (
+        "The same prompts, sampled several times. The paper counts TRR as 0 without a graph, "
+        "which makes up most of its range; the ratio is given with and without that zero."
+    )
+    section = SectionBuilder(analysis, "sampling", "Sampling variability", intro)
+    section.table(
+        "signal-to-noise",
+        "Between and within conditions",
+        "Between is the range of the conditions' means; within is their mean SD.",
+        ["Model", "Score", "Between", "Within", Column("Ratio", digits=1)],
+        (row for runs in analysis.models for row in _signal_to_noise(runs)),
+        "Table 15",
+    )
+    section.table(
+        "sampling",
+        "Recall under repeated sampling",
+        "The SD is between the samples of one problem, averaged over problems.",
+        ["Model", "Condition", "n", "TRR", "SD of TRR", "TRR (ref)", "SD of TRR (ref)"],
+        (_recall(runs, c) for runs in analysis.models for c in runs.conditions if c.is_sampled),
+        "Tables 16 and 17",
+    )
+    section.needs("sampling", NONE + SAMPLED, FULL + SAMPLED)
+    return section
+
+
+def _signal_to_noise(runs: ModelRuns) -> Iterator[Cells]:
+    views = {
+        "TRR, with the paper's zero": signal_and_noise(runs, "trr", zero=True),
+        "TRR, without it": signal_and_noise(runs, "trr"),
+        "TRR (ref)": signal_and_noise(runs, "trr_ref"),
+    }
+    for name, found in views.items():
+        if found:
+            between, within = found
+            yield [runs.model, name, *found, between / within if within > ROUNDING else None]
+
+
+def _recall(runs: ModelRuns, condition: Condition) -> Cells:
+    shown, fixed = (
+        (runs.estimate(metric, condition), runs.interval(spread(runs, metric, condition)))
+        for metric in ("trr", "trr_ref")
+    )
+    return [runs.model, str(Condition(condition.steps[:-1])), fixed[0].n, *shown, *fixed]
+
+
+def encoder(analysis: Analysis) -> SectionBuilder:
+    """The sufficiency curve again, from the stored outputs under a second encoder."""
+    intro = "Distances depend on the sentence encoder; conclusions should not."
+    section = SectionBuilder(analysis, "encoder", "Encoder sensitivity", intro)
+    section.needs("topk", SWEEP)
+    first, second = distance_name(analysis.trials), analysis.options.second_encoder
+    if not second:
+        folder = analysis.trials.folder or "LOG_DIR"
+        other = "minilm" if "mpnet" in first else "mpnet"
+        command = shlex.join(["whichfacts", "report", folder, "--second-encoder", other])
+        reason = "No second encoder was asked for. It needs no new runs."
+        brief = f"whichfacts report ... --second-encoder {other}"
+        section.missing.append(Missing(reason, command, brief))
+        return section
+    rows: list[Cells] = []
+    for runs in analysis.models:
+        sweep = runs.sweep("keep").get("semantic")
+        if not sweep:
+            continue
+        both = (runs, embedded_again(runs, second, list(sweep.values())))
+        for k, c in sweep.items():
+            estimates = (r.estimate(m, c) for m in ("d_sem", "recovery") for r in both)
+            rows.append([runs.model, k, *estimates])
+        rho = rank_agreement(both, list(sweep.values()))
+        if not isnan(rho.value):
+            section.say(
+                runs,
+                f"The two encoders' distances have a Spearman correlation of {rho.value:.3f}, "
+                f"over {rho.n:,} pairs of a problem and a k.",
+            )
+    names = (f"{what}, {name}" for what in ("Distance", "Recovery") for name in (first, second))
+    caption, columns = "With the top k facts of the paper's ranker kept.", ["Model", "k", *names]
+    section.table("encoders", "Sufficiency under two encoders", caption, columns, rows, "Table 21")
+    return section
