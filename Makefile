@@ -27,7 +27,8 @@ lint: setup
 	$(BIN)/inspect-evals-lint --all --output-format github
 
 pytest: setup
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/pytest --numprocesses auto --dist worksteal
 
 # The linters use one core, so the tests run beside them.
 test: setup

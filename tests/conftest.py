@@ -1,5 +1,6 @@
 import gc
 import ssl
+from contextlib import contextmanager
 from functools import cache
 
 import pandas as pd
@@ -28,9 +29,17 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's cache, registry, keys or servers."""
+    isolate(tmp_path, monkeypatch)
+
+
+def isolate(tmp_path, monkeypatch):
     monkeypatch.setenv("INSPECT_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("INSPECT_LOG_DIR", str(tmp_path / "logs"))
     monkeypatch.setenv("INSPECT_DISPLAY", "log")  # "none" lays out its tables all the same
@@ -52,6 +61,12 @@ def unplugged():
 @pytest.fixture
 def server(monkeypatch):
     """A loopback model, reached as `vllm/planted`. Set `server.answer` to plant a behaviour."""
+    with serving(monkeypatch) as running:
+        yield running
+
+
+@contextmanager
+def serving(monkeypatch):
     running = ModelServer()
     monkeypatch.setenv("VLLM_BASE_URL", f"{running.url}/v1")
     yield running
@@ -65,7 +80,25 @@ def study(server, tmp_path):
 
     Flags that are passed override these defaults.
     """
+    return study_into(tmp_path / "study")
 
+
+@pytest.fixture(scope="module")
+def first_study(tmp_path_factory):
+    """As `study`, for a fixture that several tests share. Gives the folder and the requests."""
+
+    def run(*flags):
+        folder = tmp_path_factory.mktemp("first")
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            isolate(folder, monkeypatch)
+            with serving(monkeypatch) as running:
+                study_into(folder / "study")(*flags)
+        return folder / "study", running.requests
+
+    return run
+
+
+def study_into(out):
     def run(*flags, code=0):
         model = [] if "--model" in flags else ["--model", "vllm/planted"]
         defaults = ["--data", "demo", "--limit", "3", "--encoder", "none", "--out", str(run.out)]
@@ -73,7 +106,7 @@ def study(server, tmp_path):
         table = run.out / "trials.csv"
         return pd.read_csv(table, dtype={"problem": str}) if table.exists() else None
 
-    run.out = tmp_path / "study"
+    run.out = out
     return run
 
 

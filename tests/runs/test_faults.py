@@ -3,14 +3,13 @@
 import errno
 import os
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
 from itertools import count
 from pathlib import Path
 
+import processes
 import pytest
 from servers import echo, failure
 
@@ -20,11 +19,10 @@ FLAGS = "--condition", "random", "--condition", "sparse", "--max-connections", 2
 REQUESTS = 3 * 4 * 2
 
 
-@pytest.fixture
-def undisturbed(study, server, tmp_path):
-    study(*FLAGS, "--out", tmp_path / "undisturbed")
-    server.prompts.clear()
-    return (tmp_path / "undisturbed/trials.csv").read_bytes()
+@pytest.fixture(scope="module")
+def undisturbed(first_study):
+    folder, _ = first_study(*FLAGS)
+    return (folder / "trials.csv").read_bytes()
 
 
 def finish(study):
@@ -41,32 +39,31 @@ def on_request(server, actions):
 @pytest.mark.parametrize(
     ("sent", "at", "code", "on_ctrl_c"),
     [
-        (signal.SIGKILL, 11, -9, signal.SIG_DFL),
-        (signal.SIGINT, 17, 130, signal.SIG_DFL),
-        (signal.SIGTERM, 5, 130, signal.SIG_DFL),
+        (signal.SIGKILL, 11, -9, signal.default_int_handler),
+        (signal.SIGINT, 17, 130, signal.default_int_handler),
+        (signal.SIGTERM, 5, 130, signal.default_int_handler),
         (signal.SIGTERM, 5, 130, signal.SIG_IGN),
     ],
     ids=["kill -9", "ctrl-c", "terminate", "terminate a script's background job"],
 )
 def test_an_ended_process_repeats_only_requests_in_flight(
-    study, server, undisturbed, sent, at, code, on_ctrl_c
+    study, server, undisturbed, tmp_path, sent, at, code, on_ctrl_c
 ):
     words = f"study --model vllm/planted --data demo --limit 3 --encoder none --out {study.out}"
     stopped = threading.Event()
 
     def interrupt():
-        process.send_signal(sent)
+        os.kill(process.pid, sent)
         stopped.wait(60)
 
     on_request(server, {at: interrupt, at + 1: lambda: stopped.wait(60) and None})
-    process = subprocess.Popen(
-        [sys.executable, "-m", "whichfacts", *words.split(), *map(str, FLAGS)],
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, on_ctrl_c),
-    )
-    _, error = process.communicate(timeout=120)
+    errors = tmp_path / "errors.txt"
+    process = processes.command([*words.split(), *FLAGS], errors, on_ctrl_c)
+    process.start()
+    process.join(120)
+    process.kill()
     stopped.set()
-    assert (process.returncode, b"Traceback" in error) == (code, False)
+    assert (process.exitcode, "Traceback" in errors.read_text()) == (code, False)
     server.answer = echo
     assert finish(study) == undisturbed
     assert REQUESTS < len(server.prompts) <= REQUESTS + 2
