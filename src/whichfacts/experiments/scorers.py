@@ -46,7 +46,9 @@ V = TypeVar("V")
 
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>$~|&#]")
-_OF_TEXT = [metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)]
+TEXT_METRICS = [
+    metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)
+]
 _OF_VECTORS = [metric for metric in METRICS.values() if metric.needs_encoder]
 
 _RATE = (
@@ -76,10 +78,10 @@ def graph_use(matcher: str = "terms") -> Scorer:
         signature = {"matcher": matcher, "cues": rubric.cue_hash, **upgrade.SCORES.stamp}
         reply = Reply.of(state.output)
         if not reply.ok:
-            return _unscored(_OF_TEXT, reply, signature)
+            return _unscored(TEXT_METRICS, reply, signature)
         case = Case(reply.text, context.facts, context.problem, rubric)
         return Score(
-            value={metric.name: metric.function(case) for metric in _OF_TEXT},
+            value={metric.name: metric.function(case) for metric in TEXT_METRICS},
             answer=reply.text,
             explanation=_checklist(reply, context, state.epoch, matcher),
             metadata={"signature": signature},

@@ -353,7 +353,7 @@ class SampleRecord(BaseModel):
 
     key: str
     reference_key: str
-    prompt_hash: str
+    prompt_hash: str = ""
     prompt: str
     temperature: float | None = None
     decoding: dict[str, Any]

@@ -1,4 +1,4 @@
-"""One log as plain data."""
+"""One log as plain data. Scores of other rules than today's are worked out again as it is read."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,9 +16,11 @@ from whichfacts.core.prompts import SAMPLING_TEMPERATURE
 from whichfacts.core.trials import COLUMNS, DETAILS
 from whichfacts.experiments.extensions import signature_of_steps
 from whichfacts.experiments.samples import SampleInput, stored_rubric, with_evidence
+from whichfacts.experiments.scorers import TEXT_METRICS
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case
 from whichfacts.metrics.referee import gradable
+from whichfacts.models.client import SampleRecord
 from whichfacts.models.journal import RECORD
 from whichfacts.models.requests import Reply, overrides_checkpoint, server_of
 
@@ -29,13 +31,12 @@ SEARCH = "search"
 """The key of a budget search's plan in a log's record."""
 
 SOLVER_FILES = f"{RECORD}:solver_files"
-"""The key of `Run.solver_files` in a sample's store."""
+"""The key of `TaskLog.solver_files` in a sample's store."""
 
 ANSWERS_PRUNED = "answers_pruned"
-"""The key there of `Trials.answers_pruned`, for the log's own condition."""
+"""The key in a log's record of `Trials.answers_pruned`, for the log's own condition."""
 
-_OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning")
-_OF_TEXT = [metric for metric in METRICS.values() if not (metric.needs_encoder or metric.is_judged)]
+_OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning", SCORER)
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 
 
@@ -143,112 +144,102 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Task
 
 
 def _add_sample(run: TaskLog, sample: EvalSample) -> None:
-    trial, stored = SampleInput.from_metadata(sample.metadata), sample.store.get(RECORD, {})
-    run.problems[trial.problem.id] = with_evidence(trial.problem, sample.metadata)
+    trial = SampleInput.from_metadata(sample.metadata)
+    problem, context = trial.problem, trial.context
+    record, reply = _record_and_reply(sample)
+    run.problems[problem.id] = with_evidence(problem, sample.metadata)
     run.solver_files |= sample.store.get(SOLVER_FILES, {})
-    stored, fields = upgrade.sample(stored, asdict(_reply(sample, stored)))
-    reply = Reply(**fields)
-    reference = Reply(**stored.get("reference", {"text": ""}))
-    run.failed |= bool(reply.error or reference.error)
-    graded = gradable(trial.problem, judged=bool(run.signature.get("judge")))
-    run.has_agreement &= bool(graded) or "rival" in stored
-    if stored:
-        run.signature["prompt"] = stored["prompt"]
-        run.decoding = stored["decoding"] | stored.get("withheld", {})
-        run.temperature = stored.get("temperature", run.temperature)
-        run.asked |= {stored["key"], stored["reference_key"]}
-        run.calls.update(stored["replies"])
-        run.replies |= {key: Reply.from_entry(kept) for key, kept in stored["replies"].items()}
+    run.failed |= bool(reply.error)
+    if record:
+        _take_record(run, record)
+    rival = record.rival if record else None
+    if not rival and not gradable(problem, judged=bool(run.signature.get("judge"))):
+        run.has_agreement = False
+
+    scores = _stored_scores(run, sample, reply)
+    signatures = run.record["signature"], run.signature
+    outdated = any(upgrade.has_older_scores(signature, run.path) for signature in signatures)
+    run.signature |= upgrade.SCORES.stamp
+    if not reply.ok:
+        scores = dict.fromkeys(scores, nan)
+    elif outdated or CORRECT not in scores:
+        scores |= _scored_again(run, sample, trial, reply, rival)
 
     # A solver can pass the facts by: it builds its own prompt, or the task had no setup.
-    shown = bool(stored) and stored.get("sent", True)
-    facts = trial.context.facts if shown else ()
-    if altered := tuple(fact for fact in facts if not trial.context.problem.has(fact)):
-        run.altered[trial.problem.id] = altered
+    shown = record is not None and record.sent is not False
+    facts = context.facts if shown else ()
+    altered = tuple(fact for fact in facts if not context.problem.has(fact))
+    if altered:
+        run.altered[problem.id] = altered
     prompt = next((message.text for message in sample.messages if message.role == "user"), "")
     run.rows.append(
         {
             "model": run.model,
-            "problem": trial.problem.id,
+            "problem": problem.id,
             "condition": run.condition,
             "replicate": sample.epoch,
             "status": reply.status,
             "truncated": reply.truncated,
             "n_facts": len(facts),
-            "context_tokens": sample.metadata["context_tokens"] * shown,
-            "context_chars": sample.metadata["context_chars"] * shown,
-            "prompt_hash": stored.get("prompt_hash") or digest(prompt),
-            "shown": " ".join(str(f.slot) for f in facts if trial.context.problem.has(f)),
+            "context_tokens": sample.metadata["context_tokens"] if shown else 0,
+            "context_chars": sample.metadata["context_chars"] if shown else 0,
+            "prompt_hash": record.prompt_hash if record and record.prompt_hash else digest(prompt),
+            "shown": " ".join(str(fact.slot) for fact in facts if context.problem.has(fact)),
             "output": reply.text if reply.ok else "",
-            **_scores(run, sample, reply, trial),
+            **dict.fromkeys(METRICS, nan),
+            **scores,
             "served_model": reply.served,
             "error": reply.error,
         }
     )
 
 
-def _reply(sample: EvalSample, stored: Mapping[str, Any]) -> Reply:
-    if sample.error and "reference" not in stored:  # the solver did not get to its end
-        return Reply("", error=sample.error.message)
-    return Reply.of(sample.output)
+def _record_and_reply(sample: EvalSample) -> tuple[SampleRecord | None, Reply]:
+    stored, reply = sample.store.get(RECORD, {}), Reply.of(sample.output)
+    if sample.error and not stored.get("reference"):  # the solver did not get to its end
+        reply = Reply("", error=sample.error.message)
+    stored, fields = upgrade.sample(stored, asdict(reply))
+    return SampleRecord.of({RECORD: stored}), Reply(**fields)
 
 
-def _scores(run: TaskLog, sample: EvalSample, reply: Reply, trial: SampleInput) -> dict[str, float]:
+def _take_record(run: TaskLog, record: SampleRecord) -> None:
+    """What our solver kept of a sample: its settings, and the replies to its calls."""
+    run.signature["prompt"] = record.prompt
+    run.decoding = record.decoding | record.withheld
+    if record.temperature is not None:
+        run.temperature = record.temperature
+    run.asked |= {record.key, record.reference_key}
+    run.calls.update(record.replies)
+    run.replies |= {key: Reply.from_entry(entry) for key, entry in record.replies.items()}
+    if record.reference and record.reference.error:
+        run.failed = True
+
+
+def _stored_scores(run: TaskLog, sample: EvalSample, reply: Reply) -> dict[str, float]:
     """After `inspect score`, our newest scores stand last, and their settings are in force."""
     scores: dict[str, float] = {}
     for scorer, score in (sample.scores or {}).items():
         name, notes = scorer.rpartition("/")[2], score.metadata or {}
-        if name.startswith(_OUR_SCORERS) and "signature" in notes:
-            scores |= {key: _number(value) for key, value in score.as_dict().items()}
-            _take_notes(run, notes, reply)
-        elif name.startswith(SCORER) and "signature" in notes:
-            scores |= {f"{SCORER}_{key}": _number(value) for key, value in score.as_dict().items()}
-            _take_notes(run, notes, reply)
-        else:
-            scores |= _numbers(name, score.value)
-    signatures = run.record["signature"], run.signature
-    older = any(upgrade.has_older_scores(signature, run.path) for signature in signatures)
-    run.signature |= upgrade.SCORES.stamp
-    if reply.ok and (older or CORRECT not in scores):
-        scores |= _scored_again(run, sample, reply, trial)
-    scores = dict.fromkeys(METRICS, nan) | scores
-    return scores if reply.ok else dict.fromkeys(scores, nan)
-
-
-def _scored_again(
-    run: TaskLog, sample: EvalSample, reply: Reply, trial: SampleInput
-) -> dict[str, float]:
-    """What `graph_use` and `answer_meaning` give today. A judge's rulings and distances stay."""
-    context, entailment = trial.context, bool(run.signature["encoder"])
-    rubric = stored_rubric(sample.metadata, run.signature["matcher"])
-    case = Case(reply.text, context.facts, context.problem, rubric, entailment=entailment)
-    scores = {metric.name: metric.function(case) for metric in _OF_TEXT}
-    if run.signature.get("judge"):
-        return scores
-    rival = Reply(**sample.store.get(RECORD, {}).get("rival", {"text": ""}))
-    if gradable(trial.problem, judged=False):
-        scores[CORRECT] = METRICS[CORRECT].function(case)
-    elif rival.ok:
-        text = context.restore_names(reply.text)
-        pair = replace(case, text=text, problem=trial.problem, reference=rival.text)
-        scores[AGREES] = METRICS[AGREES].function(pair)
-    return {CORRECT: nan, AGREES: nan} | scores
+        if not (name.startswith(_OUR_SCORERS) and "signature" in notes):
+            scores |= _other_scores(name, score.value)
+            continue
+        prefix = f"{SCORER}_" if name.startswith(SCORER) else ""
+        for key, value in score.as_dict().items():
+            scores[prefix + key] = nan if value is None else float(value)
+        _take_notes(run, notes, reply)
+    return scores
 
 
 def _take_notes(run: TaskLog, notes: Mapping[str, Any], reply: Reply) -> None:
     """What one of our scorers kept beside its score: settings, a vector, the judge's replies."""
     run.signature |= notes["signature"]
     run.failed |= bool(notes.get("error"))
-    run.replies |= {key: Reply.from_entry(kept) for key, kept in notes.get("replies", {}).items()}
+    run.replies |= {key: Reply.from_entry(entry) for key, entry in notes.get("replies", {}).items()}
     for packed in notes.get("embedding", ()):
         run.embeddings[reply.text] = packed
 
 
-def _number(value: Any) -> float:
-    return nan if value is None else float(value)
-
-
-def _numbers(name: str, value: Value) -> Iterator[tuple[str, float]]:
+def _other_scores(name: str, value: Value) -> Iterator[tuple[str, float]]:
     """The columns of anyone else's score. A grade such as C or I is a number; other text is not."""
     parts = value.items() if isinstance(value, Mapping) else [("", value)]
     for key, part in parts:
@@ -256,3 +247,23 @@ def _numbers(name: str, value: Value) -> Iterator[tuple[str, float]]:
         taken = column in (*COLUMNS, *DETAILS, *METRICS, "distance", "recovery", "failed")
         if isinstance(part, int | float) or (isinstance(part, str) and _GRADE.fullmatch(part)):
             yield f"{column}_score" if taken else column, value_to_float()(part)
+
+
+def _scored_again(
+    run: TaskLog, sample: EvalSample, trial: SampleInput, reply: Reply, rival: Reply | None
+) -> dict[str, float]:
+    """What `graph_use` and `answer_meaning` give today. A judge's rulings and distances stay."""
+    context, entailment = trial.context, bool(run.signature["encoder"])
+    rubric = stored_rubric(sample.metadata, run.signature["matcher"])
+    case = Case(reply.text, context.facts, context.problem, rubric, entailment=entailment)
+    scores = {metric.name: metric.function(case) for metric in TEXT_METRICS}
+    if run.signature.get("judge"):
+        return scores
+    scores |= {CORRECT: nan, AGREES: nan}
+    if gradable(trial.problem, judged=False):
+        scores[CORRECT] = METRICS[CORRECT].function(case)
+    elif rival and rival.ok:
+        text = context.restore_names(reply.text)
+        pair = replace(case, text=text, problem=trial.problem, reference=rival.text)
+        scores[AGREES] = METRICS[AGREES].function(pair)
+    return scores

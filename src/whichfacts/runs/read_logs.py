@@ -1,7 +1,7 @@
 """From folders of logs to one table of trials."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -45,7 +45,6 @@ CHECKS = "checks"
 """The subfolder whose numbered folders hold searches that were repeated afresh. Likewise."""
 
 _SET_APART = re.compile(rf"/({SUPERSEDED}|{CHECKS}/afresh-\d+)/")
-_SEPARATE = "Keep the logs of each setting in a folder of its own."
 
 
 @dataclass
@@ -125,45 +124,33 @@ def survey(paths: Iterable[str]) -> Survey:
 
 
 def combine(found: Survey, folder: str | None) -> Trials:
-    """One table from the runs. Of two rows for one trial, a scored one wins, then the newer.
+    """One table from the runs.
 
     Args:
         folder: Where a study would add to these runs, if they are all in one place.
     """
     runs = sorted((run for run in found.runs if run.rows), key=lambda run: (run.created, run.path))
     _check_comparable(runs)
-    rows: dict[tuple[object, ...], dict[str, object]] = {}
-    doubled: dict[str, int] = defaultdict(int)
-    for run in runs:
-        for row in run.rows:
-            key = tuple(row[column] for column in KEY)
-            if key in rows and SEARCH not in run.record:  # a late rerun repeats the first reply
-                doubled[run.path] += 1
-            if key not in rows or row["status"] == "ok" or rows[key]["status"] != "ok":
-                rows[key] = row
+    rows, repeats = _distinct_rows(runs)
     packed = {text: vector for run in runs for text, vector in run.embeddings.items()}
     embeddings = {text: unpack(vector) for text, vector in packed.items()}
     folder = None if folder == runs[0].path else folder
     skipped, left_out = _omissions(runs)
-    repeats = [
-        Notice("duplicate_logs", f"{_name(path)} repeats {n} trials; each counts once.")
-        for path, n in doubled.items()
-    ]
-    table = _with_distances(_table([rows[key] for key in sorted(rows)]), embeddings)
+    table = _with_distances(_table(rows), embeddings)
     problems = dict(sorted({i: p for run in runs for i, p in run.problems.items()}.items()))
     if not all(run.has_agreement for run in runs):  # then by words for all, so that they pair
         table[AGREES] = agreement(table, problems)
     searching: dict[str, list[TaskLog]] = defaultdict(list)
-    for run in (run for run in runs if SEARCH in run.record):
-        searching[run.model].append(run)
+    for run in runs:
+        if SEARCH in run.record:
+            searching[run.model].append(run)
+    newest = {run.model: run for run in runs}
     return Trials(
         table=table,
         problems=problems,
         embeddings=embeddings,
         signature=runs[-1].signature,
-        models={
-            name: _model_facts(run) for name, run in sorted({r.model: r for r in runs}.items())
-        },
+        models={model: _model_facts(newest[model]) for model in sorted(newest)},
         origin=runs[-1].record["origin"],
         rerun=_rerun_flags(runs, None if searching else folder),  # a study needs its own
         notices=(*_file_notices(found), *repeats, *(o.notice for o in (*skipped, *left_out))),
@@ -171,7 +158,7 @@ def combine(found: Survey, folder: str | None) -> Trials:
         skipped=skipped,
         left_out=left_out,
         folder=folder,
-        searches={model: s for model, own in searching.items() if (s := latest_search(own))},
+        searches={model: _latest(own) for model, own in searching.items()},
         requests={m: len({k for run in own for k in run.calls}) for m, own in searching.items()},
         answers_pruned={
             r.condition: tuple(r.record[ANSWERS_PRUNED]) for r in runs if ANSWERS_PRUNED in r.record
@@ -184,8 +171,31 @@ def combine(found: Survey, folder: str | None) -> Trials:
 
 def latest_search(runs: Iterable[TaskLog]) -> Search | None:
     """The budget search that last added to one model's runs."""
-    records = [run.record[SEARCH] for run in runs if SEARCH in run.record]
-    return Search.from_json(max(records, key=lambda r: r.get("serial", 0))) if records else None
+    searching = [run for run in runs if SEARCH in run.record]
+    return _latest(searching) if searching else None
+
+
+def _latest(searching: Sequence[TaskLog]) -> Search:
+    records = (run.record[SEARCH] for run in searching)
+    return Search.from_json(max(records, key=lambda record: record.get("serial", 0)))
+
+
+def _distinct_rows(runs: Sequence[TaskLog]) -> tuple[list[dict[str, object]], list[Notice]]:
+    """A row for each trial, and which logs repeat one. A scored row wins, and then the newer."""
+    rows: dict[tuple[object, ...], dict[str, object]] = {}
+    repeated: Counter[str] = Counter()
+    for run in runs:
+        for row in run.rows:
+            key = tuple(row[column] for column in KEY)
+            if key in rows and SEARCH not in run.record:  # a late rerun repeats the first reply
+                repeated[run.path] += 1
+            if key not in rows or row["status"] == "ok" or rows[key]["status"] != "ok":
+                rows[key] = row
+    notices = [
+        Notice("duplicate_logs", f"{_name(path)} repeats {n} trials; each counts once.")
+        for path, n in repeated.items()
+    ]
+    return [rows[key] for key in sorted(rows)], notices
 
 
 def _table(rows: list[dict[str, object]]) -> pd.DataFrame:
@@ -203,32 +213,32 @@ def _with_distances(table: pd.DataFrame, embeddings: Mapping[str, Any]) -> pd.Da
     unmeasured = embedded.loc[embedded["d_sem"].isna(), [*KEY, "output"]]
     for index, model, problem, name, replicate, output in unmeasured.itertuples():
         anchor = str(FULL.decoded_as(Condition.parse(name)))
-        if full := outputs.get((model, problem, anchor, replicate)):
+        full = outputs.get((model, problem, anchor, replicate))
+        if full:
             table.at[index, "d_sem"] = distance(embeddings[output], embeddings[full])
     return table
 
 
 def _check_comparable(runs: Sequence[TaskLog]) -> None:
+    """All logs share their settings, one model's its decoding, and a selector's its content."""
     first_of_model: dict[str, TaskLog] = {}
     first_of_selector: dict[str, TaskLog] = {}
     for run in runs:
-        peer = first_of_model.setdefault(run.model, run)
-        namesakes = [
-            (first, [f"the content of the selector {name}"])
-            for name, content in run.record.get("selectors", {}).items()
-            if (first := first_of_selector.setdefault(name, run)).record["selectors"][name]
-            != content
-        ]
-        for other, differing in (
-            *namesakes,
-            (runs[0], differences(runs[0].signature, run.signature)),
-            (peer, differences(_decoded(peer), _decoded(run))),
-        ):
-            if differing:
-                raise InputError(
-                    f"{other.path} and {run.path} cannot be compared. They differ in "
-                    f"{'; '.join(differing)}. {_SEPARATE}"
-                )
+        for name, content in run.record.get("selectors", {}).items():
+            first = first_of_selector.setdefault(name, run)
+            if first.record["selectors"][name] != content:
+                _refuse_if_differing(first, run, [f"the content of the selector {name}"])
+        _refuse_if_differing(runs[0], run, differences(runs[0].signature, run.signature))
+        first = first_of_model.setdefault(run.model, run)
+        _refuse_if_differing(first, run, differences(_decoded(first), _decoded(run)))
+
+
+def _refuse_if_differing(one: TaskLog, other: TaskLog, differing: Sequence[str]) -> None:
+    if differing:
+        raise InputError(
+            f"{one.path} and {other.path} cannot be compared. They differ in "
+            f"{'; '.join(differing)}. Keep the logs of each setting in a folder of its own."
+        )
 
 
 def _decoded(run: TaskLog) -> dict[str, Any]:
