@@ -81,18 +81,12 @@ class SampleInput:
             metadata=metadata,
         )
 
-    @classmethod
-    def from_metadata(cls, metadata: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def from_metadata(metadata: Mapping[str, Any]) -> "SampleInput":
         """The trial that `to_sample` stored."""
         if RECORD not in metadata:
             raise InputError("This sample has no graph. Use it with a whichfacts task or its log.")
-        problem = _problem(metadata[RECORD]["problem"])
-        shown = json.loads(metadata[RECORD]["shown"])
-        asked = Problem.from_json(shown["renamed"]) if "renamed" in shown else problem
-        facts = tuple(asked.facts[f] if isinstance(f, int) else Fact(**f) for f in shown["facts"])
-        context = Context(asked, facts, shown["style"], shown["sampled"], shown.get("aliases", {}))
-        context = replace(context, **{name: shown[name] for name in _OPTIONAL if name in shown})
-        return cls.of(problem, context, shown["reference_style"])
+        return _sample_input(metadata[RECORD]["problem"], metadata[RECORD]["shown"])
 
 
 def with_evidence(problem: Problem, metadata: Mapping[str, Any]) -> Problem:
@@ -118,6 +112,17 @@ def _problem_text(problem: Problem) -> str:
 @lru_cache(maxsize=4096)
 def _problem(text: str) -> Problem:
     return Problem.from_json(json.loads(text))
+
+
+@lru_cache(maxsize=4096)
+def _sample_input(problem_text: str, shown_text: str) -> SampleInput:
+    problem = _problem(problem_text)
+    shown = json.loads(shown_text)
+    asked = Problem.from_json(shown["renamed"]) if "renamed" in shown else problem
+    facts = tuple(asked.facts[f] if isinstance(f, int) else Fact(**f) for f in shown["facts"])
+    context = Context(asked, facts, shown["style"], shown["sampled"], shown.get("aliases", {}))
+    context = replace(context, **{name: shown[name] for name in _OPTIONAL if name in shown})
+    return SampleInput.of(problem, context, shown["reference_style"])
 
 
 @lru_cache(maxsize=16)

@@ -98,7 +98,10 @@ def answering(
         if trusted:
             client.trust()
         solving, full, rival = _show(state, client, temperature, template)
-        unsolved, record = deepcopy(state), solving.record
+        record = solving.record
+        # Copying a state is dear, and most of a study's samples find their references made.
+        all_made = all(request in shared for request in (full, rival) if request)
+        unsolved = state if all_made else deepcopy(state)
 
         async def reference(request: Request) -> Reply:
             again: Solve = (lambda copy: fork(copy, own)) if own else generate

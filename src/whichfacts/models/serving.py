@@ -57,6 +57,7 @@ RETRIES = 6  # about three minutes of Inspect's back-off
 EVAL_OPTIONS: dict[str, Any] = {
     "log_format": "eval",
     "log_realtime": False,  # the journal already holds each reply as it arrives
+    "log_model_api": False,  # a second copy of each prompt and reply; a failed call keeps its own
     "display": "log",  # "none" still lays out a table of every task each second
     "score_display": False,
     "log_level": "critical",
