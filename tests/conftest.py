@@ -85,15 +85,15 @@ def study(server, tmp_path):
 
 @pytest.fixture(scope="module")
 def first_study(tmp_path_factory):
-    """As `study`, for a fixture that several tests share. Gives the folder and the requests."""
+    """As `study`, for a fixture that several tests share. Gives the folder."""
 
     def run(*flags):
         folder = tmp_path_factory.mktemp("first")
         with pytest.MonkeyPatch.context() as monkeypatch:
             isolate(folder, monkeypatch)
-            with serving(monkeypatch) as running:
+            with serving(monkeypatch):
                 study_into(folder / "study")(*flags)
-        return folder / "study", running.requests
+        return folder / "study"
 
     return run
 

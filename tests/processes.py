@@ -10,7 +10,7 @@ import sys
 _forking = multiprocessing.get_context("forkserver")
 _forking.set_forkserver_preload(
     [
-        "whichfacts.cli.study_command",
+        "whichfacts.cli.study",
         "whichfacts.runs.study",
         # Inspect imports these as an eval starts.
         "inspect_ai.agent._acp.server",

@@ -45,7 +45,7 @@ def test_a_search_passes_over_bad_candidates_cheaply():
 def test_every_search_ends_and_asks_nothing_twice():
     rng = np.random.default_rng(2)
     for _ in range(60):
-        losses = rng.choice([-10, 0, 2, 5, 8, 40], rng.integers(1, 6, Limit()))
+        losses = rng.choice([-10, 0, 2, 5, 8, 40], rng.integers(1, 6))
         scores = answers(rng, rng.choice([1, 9, 40, 200]), losses, rng.choice([0, 0.2]))
         limit = Limit(*[(5, None), (None, 0.8), (20, 0.5)][rng.integers(3)])
         ended, requests = searched(scores, limit)

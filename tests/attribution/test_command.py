@@ -8,10 +8,10 @@ from inspect_ai import eval
 from inspect_ai.model import Logprob
 from servers import Raw, facts_in, failure
 
+from whichfacts import _registry
 from whichfacts.attribution.log_probs import answer_part
 from whichfacts.cli import main
 from whichfacts.data.load import DataSpec, load_corpus
-from whichfacts.runs import explain_task
 
 BOSS = "Ada Okafor"
 NEEDED, REDUNDANT, IGNORED = "needed", "redundant", "ignored"
@@ -138,7 +138,7 @@ def test_neither_a_study_nor_the_data_is_overwritten(explain, study, capsys):
 
 def test_the_task_logs_every_call(server, data):
     server.answer = reply
-    (log,) = eval(explain_task.explain(signal="text", data=data), "vllm/planted", limit=1)
+    (log,) = eval(_registry.explain(signal="text", data=data), "vllm/planted", limit=1)
     assert log.plan.steps[0].solver.endswith("search_facts")
     (sample,) = log.samples
     scores = sample.scores["subgraph"].value
@@ -199,7 +199,7 @@ def test_a_dry_run_bounds_the_requests_and_sends_none(explain, server, capsys):
 
 def test_the_task_takes_a_target(server, data):
     server.answer = reply
-    task = explain_task.explain(signal="text", target="zinc", data=data)
+    task = _registry.explain(signal="text", target="zinc", data=data)
     (log,) = eval(task, "vllm/planted", limit=1)
     assert log.samples[0].scores["subgraph"].value["kept"] == 1 / 6
 

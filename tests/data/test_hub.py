@@ -79,7 +79,7 @@ def endpoint(point_at):
 
 def test_the_default_data_comes_from_the_hub_with_its_commit(endpoint, tmp_path):
     # `datasets` fixes its endpoint and cache when it is imported, hence a process of its own.
-    code = "from whichfacts.data import *; c = load_corpus(DataSpec())"
+    code = "from whichfacts.data.load import *; c = load_corpus(DataSpec())"
     code += "; print(c.origin, c.content_hash)"
     env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     env |= {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}

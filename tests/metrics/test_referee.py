@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from whichfacts.analysis.diagnostics import Replay, replay
+from whichfacts.analysis.provenance import Replay, replay
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.referee import Referee

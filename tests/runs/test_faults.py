@@ -21,8 +21,7 @@ REQUESTS = 3 * 4 * 2
 
 @pytest.fixture(scope="module")
 def undisturbed(first_study):
-    folder, _ = first_study(*FLAGS)
-    return (folder / "trials.csv").read_bytes()
+    return (first_study(*FLAGS) / "trials.csv").read_bytes()
 
 
 def finish(study):

@@ -68,6 +68,7 @@ def test_it_certifies_the_least_context_and_the_logs_alone_say_the_same(
     found = budget(data, *flags)
     assert found == {
         **{"model": "vllm/planted", "verdict": "sufficient", "selector": "order", "k": 4},
+        "selector_digest": None,
         **{"unit": "facts", "token_saving": pytest.approx(2 / 3, abs=0.03), "metric": "correct"},
         **{"n": 20, "requests": len(server.prompts)},
         **{"loss": 0, "loss_bound": pytest.approx(18, abs=1)},

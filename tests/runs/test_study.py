@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -53,11 +52,6 @@ def test_the_paper_preset_sends_each_distinct_request_once_as_predicted(study, s
     assert trials["condition"].nunique() > 110
 
 
-@pytest.fixture(scope="module")
-def baseline(first_study):
-    return first_study(*BASELINE)
-
-
 @pytest.mark.parametrize(
     ("more", "new_requests"),
     [
@@ -73,10 +67,8 @@ def baseline(first_study):
         (("--prompt", "{question}\n\n{facts}"), 3 * 2 * 2),
     ],
 )
-def test_a_rerun_sends_only_what_is_new(study, server, baseline, capsys, more, new_requests):
-    folder, requests = baseline
-    shutil.copytree(folder, study.out)
-    server.requests.extend(requests)
+def test_a_rerun_sends_only_what_is_new(study, server, capsys, more, new_requests):
+    study(*BASELINE)
     first = sent(server)
     assert predicted(study, capsys, *BASELINE, *more) == new_requests
     trials = study(*BASELINE, *more)

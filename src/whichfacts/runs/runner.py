@@ -43,7 +43,7 @@ from whichfacts.models.registry import ModelSpec, resolve
 from whichfacts.models.requests import DEFAULT_MAX_TOKENS, Decoding, why_unscored
 from whichfacts.models.serving import CONNECTIONS, Spent, Stopped, check_model, run_tasks
 from whichfacts.models.spending import at_most
-from whichfacts.rating.stored import read_ratings
+from whichfacts.rating.filled import read_ratings
 from whichfacts.report.explanations import EXPLANATIONS
 from whichfacts.report.result import Result
 from whichfacts.runs.folder import Folder, Resumption, resume
