@@ -8,17 +8,16 @@ from whichfacts.core.conditions import Budget, Condition, Experiment
 from whichfacts.core.domain import Corpus, Domain
 from whichfacts.core.prompts import Context
 from whichfacts.experiments.steps import step
-from whichfacts.selectors.select import SELECTORS, select
+from whichfacts.selectors.select import SELECTORS, WITH_MODEL, select
 
 KS = (1, 2, 4, 8)
 TOKEN_BUDGETS = [Budget(size, in_tokens=True) for size in (32, 64, 128)]
 MAIN_SELECTORS = ("semantic", "novelty", "random")
-SWEPT_SELECTORS = ("semantic", "random", "degree", "betweenness", "pagerank", "novelty")
-"""A fixed list, so that a new built-in selector adds no request to a finished study."""
 
 
 def _conditions(domain: Domain) -> Iterator[Condition]:
-    by_facts = product(("keep", "remove"), [*SWEPT_SELECTORS, *SELECTORS.plugged], KS)
+    swept = [name for name in SELECTORS if name not in WITH_MODEL]
+    by_facts = product(("keep", "remove"), swept, KS)
     by_tokens = product(["keep"], MAIN_SELECTORS, TOKEN_BUDGETS)
     return (Condition.of(*point) for point in (*by_facts, *by_tokens))
 
