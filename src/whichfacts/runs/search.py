@@ -58,7 +58,7 @@ from whichfacts.selectors.recall import SelectorRecall, selector_table
 from whichfacts.selectors.select import SELECTORS, checked_selector
 
 USUAL_SELECTORS = ("paths", "bm25", "order", "novelty")
-"""Those that load no model, so that what is recommended costs production next to nothing."""
+"""Those that are quick, so that what is recommended costs production next to nothing."""
 
 USUAL_KS = (1, 2, 4, 8, 16, 32)
 
