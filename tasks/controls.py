@@ -13,7 +13,7 @@ from whichfacts.data.load import DEFAULT_DATA
 def controls(
     *,
     condition: Literal["random", "shuffled", "targeted", "random_matched"] = "random",
-    base: str = "full",
+    base: str | None = None,
     data: str = DEFAULT_DATA,
     **options: Unpack[TaskOptions],
 ) -> Task:
@@ -23,7 +23,8 @@ def controls(
         condition: `random` (as many facts of another problem), `shuffled` (labels permuted),
             `targeted` (the top eight, as explicit sentences) or `random_matched` (as many tokens
             of other problems' facts).
-        base: The real condition that the control is matched to, such as `sparse`.
+        base: The real condition that the control is matched to; by default the domain's, which is
+            `medium` for batteries.
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `encoder`, `graph` and the rest of `TaskOptions`.
     """

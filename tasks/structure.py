@@ -21,7 +21,7 @@ def structure(
     """One combination of density, ontology and topology (Table 4).
 
     Args:
-        density: `sparse`, `medium` or `dense`, as a share of what the topology leaves.
+        density: `sparse`, `medium` or `dense`, of what the topology leaves.
         ontology: `t1` or `t3`.
         topology: `2hop` or `full_path`.
         data: A hub dataset id, a path, or `demo`.

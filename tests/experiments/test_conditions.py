@@ -8,7 +8,7 @@ from whichfacts.core.conditions import Condition
 from whichfacts.core.domain import Corpus, load_domain
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import ROOT, Fact, Problem
-from whichfacts.core.prompts import render
+from whichfacts.core.prompts import line, render
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.data.problems import facts_from_fields
 from whichfacts.experiments import EXPERIMENTS
@@ -21,15 +21,16 @@ PAPER = choose(BATTERY, "paper")
 APPLICABLE = [c for c, name in PAPER.items() if name not in ("renamed", "distractors")]
 
 
-def marked_problem(name):
+def marked_problem(name, domain=BATTERY):
     """A row in which every field has a marker that occurs nowhere else."""
     fields = [relation for relation in BATTERY.relations if relation.kind]
     values = {r.label: [f"{name}mark{i}x {name}topic{i}x"] for i, r in enumerate(fields)}
     values["has the keyword"] = [f"{name}key{i}x {name}topic{i}x" for i in range(2, 9)]
     question = f"What about {name}topic4x?"
-    return Problem(name, question, facts_from_fields(values, BATTERY), ("secret",), (ROOT,))
+    return Problem(name, question, facts_from_fields(values, domain), ("secret",), (ROOT,))
 
 
+CHAIN = ["failure", "intervention", "mechanism", "property", "outcome"]
 CORPUS = Corpus(tuple(map(marked_problem, "abcd")), BATTERY)
 PROBLEM = CORPUS.problems[0]
 
@@ -82,14 +83,13 @@ def test_prompts_do_not_depend_on_row_order():
     [
         ("none", 0),
         ("full", 16),
-        ("sparse", 4),
-        ("medium", 8),
+        ("sparse", 5),
+        ("medium", 9),
         ("dense", 16),
         ("targeted", 8),
-        ("2hop", 9),  # five fields, the intervention, and the keywords of three of the five
-        ("full_path", 5),
-        ("full_path+sparse+t3", 2),
-        ("sparse+random", 4),
+        ("2hop", 13),  # all but the keywords of the mechanism, the property and the outcome
+        ("full_path", 16),
+        ("sparse+random", 5),
         ("knockout:peripheral:3", 15),
         ("knockout_role:failure", 14),
         ("heldout:outcome", 14),  # the outcome and its keyword
@@ -100,9 +100,42 @@ def test_sizes(name, size):
     assert len(shown(name).facts) == size
 
 
-def test_the_full_path_is_the_causal_chain():
-    roles = [fact.role for fact in shown("full_path").facts]
-    assert roles == ["failure", "intervention", "mechanism", "property", "outcome"]
+@pytest.mark.parametrize("style", ["full_path+sparse+t3", "2hop+sparse+t1", "2hop+dense+t3"])
+def test_the_styles_that_the_paper_finds_best_have_the_whole_chain(style):
+    assert set(CHAIN) <= {fact.role for fact in shown(style).facts}
+
+
+def test_the_variants_are_as_long_as_the_medium_graph_as_in_table_25():
+    demo = load_corpus(DataSpec("demo"))
+
+    def length(condition):
+        contexts = (apply(condition, problem, demo) for problem in demo.problems)
+        return sum(len(line(fact, c.style)) for c in contexts for fact in c.facts)
+
+    medium = length(Condition.of("medium"))
+    for name in ("ontology", "topology", "controls"):
+        for condition in EXPERIMENTS[name].conditions(BATTERY):
+            if not condition.has("targeted"):
+                assert length(condition) == pytest.approx(medium, rel=0.2), condition
+    assert length(Condition.parse("medium+2hop")) == medium
+
+
+def test_the_full_path_leads_from_the_problem_to_each_fact():
+    subjects = [fact.subject for fact in shown("full_path").facts]
+    assert subjects[0] == "the problem"
+    assert subjects[-1] == "the problem > the intervention > the outcome"
+
+
+def test_the_other_reading_is_one_chain_thinned_by_the_ranker():
+    domain = load_domain("battery-chain")
+    corpus = Corpus(tuple(marked_problem(name, domain) for name in "ab"), domain)
+
+    def roles(name):
+        return [fact.role for fact in shown(name, corpus.problems[0], corpus).facts]
+
+    assert roles("full_path") == CHAIN
+    assert [len(roles(name)) for name in ("sparse", "medium", "2hop")] == [4, 8, 9]
+    assert list(map(str, EXPERIMENTS["ontology"].conditions(domain))) == ["t1", "t3"]
 
 
 def test_ontologies_change_labels_only():

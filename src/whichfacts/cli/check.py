@@ -44,7 +44,20 @@ def graph_command(args: Namespace) -> int:
         context = contexts.get(problem.id, Context(problem, ()))
         show = _as_json if args.json else _as_text
         print(show(context, setup.template, replicate))
+    if not args.json:
+        _tell_roles_kept(list(contexts.values()))
     return 0
+
+
+def _tell_roles_kept(contexts: list[Context]) -> None:
+    kept = dict.fromkeys((f.role for c in contexts for f in c.problem.facts if f.role), 0)
+    for context in contexts:
+        shown = {fact.content for fact in context.facts}
+        for role in {fact.role for fact in context.problem.facts if fact.content in shown} - {""}:
+            kept[role] += 1
+    if kept:
+        roles = ", ".join(f"{role} {n}" for role, n in kept.items())
+        tell(f"Of {len(contexts)} problems, those that keep a fact of each role: {roles}")
 
 
 def _as_json(context: Context, template: str, replicate: int) -> str:

@@ -118,6 +118,10 @@ class Condition:
         """This condition, sampled if `other` is."""
         return self + type(self)(SAMPLED.steps) if other.is_sampled else self
 
+    def on(self, base: Self) -> Self:
+        """This condition, applied to what `base` shows."""
+        return self if base == FULL else base + self
+
     @property
     def selectors(self) -> list[str]:
         """The name of each selector that it applies."""
@@ -140,6 +144,10 @@ def _argument(text: str) -> int | Budget | str:
 
 
 NONE, FULL, SAMPLED = Condition.of("none"), Condition.of("full"), Condition.of("sampled")
+RANDOM, SHUFFLED, MEDIUM = Condition.of("random"), Condition.of("shuffled"), Condition.of("medium")
+
+BASES = (MEDIUM, FULL)
+"""The graphs on which a domain may build its ontology, topology and control conditions."""
 
 
 ConditionPair = tuple[Condition, Condition]
@@ -160,12 +168,22 @@ class Family:
 
 @dataclass(frozen=True)
 class Experiment:
-    """What `--experiment NAME` runs. `question` heads its part of the report."""
+    """What `--experiment NAME` runs. `question` heads its part of the report.
+
+    Attributes:
+        metric: What its task reports first, unless there are short gold answers.
+    """
 
     name: str
     question: str
     conditions: Callable[[Domain], Iterable[Condition]]
     families: tuple[Family, ...] = ()
+    metric: str = "trr_ref"
+
+
+def on_base(domain: Domain, *variants: Condition) -> list[Condition]:
+    """Each of `variants`, built on the graph that `domain` names."""
+    return [variant.on(Condition.of(domain.base)) for variant in variants]
 
 
 def against_full(*patterns: Condition) -> ConditionPairs:

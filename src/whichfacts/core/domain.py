@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, unknown, validated
@@ -19,6 +19,8 @@ from whichfacts.core.items import name_key, text
 from whichfacts.core.prompts import check_template
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}
+
+DENSITIES = ("sparse", "medium", "dense")
 
 COLUMNS = ("id", "question", "answer")
 _LISTS = ("placeholders", "coverage_roles", "cues", "columns", *COLUMNS)
@@ -44,6 +46,8 @@ class Relation:
             from the field that it overlaps most.
         kind: What this field is called when it is a subject.
         separator: When set, the cell is a list, and each item makes a fact.
+        density: The thinnest graph that has its facts. Where no fact of a problem is in a thinner
+            one than `dense`, those graphs are shares of it, by the paper's ranker.
     """
 
     label: str
@@ -54,6 +58,7 @@ class Relation:
     subject: str = ROOT
     kind: str = ""
     separator: str = ""
+    density: Literal["sparse", "medium", "dense"] = "dense"
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class Domain:
         placeholders: Cell values that mean "nothing here".
         outcome_role: The role at which the full path ends, and which is held out by default.
         coverage_roles: The roles that `mech_int` covers.
+        base: The graph on which the ontology, topology and control conditions are built.
+        path_to: Where `full_path` leads: to the outcome, or to each field of a table's row.
     """
 
     name: str
@@ -77,6 +84,8 @@ class Domain:
     roles: Mapping[str, Role] = field(default_factory=dict)
     outcome_role: str = ""
     coverage_roles: tuple[str, ...] = ()
+    base: Literal["full", "medium"] = "full"
+    path_to: Literal["outcome", "fields"] = "outcome"
 
     @cached_property
     def by_label(self) -> dict[str, Relation]:
@@ -87,6 +96,11 @@ class Domain:
     def cues(self) -> dict[str, tuple[str, ...]]:
         """The cue words of each role that has any."""
         return {name: role.cues for name, role in self.roles.items() if role.cues}
+
+    def density(self, fact: Fact) -> int:
+        """The place in `DENSITIES` of the thinnest graph that has `fact`."""
+        relation = self.by_label.get(fact.relation)
+        return DENSITIES.index(relation.density if relation else "dense")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, get_args
 
 from whichfacts.core.conditions import (
     FULL,
     NONE,
+    RANDOM,
     SAMPLED,
+    SHUFFLED,
     Budget,
     Condition,
     ConditionPair,
     Experiment,
     Family,
     against_full,
+    on_base,
 )
-from whichfacts.core.domain import Corpus
+from whichfacts.core.domain import Corpus, Domain
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import ROOT, Fact
 from whichfacts.core.hashing import rng_for
@@ -25,7 +27,9 @@ from whichfacts.experiments.steps import step
 from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
 
-BASELINE = Experiment("baseline", "Does the model use the graph?", lambda domain: [NONE, FULL])
+BASELINE = Experiment(
+    "baseline", "Does the model use the graph?", lambda domain: [NONE, FULL], metric="ktc_ref"
+)
 
 
 @step("none")
@@ -40,14 +44,14 @@ def full(context: Context, corpus: Corpus) -> Context:
     return context
 
 
-Control = Literal["random", "shuffled", "targeted", "random_matched"]
-
-CONTROL_CONDITIONS = RANDOM, SHUFFLED, TARGETED, MATCHED = tuple(
-    map(Condition.of, get_args(Control))
-)
+TARGETED, MATCHED = Condition.of("targeted"), Condition.of("random_matched")
 TARGETED_FACTS = 8
 
 _CHOICE = 6  # facts to choose from, for each one that is to be matched
+
+
+def _controls(domain: Domain) -> list[Condition]:
+    return [Condition.of(domain.base), *on_base(domain, RANDOM, SHUFFLED, MATCHED), TARGETED]
 
 
 def _pairs(ran: Sequence[Condition]) -> Iterator[ConditionPair]:
@@ -62,7 +66,7 @@ def _pairs(ran: Sequence[Condition]) -> Iterator[ConditionPair]:
 CONTROLS = Experiment(
     "controls",
     "Does it matter that the facts are relevant, and their labels right?",
-    lambda domain: CONTROL_CONDITIONS,
+    _controls,
     (Family("controls", _pairs, USAGE),),
 )
 
@@ -119,14 +123,19 @@ def targeted(context: Context, corpus: Corpus) -> Context:
 
 
 def _foreign_facts(context: Context, corpus: Corpus, n: int) -> list[Fact]:
-    """Up to `n` facts that are not this problem's, from as few other problems as possible."""
+    """Up to `n` facts that are not this problem's, from as few other problems as possible.
+
+    They come from graphs as dense as the one shown, or short keywords would stand in for fields.
+    """
+    density = corpus.domain.density
+    densest = max(map(density, context.facts), default=0)
     seen = set(context.problem.facts)
     borrowed: list[Fact] = []
     rng = rng_for(context.problem.id, "foreign")
     for facts in donor_graphs(context, corpus):
         if len(borrowed) >= n:
             break
-        fresh = [fact for fact in facts if fact not in seen]
+        fresh = [fact for fact in facts if fact not in seen and density(fact) <= densest]
         seen.update(fresh)
         picks = rng.sample(range(len(fresh)), min(len(fresh), n - len(borrowed)))
         borrowed += [replace(fresh[i], edit="irrelevant") for i in sorted(picks)]
@@ -152,6 +161,7 @@ NECESSITY = Experiment(
     "Which half of a fact does the work?",
     lambda domain: VARIANTS,
     (Family("necessity", against_full(*VARIANTS), USAGE),),
+    metric="ktc_ref",
 )
 
 
@@ -187,7 +197,7 @@ _TOP = [Condition.of("keep", "semantic", k) for k in (4, 8)]
 SAMPLING = Experiment(
     "sampling",
     "Do the differences outlast sampling noise?",
-    lambda domain: [c + SAMPLED for c in (NONE, FULL, Condition.of("random"), *_TOP)],
+    lambda domain: [c + SAMPLED for c in (NONE, FULL, RANDOM, *_TOP)],
 )
 
 

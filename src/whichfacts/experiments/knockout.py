@@ -41,6 +41,7 @@ KNOCKOUT = Experiment(
         Family("roles", against_full(Condition.of("knockout_role", ANY)), EDITS),
         Family("positions", lambda ran: product([_BRIDGES], _OTHERS), ("d_sem", "trr", "ktc_ref")),
     ),
+    metric="d_sem",
 )
 
 
@@ -84,6 +85,7 @@ HELDOUT = Experiment(
     "What is left without the outcome facts?",
     _heldout_conditions,
     (Family("heldout", _pairs, ("rfs", "rfs_ref", "mech_int")),),
+    metric="mech_int",
 )
 
 

@@ -31,6 +31,7 @@ CONTRADICTION = Experiment(
         Condition.of("contradiction", r, n) for r in get_args(Relevance) for n in (1, 2, 4)
     ],
     (Family("contradiction", lambda ran: product([_HIGH], _OTHERS), _METRICS),),
+    metric="d_sem",
 )
 
 
@@ -76,6 +77,7 @@ DISTRACTORS = Experiment(
     "What do irrelevant facts cost?",
     lambda domain: [Condition.of("distractors", n) for n in (4, 16, 64)],
     (Family("distractors", against_full(Condition.of("distractors", ANY)), EDITS),),
+    metric="d_sem",
 )
 
 

@@ -5,29 +5,40 @@ from itertools import product
 from math import ceil
 
 from whichfacts.core import graph
-from whichfacts.core.conditions import Budget, Condition, Experiment, Family
-from whichfacts.core.domain import Corpus
+from whichfacts.core.conditions import BASES, MEDIUM, Budget, Condition, Experiment, Family, on_base
+from whichfacts.core.domain import DENSITIES, Corpus
 from whichfacts.core.errors import NotApplicable
+from whichfacts.core.facts import ROOT, Fact
 from whichfacts.core.prompts import Context
 from whichfacts.experiments.steps import step
 from whichfacts.experiments.topk import keep
 from whichfacts.metrics import USAGE
 
-DENSITIES = SPARSE, MEDIUM, DENSE = tuple(map(Condition.of, ("sparse", "medium", "dense")))
+LEVELS = SPARSE, _, DENSE = tuple(map(Condition.of, DENSITIES))
 
-DENSITY = Experiment("density", "How much of the graph is needed?", lambda domain: DENSITIES)
+DENSITY = Experiment("density", "How much of the graph is needed?", lambda domain: LEVELS)
 
 
 @step("sparse")
 def sparse(context: Context, corpus: Corpus) -> Context:
-    """The most relevant quarter."""
-    return keep(context, corpus, "semantic", Budget(ceil(len(context.facts) / 4)))
+    """The relations that the domain calls sparse, or else the most relevant quarter."""
+    return _thinned(context, corpus, "sparse", share=0.25)
 
 
 @step("medium")
 def medium(context: Context, corpus: Corpus) -> Context:
-    """The most relevant half."""
-    return keep(context, corpus, "semantic", Budget(ceil(len(context.facts) / 2)))
+    """The relations that the domain calls sparse or medium, or else the most relevant half."""
+    return _thinned(context, corpus, "medium", share=0.5)
+
+
+def _thinned(context: Context, corpus: Corpus, level: str, share: float) -> Context:
+    density = corpus.domain.density
+    if all(DENSITIES[density(fact)] == "dense" for fact in context.facts):
+        return keep(context, corpus, "semantic", Budget(ceil(share * len(context.facts))))
+    kept = [fact for fact in context.facts if density(fact) <= DENSITIES.index(level)]
+    if not kept:
+        raise NotApplicable(f"the graph has none of the relations of the {level} graph")
+    return context.showing(kept)
 
 
 @step("dense", of_triples=True)
@@ -38,7 +49,9 @@ def dense(context: Context, corpus: Corpus) -> Context:
 
 ONTOLOGIES = T1, T3 = Condition.of("t1"), Condition.of("t3")
 
-ONTOLOGY = Experiment("ontology", "Do finer labels help?", lambda domain: ONTOLOGIES)
+ONTOLOGY = Experiment(
+    "ontology", "Do finer labels help?", lambda domain: on_base(domain, *ONTOLOGIES)
+)
 
 
 @step("t1", of_triples=True)
@@ -64,7 +77,9 @@ def _relabelled(context: Context, corpus: Corpus, ontology: str) -> Context:
 
 TOPOLOGIES = TWO_HOP, FULL_PATH = Condition.of("2hop"), Condition.of("full_path")
 
-TOPOLOGY = Experiment("topology", "Which region of the graph helps?", lambda domain: TOPOLOGIES)
+TOPOLOGY = Experiment(
+    "topology", "Which region of the graph helps?", lambda domain: on_base(domain, *TOPOLOGIES)
+)
 
 
 @step("2hop", of_triples=True)
@@ -78,7 +93,9 @@ def two_hop(context: Context, corpus: Corpus) -> Context:
 
 @step("full_path", of_triples=True)
 def full_path(context: Context, corpus: Corpus) -> Context:
-    """The path from the problem to its outcome, or between the question's entities."""
+    """The paths from the problem to its fields or outcome, or between the question's entities."""
+    if corpus.domain.path_to == "fields" and ROOT in context.problem.anchors:
+        return context.showing(_with_its_path(f, context.problem.facts) for f in context.facts)
     role = corpus.domain.outcome_role
     outcomes = [fact.node for fact in context.facts if role and fact.role == role]
     path = graph.on_paths(context.facts, [*graph.anchors(context.problem), *outcomes])
@@ -87,11 +104,24 @@ def full_path(context: Context, corpus: Corpus) -> Context:
     return context.showing(path)
 
 
-_PAIRS = (SPARSE, MEDIUM), (SPARSE, DENSE), (T1, T3), (TWO_HOP, FULL_PATH)
+def _with_its_path(fact: Fact, row: tuple[Fact, ...]) -> Fact:
+    """The fact with the way to it as its subject, as in "the problem > the intervention"."""
+    parents = {field.kind: field.subject for field in row if field.kind}
+    path = [fact.subject]
+    while path[0] in parents:
+        path.insert(0, parents.pop(path[0]))
+    return replace(fact, subject=" > ".join(path))
+
+
+_PAIRS = [
+    (SPARSE, MEDIUM),
+    (SPARSE, DENSE),
+    *((a.on(base), b.on(base)) for base in BASES for a, b in (ONTOLOGIES, TOPOLOGIES)),
+]
 
 STRUCTURE = Experiment(
     "structure",
     "Which style of graph is best?",
-    lambda domain: [a + b + c for a, b, c in product(TOPOLOGIES, DENSITIES, ONTOLOGIES)],
+    lambda domain: [a + b + c for a, b, c in product(TOPOLOGIES, LEVELS, ONTOLOGIES)],
     (Family("structure", lambda ran: _PAIRS, USAGE),),
 )

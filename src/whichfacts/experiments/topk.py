@@ -22,7 +22,7 @@ def _conditions(domain: Domain) -> Iterator[Condition]:
     return (Condition.of(*point) for point in (*by_facts, *by_tokens))
 
 
-TOPK = Experiment("topk", "How small can the context be?", _conditions)
+TOPK = Experiment("topk", "How small can the context be?", _conditions, metric="d_sem")
 
 
 @step("keep")
