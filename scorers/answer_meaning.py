@@ -1,11 +1,11 @@
 """inspect score LOG --scorer scorers/answer_meaning.py --model-role grader=MODEL"""
 
-from inspect_ai.scorer import Scorer, mean, scorer
+from inspect_ai.scorer import Scorer, mean, scorer, stderr
 
 from whichfacts.experiments import scorers
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     """Whether a reply is `correct`, or else `agrees` with the full graph's. Unsure is unscored.
 

@@ -1,11 +1,11 @@
 """inspect score LOG --scorer scorers/graph_use.py -S matcher=exact --model none/none"""
 
-from inspect_ai.scorer import Scorer, mean, scorer
+from inspect_ai.scorer import Scorer, mean, scorer, stderr
 
 from whichfacts.experiments import scorers
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def graph_use(matcher: str = "terms") -> Scorer:
     """TRR, RFS, KTC and the other lexical metrics.
 

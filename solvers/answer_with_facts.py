@@ -7,13 +7,13 @@ from whichfacts.experiments import solvers
 
 @solver
 def answer_with_facts(
-    prompt: str | None = None, temperature: float = 0.7, cache: str | bool = True
+    prompt: str | None = None, temperature: float | None = None, cache: str | bool = True
 ) -> Solver:
     """Ask the question with the condition's facts, and store the full-graph reference.
 
     Args:
         prompt: A template with `{facts}` and `{question}`, or its file; by default the task's.
-        temperature: For sampled conditions.
+        temperature: For sampled conditions; 0.7 by default.
         cache: Whether replies are kept between runs, or the file to keep them in.
     """
     return solvers.answer_with_facts(prompt, temperature, cache)

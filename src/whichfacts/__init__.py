@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from whichfacts.core.facts import Fact as Fact
     from whichfacts.core.prompts import register_verbalizer as register_verbalizer
     from whichfacts.experiments import register_condition as register_condition
+    from whichfacts.experiments.samples import facts_shown as facts_shown
     from whichfacts.runs.read_logs import read_trials as read_trials
     from whichfacts.runs.report import write_report as write_report
     from whichfacts.runs.search import find_budget as find_budget
@@ -33,6 +34,7 @@ _HOMES = {
     "compare_models": "analysis.contrasts",
     "mean_scores": "analysis.contrasts",
     "explain": "attribution.procedure",
+    "facts_shown": "experiments.samples",
     "find_budget": "runs.search",
     "prune": "selectors.select",
     "read_trials": "runs.read_logs",

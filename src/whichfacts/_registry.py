@@ -1,4 +1,4 @@
-"""Every task, solver and scorer that Inspect knows as `whichfacts/NAME`. `tasks/` documents them.
+"""All that Inspect knows as `whichfacts/NAME`: tasks, a solver, scorers and the registry's models.
 
 This is the `inspect_ai` entry point, which every eval imports, ours or not. So each function
 imports the rest of the package only when it is called, and the defaults are spelled out.
@@ -7,10 +7,11 @@ imports the rest of the package only when it is called, and the defaults are spe
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Literal, ParamSpec, TypedDict, Unpack, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypedDict, Unpack, get_args, get_origin
 
 from inspect_ai import Task, task
-from inspect_ai.scorer import Scorer, mean, scorer
+from inspect_ai.model import modelapi
+from inspect_ai.scorer import Scorer, mean, scorer, stderr
 from inspect_ai.solver import Solver, solver
 
 from whichfacts.core.errors import InputError, one_of, whole_number
@@ -74,7 +75,7 @@ def _checked(make_task: Callable[P, Task]) -> Callable[P, Task]:
             for name, annotation in inspect.get_annotations(make_task).items():
                 origin: object = get_origin(annotation)
                 if name in given and origin is Literal:
-                    given[name] = one_of(name, given[name], get_args(annotation))
+                    given[name] = _one_of(name, given[name], get_args(annotation))
             return make_task(*args, **given)
         except InputError as error:
             raise TaskInputError(str(error)) from None
@@ -82,10 +83,43 @@ def _checked(make_task: Callable[P, Task]) -> Callable[P, Task]:
     return checked
 
 
-def _task(experiment: str, condition: "Condition | str", data: str, options: TaskOptions) -> Task:
+def _one_of(name: str, given: object, choices: tuple[str, ...]) -> str:
+    try:
+        return one_of(name, given, choices)
+    except InputError as error:
+        if name != "condition":
+            raise
+        raise InputError(f"{error} The task `custom` runs any other.") from None
+
+
+def _task(
+    experiment: str, condition: "Condition | str", data: str, options: TaskOptions, **more: Any
+) -> Task:
     from whichfacts.experiments.task import condition_task
 
-    return condition_task(experiment, condition, data, options)
+    return condition_task(experiment, condition, data, options, **more)
+
+
+@modelapi(name="whichfacts")
+def entry() -> Any:
+    """`--model whichfacts/NAME` is the entry of that name in the registry of models."""
+    from whichfacts.experiments.task import TaskInputError
+    from whichfacts.models.serving import EntryProvider
+
+    def provider(**settings: Any) -> EntryProvider:
+        try:
+            return EntryProvider(**settings)
+        except InputError as error:
+            raise TaskInputError(str(error)) from None
+
+    return provider
+
+
+@task
+@_checked
+def custom(*, condition: str = "full", data: str = _DATA, **options: Unpack[TaskOptions]) -> Task:
+    """Any condition by its name, with the steps that plugins have registered."""
+    return _task("custom", condition, data, options)
 
 
 @task
@@ -115,10 +149,14 @@ def density(
 @task
 @_checked
 def ontology(
-    *, condition: Literal["t1", "t3"] = "t1", data: str = _DATA, **options: Unpack[TaskOptions]
+    *,
+    condition: Literal["t1", "t3"] = "t1",
+    base: str | None = None,
+    data: str = _DATA,
+    **options: Unpack[TaskOptions],
 ) -> Task:
-    """How finely the relations are labelled; the objects are those of the full graph."""
-    return _task("ontology", condition, data, options)
+    """How finely the relations are labelled."""
+    return _task("ontology", condition, data, options, base=base)
 
 
 @task
@@ -126,11 +164,12 @@ def ontology(
 def topology(
     *,
     condition: Literal["2hop", "full_path"] = "2hop",
+    base: str | None = None,
     data: str = _DATA,
     **options: Unpack[TaskOptions],
 ) -> Task:
     """Which region of the graph is given."""
-    return _task("topology", condition, data, options)
+    return _task("topology", condition, data, options, base=base)
 
 
 @task
@@ -152,12 +191,14 @@ def structure(
 def controls(
     *,
     condition: Literal["random", "shuffled", "targeted", "random_matched"] = "random",
-    base: str = "full",
+    base: str | None = None,
     data: str = _DATA,
     **options: Unpack[TaskOptions],
 ) -> Task:
     """The controls that the real graph is compared with (B.3)."""
-    return _task("controls", condition if base == "full" else f"{base}+{condition}", data, options)
+    if condition == "targeted":  # it is a choice among all the facts
+        base = base or "full"
+    return _task("controls", condition, data, options, base=base)
 
 
 @task
@@ -252,11 +293,9 @@ def sampling(
     **options: Unpack[TaskOptions],
 ) -> Task:
     """Repeat one prompt at a temperature (D.2): three times, or as often as `--epochs` says."""
-    from whichfacts.experiments.task import condition_task
-
     if not isinstance(temperature, int | float) or temperature <= 0:
         raise InputError(f"temperature must be a number above 0; got {temperature!r}.")
-    return condition_task("sampling", f"{condition}+sampled", data, options, temperature)
+    return _task("sampling", f"{condition}+sampled", data, options, temperature=temperature)
 
 
 @task
@@ -299,7 +338,7 @@ def of_a_folder(folder: str = "", built: object = None) -> Task:
 
 @solver
 def answer_with_facts(
-    prompt: str | None = None, temperature: float = 0.7, cache: str | bool = True
+    prompt: str | None = None, temperature: float | None = None, cache: str | bool = True
 ) -> Solver:
     """Ask the question with the condition's facts, and again with the full graph."""
     from whichfacts.experiments import solvers
@@ -307,7 +346,7 @@ def answer_with_facts(
     return solvers.answer_with_facts(prompt, temperature, cache)
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def graph_use(matcher: str = "terms") -> Scorer:
     """TRR, RFS, KTC and the other lexical metrics."""
     from whichfacts.experiments import scorers
@@ -315,7 +354,7 @@ def graph_use(matcher: str = "terms") -> Scorer:
     return scorers.graph_use(matcher)
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def semantic_distance(encoder: str = "minilm") -> Scorer:
     """Distance to the full-graph reply that the sample holds."""
     from whichfacts.experiments import scorers
@@ -323,7 +362,7 @@ def semantic_distance(encoder: str = "minilm") -> Scorer:
     return scorers.semantic_distance(encoder)
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     """Whether a reply is `correct`, or else `agrees` with the full graph's."""
     from whichfacts.experiments import scorers
@@ -331,7 +370,7 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     return scorers.answer_meaning(entailment, judge)
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def model_rated() -> Scorer:
     """The paper's five rating criteria, by the model in the `grader` role."""
     from whichfacts.experiments import scorers
@@ -339,7 +378,7 @@ def model_rated() -> Scorer:
     return scorers.model_rated()
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def subgraph() -> Scorer:
     """The scorer of `explain`."""
     from whichfacts.attribution import solver

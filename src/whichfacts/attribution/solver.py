@@ -5,7 +5,7 @@ from math import nan
 
 from inspect_ai.log import read_eval_log_samples
 from inspect_ai.model import ModelOutput, get_model
-from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from whichfacts.attribution.ablations import CallFailed, Subset, shown_facts
@@ -92,7 +92,7 @@ def search_facts(
     return solve
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def subgraph() -> Scorer:
     """Whether the subgraph was verified, its share of the facts and tokens, and the calls made."""
 

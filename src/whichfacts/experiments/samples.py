@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from inspect_ai.dataset import Sample
+from inspect_ai.solver import TaskState
 
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError
@@ -70,6 +71,8 @@ class SampleInput:
             slots = set[int]().union(*gold_among(self.problem.gold, self.problem.facts))
             record["evidence"] = _text(sorted(slots))
         metadata = {
+            "n_facts": len(context.facts),
+            "roles": " ".join(dict.fromkeys(fact.role for fact in context.facts if fact.role)),
             "context_tokens": context_tokens(context.facts, context.style),
             "context_chars": sum(len(line(fact, context.style)) + 1 for fact in context.facts),
             RECORD: record,
@@ -87,6 +90,14 @@ class SampleInput:
         if RECORD not in metadata:
             raise InputError("This sample has no graph. Use it with a whichfacts task or its log.")
         return _sample_input(metadata[RECORD]["problem"], metadata[RECORD]["shown"])
+
+
+def facts_shown(state: TaskState) -> list[Fact]:
+    """The facts that a sample's condition put into its prompt, in their order there.
+
+    For a solver or a scorer of one of our tasks, also when a log is scored again.
+    """
+    return SampleInput.from_metadata(state.metadata).context.ordered(state.epoch)
 
 
 def with_evidence(problem: Problem, metadata: Mapping[str, Any]) -> Problem:

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import anyio
 import numpy as np
 from anyio.lowlevel import RunVar
-from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import TaskState
 from numpy.typing import NDArray
 
@@ -59,7 +59,7 @@ _RATE = (
 )
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def graph_use(matcher: str = "terms") -> Scorer:
     """TRR, RFS, KTC and the other lexical metrics, against the facts shown and the full graph.
 
@@ -90,7 +90,7 @@ def graph_use(matcher: str = "terms") -> Scorer:
     return score
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
     """Distance to the stored full-graph reply (`d_sem`), and similarity to a long gold answer.
 
@@ -125,7 +125,7 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
     return score
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     """`correct` where a gold answer can be graded, and otherwise `agrees`. Unsure is unscored.
 
@@ -154,7 +154,7 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
     return score
 
 
-@scorer(metrics={"*": [mean()]})
+@scorer(metrics={"*": [mean(), stderr()]})
 def model_rated() -> Scorer:
     """The paper's five rating criteria, from 1 to 5, by the model in the `grader` role.
 

@@ -33,7 +33,7 @@ HAS_RIVAL = "has_rival"
 
 
 @solver
-def show_facts(temperature: float = SAMPLING_TEMPERATURE, cache: str | bool = True) -> Solver:
+def show_facts(temperature: float | None = None, cache: str | bool = True) -> Solver:
     """A task's setup: write the condition's facts into the prompt, for any solver that follows.
 
     That solver's calls are decoded and kept as `answer_with_facts` describes.
@@ -54,7 +54,7 @@ async def tidy_up(state: TaskState) -> None:
 
 @solver
 def answer_with_facts(
-    prompt: str | None = None, temperature: float = SAMPLING_TEMPERATURE, cache: str | bool = True
+    prompt: str | None = None, temperature: float | None = None, cache: str | bool = True
 ) -> Solver:
     """Ask the question with the condition's facts, and again with the full graph.
 
@@ -63,7 +63,7 @@ def answer_with_facts(
 
     Args:
         prompt: A template with `{facts}` and `{question}`, or its file; by default the task's.
-        temperature: For sampled conditions; the others use the eval's, which is 0 by default.
+        temperature: For sampled conditions, 0.7 by default. The others use the eval's, or 0.
         cache: Whether replies are kept between runs, or the file to keep them in.
     """
     return answering(cache, read_template(prompt) if prompt else None, temperature)
@@ -72,7 +72,7 @@ def answer_with_facts(
 def answering(
     cache: str | bool,
     template: str | None = None,
-    temperature: float = SAMPLING_TEMPERATURE,
+    temperature: float | None = None,
     *,
     own: Solver | None = None,
     in_study: bool = False,
@@ -129,7 +129,7 @@ def answering(
 
 
 def _show(
-    state: TaskState, client: Client, temperature: float, template: str | None = None
+    state: TaskState, client: Client, temperature: float | None, template: str | None = None
 ) -> tuple[Solving, Request, Request | None]:
     """Write the prompt, and begin to take the solver's calls.
 
@@ -137,6 +137,8 @@ def _show(
     """
     trial = SampleInput.from_metadata(state.metadata)
     template = template or state.metadata[RECORD]["template"]
+    if temperature is None:
+        temperature = SAMPLING_TEMPERATURE
     request = trial.context.request(template, state.epoch, temperature)
     full = trial.reference.request(template, state.epoch, temperature)
     rival = None
@@ -150,13 +152,17 @@ def _show(
         reference_key=decoding.key(*full),
         prompt_hash=digest(request.prompt),
         prompt=digest(template),
-        temperature=temperature,
+        temperature=request.temperature,
         decoding={n: v for n, v in decoding.settings.items() if n not in decoding.withdrawn},
         withheld={n: v for n, v in decoding.settings.items() if n in decoding.withdrawn},
     )
     if earlier:
         record.replies = earlier.record.replies
     state.store.set(RECORD, record)
+    sent = decoding.request_config(state.epoch, request.temperature)
+    state.metadata["decoding"] = ", ".join(
+        f"{name}={value}" for name, value in sorted(sent.items())
+    )
     solving = Solving(client, state, request, record, _marks(trial.context, request))
     solving.begin()
     return solving, full, rival

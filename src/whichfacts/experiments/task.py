@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib.metadata import version
+from math import isnan
 from typing import Any, Self
 
 from inspect_ai import Epochs, Task, task
 from inspect_ai.dataset import MemoryDataset
-from inspect_ai.scorer import Scorer
+from inspect_ai.model import GenerateConfig, model_roles
+from inspect_ai.scorer import Scorer, mean, stderr
 from inspect_ai.solver import Solver
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 from rich.markup import escape
@@ -24,19 +26,28 @@ from whichfacts.core.hashing import digest
 from whichfacts.core.options import checked_options, option
 from whichfacts.core.plugins import load_plugins
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Context
+from whichfacts.core.text import is_short
 from whichfacts.core.trials import CONDITIONS_VERSION
 from whichfacts.data.load import DataSpec, load_corpus
+from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.extensions import fingerprint, solver_signature
 from whichfacts.experiments.samples import SampleInput
 from whichfacts.experiments.scorers import answer_meaning, graph_use, semantic_distance
 from whichfacts.experiments.solvers import HAS_RIVAL, answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.steps import apply, checked
-from whichfacts.metrics.catalogue import Rubric
+from whichfacts.metrics.catalogue import AGREES, CORRECT, METRICS, Case, Rubric
 from whichfacts.metrics.referee import gradable
-from whichfacts.models.inspect_internals import PrerequisiteError
+from whichfacts.models.inspect_internals import (
+    PrerequisiteError,
+    active_model,
+    registry_unqualified_name,
+    resolve_scorer_metrics,
+)
 from whichfacts.models.journal import RECORD
-from whichfacts.models.judge import judge_signature
+from whichfacts.models.judge import ROLE, judge_signature
 from whichfacts.models.registry import ModelSpec
+from whichfacts.models.requests import Decoding
+from whichfacts.models.serving import behind
 from whichfacts.selectors.select import fingerprints, seen_by
 
 logger = logging.getLogger(__name__)
@@ -44,7 +55,7 @@ logger = logging.getLogger(__name__)
 SAMPLING_REPLICATES = 3
 """The fewest repeats of a sampled condition."""
 
-_HEADLINE = ("trr", "rfs", "ktc", "ktc_ref")
+_IN_THE_VIEWER = (CORRECT, "d_sem", "trr_ref", "ktc_ref", "trr", "rfs", "adopted")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +99,7 @@ class Setup:
         solver_reads: The files that were opened while it was loaded.
         scorers: The user's own, by name, beside ours.
         judge: The language model that says what is correct, and what is the same.
+        temperature: At which the sampled conditions are decoded.
     """
 
     corpus: Corpus
@@ -100,6 +112,7 @@ class Setup:
     solver_reads: frozenset[str] = frozenset()
     scorers: Mapping[str, Scorer] = field(default_factory=dict)
     judge: ModelSpec | None = None
+    temperature: float = SAMPLING_TEMPERATURE
 
     @classmethod
     def load(cls, data: str, options: Mapping[str, Any]) -> Self:
@@ -131,9 +144,15 @@ class Setup:
         domain = self.corpus.domain
         boosts = {name: role.boost for name, role in domain.roles.items()}
         labels = [(r.label, r.coarse, r.rich) for r in domain.relations]
+        # Only what a domain sets enters the digest, so that a new key outdates no stored log.
+        graphs: list[tuple[str, str]] = [
+            (r.label, r.density) for r in domain.relations if r.density != "dense"
+        ]
+        if domain.path_to != "outcome":
+            graphs.append(("path_to", domain.path_to))
         return {
             "data": self.corpus.content_hash,
-            "domain": digest(boosts, labels, domain.outcome_role),
+            "domain": digest(boosts, labels, domain.outcome_role, *graphs),
             "prompt": digest(self.template),
             "verbalizer": self.verbalizer,
             "matcher": self.matcher,
@@ -233,11 +252,18 @@ def condition_task(
     condition: Condition | str,
     data: str,
     options: Mapping[str, Any],
-    temperature: float = SAMPLING_TEMPERATURE,
+    *,
+    base: str | None = "full",
+    temperature: float | None = None,
 ) -> Task:
-    """The task that runs `condition` on all of `data`, as `inspect eval` asks for it."""
-    condition = checked(Condition.parse(condition) if isinstance(condition, str) else condition)
+    """The task that runs `condition` on all of `data`, as `inspect eval` asks for it.
+
+    Args:
+        base: The condition that it is applied to; None for the one that the domain names.
+    """
+    condition = checked(Condition.parse(str(condition)))
     setup = Setup.load(data, options)
+    condition = condition.on(checked(Condition.parse(base or setup.corpus.domain.base)))
     trials, left_out = setup.trials(condition, setup.corpus.problems)
     reason = next(iter(left_out.values()), "")
     if not trials:
@@ -247,15 +273,31 @@ def condition_task(
     if left_out:
         logger.warning(f"{condition} leaves out {len(left_out)} problems: {reason}.")
     job, cache = Job(experiment, condition, trials, left_out), options.get("cache", True)
+    metrics = _metrics(job, setup, judged=ROLE in model_roles(), has_rival=False)
     return Task(
         dataset=_dataset(job, setup),
         setup=show_facts(temperature=temperature, cache=cache),
         solver=answer_with_facts(temperature=temperature, cache=cache),
-        scorer=_scorers(setup),
+        scorer=_scorers(setup, metrics),
+        config=_stated_decoding(condition),
         cleanup=tidy_up,
         score_on_error=True,
-        **_description(job, setup, {}),
+        **_description(job, setup, metrics, {}),
     )
+
+
+def _stated_decoding(condition: Condition) -> GenerateConfig:
+    """The temperature that the eval's model will be sent, so that the panel and the plan show it.
+
+    A sampled condition has its own among the solver's parameters, and transformers refuses a 0.
+    """
+    model = active_model()
+    if not model or condition.is_sampled:
+        return GenerateConfig()
+    decoding = Decoding.of_model(behind(model))
+    if not decoding.takes_temperature or decoding.model.startswith(("hf/", "none/")):
+        return GenerateConfig()
+    return GenerateConfig(temperature=decoding.config["temperature"])
 
 
 def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any) -> Task:
@@ -265,25 +307,63 @@ def build_task(job: Job, setup: Setup, notes: Mapping[str, Any], **solving: Any)
         notes: What the study adds to the record that identifies the log.
         solving: Arguments of `Task`, with at least its `solver`.
     """
-    description = _description(job, setup, notes)
-    return Task(dataset=_dataset(job, setup), scorer=_scorers(setup), **description, **solving)
+    metrics = _metrics(job, setup, judged=bool(setup.judge), has_rival=job.epochs > 1)
+    description = _description(job, setup, metrics, notes)
+    return Task(_dataset(job, setup), scorer=_scorers(setup, metrics), **description, **solving)
 
 
 def _dataset(job: Job, setup: Setup) -> MemoryDataset:
     samples = [trial.to_sample(setup.corpus.domain, setup.template) for trial in job.trials]
     for sample, trial in zip(samples, job.trials, strict=True):
+        sample.metadata = {"condition": str(job.condition), **(sample.metadata or {})}
         if job.epochs > 1 and not gradable(trial.problem, judged=bool(setup.judge)):
-            sample.metadata = {**(sample.metadata or {}), HAS_RIVAL: True}
+            sample.metadata[HAS_RIVAL] = True
     return MemoryDataset(samples, name=setup.corpus.origin.get("source"))
 
 
-def _scorers(setup: Setup) -> list[Scorer]:
-    semantic = [semantic_distance(setup.encoder)] if setup.encoder else []
-    meaning = answer_meaning(entailment=bool(setup.encoder))
-    return [graph_use(setup.matcher), *semantic, meaning, *setup.scorers.values()]
+def _metrics(job: Job, setup: Setup, *, judged: bool, has_rival: bool) -> list[str]:
+    """Those that have a meaning for any trial of `job`, the main one first."""
+    domain, problems = setup.corpus.domain, [trial.problem for trial in job.trials]
+    graded = [bool(gradable(problem, judged=judged)) for problem in problems]
+    has_long_answer = any(not is_short(answer) for p in problems for answer in p.answers)
+    known = {
+        CORRECT: any(graded),
+        AGREES: has_rival and not all(graded),
+        "d_sem": bool(setup.encoder),
+        "answer_sim": bool(setup.encoder) and has_long_answer,
+    }
+    rubric = Rubric(setup.matcher, domain.cues, domain.coverage_roles)
+
+    def has_meaning(name: str) -> bool:
+        if name in known:
+            return known[name]
+        # Whether a lexical score is undefined does not depend on the output.
+        cases = (Case("any", t.context.facts, t.context.problem, rubric) for t in job.trials)
+        return any(not isnan(METRICS[name].function(case)) for case in cases)
+
+    main = EXPERIMENTS[job.experiment].metric if job.experiment in EXPERIMENTS else "d_sem"
+    return list(filter(has_meaning, dict.fromkeys([CORRECT, main, "ktc_ref", *METRICS])))
 
 
-def _description(job: Job, setup: Setup, notes: Mapping[str, Any]) -> dict[str, Any]:
+def _scorers(setup: Setup, metrics: list[str]) -> list[Scorer]:
+    """Ours, which sum up only `metrics` and in that order, and then the user's."""
+    ours = [graph_use(setup.matcher), answer_meaning(entailment=bool(setup.encoder))]
+    if setup.encoder:
+        ours.insert(1, semantic_distance(setup.encoder))
+    ours.sort(key=lambda scorer: registry_unqualified_name(scorer) != _scorer_of(metrics[0]))
+    resolve_scorer_metrics(ours, {name: [mean(), stderr()] for name in metrics})
+    return [*ours, *setup.scorers.values()]
+
+
+def _scorer_of(metric: str) -> str:
+    if METRICS[metric].is_judged:
+        return "answer_meaning"
+    return "semantic_distance" if METRICS[metric].needs_encoder else "graph_use"
+
+
+def _description(
+    job: Job, setup: Setup, metrics: list[str], notes: Mapping[str, Any]
+) -> dict[str, Any]:
     """The arguments of `Task` that identify a job's log, and lay it out in the viewer."""
     record = {
         **upgrade.LOG.stamp,
@@ -303,8 +383,9 @@ def _description(job: Job, setup: Setup, notes: Mapping[str, Any]) -> dict[str, 
         "display_name": str(job.condition),
         # eval_set ignores the dataset and the scorers when it matches a task to an old log.
         "version": digest(setup.signature, sent),
-        "metadata": {RECORD: record},
-        "viewer": _viewer(),
+        "metadata": {"condition": str(job.condition), RECORD: record},
+        "tags": [str(job.condition)],
+        "viewer": _viewer(metrics),
     }
 
 
@@ -322,20 +403,25 @@ def of_a_folder(folder: str = "", built: object = None) -> Task:
     return built
 
 
-def _viewer() -> ViewerConfig:
+def _viewer(metrics: list[str]) -> ViewerConfig:
+    shown = [name for name in metrics if name in (metrics[0], *_IN_THE_VIEWER)]
     columns = [
         TaskSamplesColumn(id="sampleId"),
         TaskSamplesColumn(id="epoch"),
         TaskSamplesColumn(id="input"),
-        TaskSamplesColumn(id="target", visible=False),
+        TaskSamplesColumn(id="target", visible=metrics[0] == CORRECT),
         TaskSamplesColumn(id="answer"),
-        TaskSamplesColumn.score("semantic_distance", "d_sem"),
-        *(TaskSamplesColumn.score("graph_use", metric) for metric in _HEADLINE),
+        *(
+            TaskSamplesColumn.score(_scorer_of(name), name, visible=name in shown)
+            for name in dict.fromkeys([*metrics, *METRICS])
+        ),
     ]
     view = TaskSamplesView(
         name="Graph use",
         columns=columns,
-        score_color_scales={"d_sem": "good-low", **dict.fromkeys(_HEADLINE, "good-high")},
+        score_color_scales={
+            name: "good-high" if METRICS[name].higher_is_better else "good-low" for name in shown
+        },
         color_scales_enabled=True,
     )
     return ViewerConfig(task_samples_view=view)

@@ -60,7 +60,7 @@ from whichfacts.models.secrets import (
     send_privately,
     without_secrets,
 )
-from whichfacts.models.serving import secure
+from whichfacts.models.serving import behind, secure
 from whichfacts.models.windows import LocalWindow, ServedWindow, input_tokens
 
 logger = logging.getLogger(__name__)
@@ -80,10 +80,15 @@ _UNFINISHED = "the server ended the reply for a reason other than its end or the
 
 
 class Client:
-    """One model's replies during one run. Get it from `client_for`."""
+    """One model's replies during one run. Get it from `client_for`.
 
-    def __init__(self, model: Model, journal: Journal) -> None:
-        self.model, self.journal = model, journal
+    Attributes:
+        named: The eval's model, which solvers call. It is `model`, or a registry entry's alias.
+    """
+
+    def __init__(self, named: Model, journal: Journal) -> None:
+        model = behind(named)
+        self.named, self.model, self.journal = named, model, journal
         self.decoding = Decoding.of_model(model).within(journal)
         journal.entries = self.decoding.usable(journal)
         if self.decoding.identity not in journal.servers:
@@ -110,7 +115,7 @@ class Client:
             logger.warning(f"{model} {NO_TEMPERATURE}.")
         for role in (model, *model_roles().values()):
             for used in role if isinstance(role, list) else [role]:
-                secure(used)
+                secure(behind(used))
         without_secrets([model.explicit_base_url, model.model_args, config.model_dump()])
         send_privately(model, headers_for(str(model), model.explicit_base_url))
         _withhold(model, self.decoding.withdrawn)
@@ -312,7 +317,7 @@ def client_for(model: Model, cache: str | bool = True) -> Client:
     _clients.set(clients)
     name = (model, cache, active_generate_config().model_dump_json(exclude_none=True))
     if name not in clients:
-        clients[name] = Client(model, _journal(model, cache))
+        clients[name] = Client(model, _journal(behind(model), cache))
     return clients[name]
 
 
@@ -344,7 +349,7 @@ class SampleRecord(BaseModel):
     Attributes:
         key: Of the sample's prompt in the journal; `reference_key` is that of the full graph's.
         prompt: The digest of the template; `prompt_hash` is that of the whole prompt.
-        temperature: What a sampled condition is decoded at.
+        temperature: Of a sampled condition, in the place of the one in `decoding`.
         decoding: The model's settings, less those `withheld` because its service takes none.
         replies: To each call of the solver, as the journal has them.
         sent: Whether any call held the facts; None without facts, or if no call was seen.
@@ -392,7 +397,7 @@ class Solving:
         """Take the calls of this sample from now on, until its scorers start."""
         # A solver may call `get_model().generate` as well as the `generate` that it is given, and
         # a task's setup can replace neither. Both end at this one model object.
-        vars(self.client.model).setdefault("generate", partial(_generate, self.client.model))
+        vars(self.client.named).setdefault("generate", partial(_generate, self.client.named))
         current.set(self)
 
     async def reply_to(self, call: Call) -> Reply:
@@ -432,7 +437,7 @@ async def _generate(
     """`Model.generate`, through the journal while one of our samples is being solved."""
     solving, state, config = current.get(), sample_state(), config or GenerateConfig()
     scoring = not state or (state.completed and not (solving and solving.is_reference))
-    if scoring or not solving or solving.client.model is not model:
+    if scoring or not solving or solving.client.named is not model:
         return await Model.generate(model, input, tools, tool_choice, config, *others, **named)
     messages = [ChatMessageUser(content=input)] if isinstance(input, str) else input
     tools = tools if isinstance(tools, Sequence) else [tools]

@@ -6,6 +6,7 @@
 from typing import Any
 
 from inspect_ai._eval.loader import scorer_from_spec, solver_from_spec
+from inspect_ai._eval.task.task import resolve_scorer_metrics
 from inspect_ai._util import local_server
 from inspect_ai._util._async import is_callable_coroutine, run_coroutine
 from inspect_ai._util.dotenv import init_dotenv
@@ -14,6 +15,7 @@ from inspect_ai._util.platform import running_in_notebook
 from inspect_ai._util.redact import REDACTED, is_credential_name, redact_url
 from inspect_ai._util.registry import is_registry_object, registry_params, registry_unqualified_name
 from inspect_ai.model._generate_config import active_generate_config
+from inspect_ai.model._model import active_model
 from inspect_ai.model._providers._claude import named_claude_capabilities
 from inspect_ai.model._providers._vllm_lora import VLLMServer
 from inspect_ai.model._providers._vllm_lora import _vllm_servers as vllm_servers
@@ -37,6 +39,7 @@ __all__ = [
     "ScorerSpec",
     "VLLMServer",
     "active_generate_config",
+    "active_model",
     "batch_log",
     "init_dotenv",
     "is_callable_coroutine",
@@ -47,6 +50,7 @@ __all__ = [
     "redact_url",
     "registry_params",
     "registry_unqualified_name",
+    "resolve_scorer_metrics",
     "run_coroutine",
     "running_in_notebook",
     "sample_state",

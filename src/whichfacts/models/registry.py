@@ -20,6 +20,8 @@ from whichfacts.core import upgrade
 from whichfacts.core.errors import InputError, tell, unknown
 from whichfacts.core.files import read_text, user_path
 
+ALIAS = "whichfacts/"
+"""What stands before an entry's name where Inspect takes a model."""
 LOOPBACK = "127.0.0.1"
 BATCH_RATES = {"anthropic": 0.5, "google": 0.5, "openai": 0.5, "grok": 1.0, "together": 1.0}
 """The providers for which Inspect makes batches, and the most of its price that a model costs."""
@@ -118,7 +120,7 @@ def load_registry() -> dict[str, ModelSpec]:
 
 def resolve(name: str) -> ModelSpec:
     """The settings for a registry name or an Inspect model string, listed or not."""
-    registry = load_registry()
+    registry, name = load_registry(), name.removeprefix(ALIAS)
     if name in registry:
         return registry[name]
     provider, _, model = name.partition("/")
@@ -167,7 +169,7 @@ def _spec(name: str, entry: Any, base: ModelSpec | None, place: str) -> ModelSpe
             f"{place}: {error['loc'][0]} {wanted}; got {error['input']!r}. Correct it."
         ) from None
     spec = replace(spec, args={**base.args, **spec.args}, config={**base.config, **spec.config})
-    if "/" not in spec.model:
+    if "/" not in spec.model or spec.model.startswith(ALIAS):
         raise InputError(f'{place} needs model = "PROVIDER/NAME", an Inspect model string.')
     if spec.price and spec.price.keys() != {"input", "output"}:
         raise InputError(f"{place}: price needs two numbers, input and output.")

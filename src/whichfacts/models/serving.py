@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from secrets import token_hex
 from types import FrameType
@@ -41,7 +42,7 @@ from whichfacts.models.inspect_internals import (
     running_in_notebook,
     vllm_servers,
 )
-from whichfacts.models.registry import LOOPBACK, ModelSpec, blockers, server_path
+from whichfacts.models.registry import LOOPBACK, ModelSpec, blockers, resolve, server_path
 from whichfacts.models.requests import NO_TEMPERATURE, Decoding
 from whichfacts.models.secrets import (
     hide,
@@ -198,10 +199,6 @@ def serving(spec: ModelSpec, launch: Launch | None = None) -> Iterator[Model]:
         stack.callback(_close, model)
         if spec.starts_server:
             stack.enter_context((launch or Launch()).running(model))
-        if spec.provider == "hf":
-            from whichfacts.models.batching import tune  # imports torch
-
-            tune(vars(model.api)["model"])
         stack.enter_context(_inspect_silenced())
         yield model
 
@@ -249,7 +246,49 @@ def _open(spec: ModelSpec) -> Model:
     secure(model, decoding.args)
     mask_header_arguments(model)
     send_privately(model, headers or {})
+    if spec.provider == "hf":
+        from whichfacts.models.batching import tune  # imports torch
+
+        tune(vars(model.api)["model"])
     return model
+
+
+class EntryProvider:
+    """The provider behind `--model whichfacts/NAME`: that entry's own, with the entry's settings.
+
+    The eval's flags override them. Our tasks ask `model` itself, as a study does.
+    """
+
+    def __init__(
+        self, model_name: str, base_url: str | None, config: GenerateConfig, **args: Any
+    ) -> None:
+        spec = resolve(model_name).configured(**config.model_dump(exclude_none=True))
+        args = {name: value for name, value in args.items() if value is not None}
+        spec = replace(spec, base_url=base_url or spec.base_url, args={**spec.args, **args})
+        check_model(spec)
+        self.model, self.model_name = _open(spec), model_name
+        self._config = GenerateConfig(**{**spec.config, "extra_headers": None})
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model.api, name)
+
+    async def generate(
+        self, input: Any, tools: Any, tool_choice: Any, config: GenerateConfig
+    ) -> Any:
+        return await self.model.api.generate(input, tools, tool_choice, self._config.merge(config))
+
+    def max_tokens_for_config(self, config: GenerateConfig) -> int | None:
+        """Inspect fills this in before `generate` could."""
+        return self._config.max_tokens or self.model.api.max_tokens_for_config(config)
+
+    def max_connections(self) -> int:
+        return self.model.config.max_connections or self.model.api.max_connections()
+
+
+def behind(model: Model) -> Model:
+    """The model that answers for `model`: itself, unless it is the name of a registry entry."""
+    api: object = model.api
+    return api.model if isinstance(api, EntryProvider) else model
 
 
 class _Warnings(logging.Handler):
