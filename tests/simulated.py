@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from whichfacts.analysis.graph_use import with_graph_blind
 from whichfacts.core.conditions import Condition
 from whichfacts.core.domain import Corpus, Domain, Relation, Role
 from whichfacts.core.errors import NotApplicable
@@ -59,7 +60,6 @@ DOMAIN = Domain(
     outcome_role="outcome",
     coverage_roles=("mechanism", "intervention"),
 )
-RUBRIC = Rubric(cues=DOMAIN.cues, coverage_roles=DOMAIN.coverage_roles)
 
 
 def invented(rng, n):
@@ -116,30 +116,48 @@ def embed(text, width=384):
     return vector / np.linalg.norm(vector)
 
 
-def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder=True, **fields):
+def simulate(
+    subjects=None,
+    conditions=QUICK,
+    problems=24,
+    replicates=2,
+    encoder=True,
+    *,
+    domain=DOMAIN,
+    floor=False,
+    metrics=METRICS,
+    **fields,
+):
     """The trials of a study.
 
     Args:
         subjects: Functions (problem, facts shown, rng) -> output, by model name.
         problems: How many to invent, or the problems themselves.
+        floor: Whether the full graph has two replicates, whatever the others have.
+        metrics: Those to score.
         fields: Further fields of `Trials`, such as `models` and `notices`.
     """
     subjects = subjects or {"sim/needs-two": noisy(needs_two)}
     if isinstance(problems, int):
         problems = map(make_problem, range(problems))
-    corpus = Corpus(tuple(problems), DOMAIN)
+    corpus = Corpus(tuple(problems), domain)
+    rubric = Rubric(cues=domain.cues, coverage_roles=domain.coverage_roles)
     rows, altered = [], {}
     for name, problem in product(conditions, corpus.problems):
         with suppress(NotApplicable):
             context = apply(Condition.parse(name), problem, corpus)
-            rows += _rows(name, problem, context, subjects, replicates)
+            least = 3 if context.sampled else 2 if floor and name == "full" else 1
+            for row in _rows(name, problem, context, subjects, max(replicates, least)):
+                case = Case(row["output"], context.facts, context.problem, rubric)
+                rows.append(row | {m: METRICS[m].function(case) for m in metrics if case.text})
             altered[problem.id, name] = tuple(f for f in context.facts if f not in problem.facts)
     columns = [*COLUMNS, *METRICS]
     table = pd.DataFrame(rows, columns=columns).sort_values(KEY, ignore_index=True)
     table[DETAILS] = ""
     embeddings = {text: embed(text) for text in table.output.unique() if text and encoder}
     table["d_sem"] = _d_sem(table, embeddings)
-    table["agrees"] = agreement(table, {p.id: p for p in corpus.problems})
+    if "agrees" in metrics:
+        table["agrees"] = agreement(table, {p.id: p for p in corpus.problems})
     signature = {"data": corpus.content_hash, "encoder": "bag-of-words" if encoder else None}
     defaults = {
         "origin": {"source": "simulated"},
@@ -148,11 +166,12 @@ def simulate(subjects=None, conditions=QUICK, problems=24, replicates=2, encoder
         "altered": altered,
         **fields,
     }
-    return Trials(table, {p.id: p for p in corpus.problems}, embeddings, signature, **defaults)
+    trials = Trials(table, {p.id: p for p in corpus.problems}, embeddings, signature, **defaults)
+    return with_graph_blind(trials, rubric)
 
 
 def _rows(name, problem, context, subjects, replicates):
-    for replicate in range(1, 1 + (max(replicates, 3) if context.sampled else replicates)):
+    for replicate in range(1, 1 + replicates):
         facts = context.ordered(replicate)
         prompt = context.prompt(DOMAIN.prompt, replicate)
         for model, subject in subjects.items():
@@ -167,13 +186,7 @@ def _rows(name, problem, context, subjects, replicates):
                 "prompt_hash": digest(prompt),
                 "shown": " ".join(str(f.slot) for f in context.facts if f in problem.facts),
                 "output": output,
-                **(_scores(output, facts, context.problem) if output else {}),
             }
-
-
-def _scores(output, facts, problem):
-    case = Case(output, facts, problem, RUBRIC)
-    return {name: metric.function(case) for name, metric in METRICS.items()}
 
 
 def _d_sem(table, embeddings):

@@ -31,9 +31,10 @@ def test_report_makes_again_what_study_made_and_exports_it(study, tmp_path):
     for name in FILES:
         assert (out / name).read_bytes() == (study.out / name).read_bytes()
     sections = strict_json(out / "results.json")["sections"]
-    tables = {table["id"] for section in sections for table in section["tables"]}
-    assert {path.stem for path in out.glob("tables/*.tex")} == tables != set()
-    assert list(out.glob("figures/*.svg"))
+    tables = [table for section in sections for table in section["tables"]]
+    names = {path.stem for path in out.glob("tables/*.tex")}
+    assert len(names) == len(tables) and {"scorecard", "table-1", "budgets"} <= names
+    assert (out / "figures/figure-3.svg").exists()
 
 
 def test_options_several_folders_and_damaged_logs_reach_the_results(study, tmp_path):
@@ -81,6 +82,7 @@ def test_results_json_is_strict_and_has_the_promised_fields(tmp_path):
         "contrasts": "model metric a b n delta ci_low ci_high p p_holm p_bh",
         "budgets": "model selector verdict k token_saving loss loss_bound",
         "candidates": "model condition state n tokens token_saving loss loss_bound",
+        "replication": "id model verdict value low high paper",
         "audit": "code message",
     }
     for name, keys in promised.items():

@@ -119,13 +119,15 @@ def test_latex_keeps_other_scripts_for_the_engines_that_have_them_and_never_a_co
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_short_and_long_tables_compile(tmp_path):
-    columns = (Column(AWKWARD, "text"), Column("Δ", "signed"))
+    columns = (Column(AWKWARD, "text"), Column("Δ", "signed", group=AWKWARD))
     starts = ["[1]", "*", "\n\n", *map(chr, range(0x80))]
     rows = tuple((start + AWKWARD, Estimate(-0.5, -1, 0, 9)) for start in starts)
     tables = (Table(f"t_{n}", AWKWARD, AWKWARD, columns, rows[:n]) for n in (3, len(rows)))
-    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    floats = (table_latex(table, table.id) for table in tables)
+    packages = r"\usepackage{booktabs,graphicx,longtable}"
+    preamble = rf"\documentclass[twocolumn]{{article}}{packages}\begin{{document}}"
     characters = map(escaped, map(chr, [*range(0x500), *range(0x2000, 0x2300)]))
-    source = "\n".join([preamble, *characters, *map(table_latex, tables), r"\end{document}"])
+    source = "\n".join([preamble, *characters, *floats, r"\end{document}"])
     (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")

@@ -4,6 +4,7 @@ import re
 import shlex
 import warnings
 from dataclasses import astuple, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,10 +23,11 @@ from whichfacts.core.stats import Estimate
 from whichfacts.core.trials import ModelFacts, Omission
 from whichfacts.report.result import result_of
 from whichfacts.report.sections import robustness
+from whichfacts.runs.report import export
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-MAIN = list(map(str, variance.MAIN))
+MAIN = [name for name in map(str, variance.MAIN) if name in PAPER]
 
 
 def analyse(trials):
@@ -63,8 +65,9 @@ def test_every_table_and_figure_of_the_paper_is_there(result):
     def numbers(kind):
         return {int(n) for e in exhibits if kind in e.paper for n in re.findall(r"\d+", e.paper)}
 
-    # 3 is the blind rating, 5 the case studies, 8 only definitions, and 21 must be asked for.
-    assert numbers("Table") == set(range(1, 26)) - {3, 5, 8, 21}
+    # 3 is the blind rating, 5 the case studies, and 21 must be asked for.
+    assert numbers("Table") == set(range(1, 26)) - {3, 5, 21}
+    assert len([e for e in exhibits if e.paper.startswith("Table")]) == 22
     assert numbers("Figure") == {3, 4, 5}
     assert len(result.sections[-2].cases) == 6
     ids = [table.id for section in result.sections for table in section.tables]
@@ -119,6 +122,28 @@ def test_signal_to_noise_is_given_with_and_without_the_zero(trials, result):
         means = scores.groupby(sampled.condition).mean()
         assert ratio == pytest.approx((means.max() - means.min()) / within)
     assert found[0] > found[1]
+
+
+def test_figure_3_has_the_models_together(result):
+    (chart,) = (c for section in result.sections for c in section.charts if c.paper == "Figure 3")
+    assert [[line.name for line in panel.series] for panel in chart.panels] == [
+        ["large", "small"]
+    ] * 2
+
+
+def test_table_8_has_the_roles_that_a_condition_keeps(result):
+    kept = rows(result, "roles-kept").set_index("Condition")
+    assert kept.loc["full_path", ["system", "mechanism", "concept"]].tolist() == [0, 1, 0]
+    assert kept.loc[["none", "random", "t1", "entity_only"], "outcome"].tolist() == [0, 0, 1, 1]
+
+
+def test_the_export_has_one_float_for_each_of_the_papers_tables(result, tmp_path):
+    folder = Path(export(result, str(tmp_path), "tex"))
+    floats = {path.stem: path.read_text().count(r"\begin{table") for path in folder.iterdir()}
+    assert {floats[f"table-{n}"] for n in range(1, 26) if n not in (3, 5, 21)} == {1}
+    assert max(floats.values()) == floats["scorecard"] == 1
+    row = r"small & TRR & Real vs random & \S+ & \S+ & \S+ & \S+ & \S+ & \S+ \\\\"
+    assert re.search(row, (folder / "table-9.tex").read_text())
 
 
 def test_scaling_puts_the_smaller_model_first(result):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from inspect_ai import eval_retry
 from inspect_ai.log import read_eval_log
-from servers import echo, failure
+from servers import echo, facts_in, failure
 
 from whichfacts import InputError
 from whichfacts.runs.read_logs import read_trials
@@ -50,6 +50,39 @@ def test_the_paper_preset_sends_each_distinct_request_once_as_predicted(study, s
     requests = sent(server)
     assert len(requests) == len(set(requests)) == expected < len(trials)
     assert trials["condition"].nunique() > 110
+
+
+def test_the_replication_preset_takes_a_third_and_leads_with_the_claims(study, server, capsys):
+    flags = "--preset", "replication", "--limit", 1
+    expected = predicted(study, capsys, *flags)
+    for replicates in (1, 2):
+        both = "--replicates", replicates
+        whole = predicted(study, capsys, *flags, *both, "--preset", "paper")
+        assert 3 * predicted(study, capsys, *flags, *both) <= whole
+    study(*flags)
+    assert len(sent(server)) == expected
+    assert capsys.readouterr().out.splitlines()[1].startswith("Which of the paper's claims hold?")
+    results = json.loads((study.out / "results.json").read_text())
+    assert "missing_trials" not in {notice["code"] for notice in results["audit"]}
+    verdicts = [row["verdict"] for row in results["replication"]]
+    assert verdicts == ["undecided"] * 13 + ["not_run"] * 2
+
+
+def test_the_baseline_is_finished_before_anything_else_is_asked(study, server):
+    study("--condition", "keep:semantic:1", "--condition", "sparse", "--max-connections", 2)
+    sizes = [len(facts_in(prompt)) for prompt in server.prompts]
+    assert not {1, 5} & set(sizes[:12]) and set(sizes[12:]) == {1, 5}
+
+
+def test_a_temperature_is_sent_with_every_request_and_the_study_resumes(study, server):
+    flags = "--condition", "full+sampled", "--temperature", 0.3, "--limit", 1
+    study(*flags)
+    assert [request["temperature"] for request in server.requests] == [0.3] * 7
+    assert "--temperature 0.3" in " ".join(read_trials(study.out).rerun)
+    sent(server)
+    study(*flags)
+    study("--temperature", -1, code=2)
+    assert not sent(server)
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,10 @@ from whichfacts.analysis.model_runs import (
     SizeUnit,
     by_model,
     condition_named,
+    mean_of,
     named_pairs,
 )
-from whichfacts.core.conditions import FULL, NONE, Condition, ConditionPair, Family
+from whichfacts.core.conditions import BASES, FULL, NONE, Condition, ConditionPair, Family
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.stats import (
     Estimate,
@@ -31,11 +32,13 @@ from whichfacts.core.stats import (
     ratio_interval,
     sign_flip_p,
 )
-from whichfacts.core.trials import KEY
+from whichfacts.core.trials import BLIND, KEY
 from whichfacts.metrics import GOLD, REFERENCE
 
 GAIN = "full - none"
 """Where models are compared, this stands for what each gains from the graph."""
+
+_OF_BLIND = ("blind", "excess", "excess_low", "excess_high")
 
 BASELINES = ("semantic", "random")
 SELECTOR_METRICS = ("recovery", "ktc_ref")
@@ -49,6 +52,10 @@ class Contrast:
     """The paired difference `a - b` over `n` problems. `p_holm` and `p_bh` are within `family`.
 
     In the family `models`, `a` and `b` are models, `model` is "A vs B", and `condition` is set.
+
+    Attributes:
+        blind: For a score against the facts shown, the `delta` of the reply without a graph.
+        excess: `delta` less `blind`. Where there is one, it is what `p` tests.
     """
 
     model: str
@@ -64,6 +71,10 @@ class Contrast:
     p_bh: float
     family: str
     condition: str = ""
+    blind: float = nan
+    excess: float = nan
+    excess_low: float = nan
+    excess_high: float = nan
 
 
 @dataclass(frozen=True)
@@ -117,8 +128,40 @@ def between_conditions(
 ) -> Iterator[Contrast]:
     """The uncorrected contrast of each pair that was run, on each metric."""
     for (a, b), metric in product(pairs, metrics):
-        if runs.has(a, b):
-            yield _contrast(runs, metric, str(a), str(b), runs.difference(metric, a, b), family)
+        if not runs.has(a, b):
+            continue
+        differences = runs.difference(metric, a, b)
+        if BLIND.get(metric) not in runs.table:
+            yield _contrast(runs, metric, str(a), str(b), differences, family)
+            continue
+        beyond = beyond_blind(runs, metric, a) - beyond_blind(runs, metric, b)
+        delta = runs.interval(np.where(np.isnan(beyond), nan, differences))
+        tested = _contrast(runs, metric, str(a), str(b), beyond, family)
+        yield replace(
+            tested,
+            delta=delta.value,
+            ci_low=delta.low,
+            ci_high=delta.high,
+            blind=delta.value - tested.delta,
+            excess=tested.delta,
+            excess_low=tested.ci_low,
+            excess_high=tested.ci_high,
+        )
+
+
+def beyond_blind(runs: ModelRuns, metric: str, condition: Condition) -> Floats:
+    """A score less what the reply without a graph gets against the same facts."""
+    own = runs.scores(metric, condition)
+    if metric not in BLIND:
+        return own
+    blind = runs.scores(BLIND[metric], condition)
+    # Under --paper-zeros, nothing is recalled of no facts, by any reply.
+    return np.where(runs.scores("n_facts", condition) == 0, own, own - blind)
+
+
+def base_of(runs: ModelRuns, *variants: Condition) -> Condition:
+    """The graph on which the study built these ontology, topology or control conditions."""
+    return next((base for base in BASES if any(runs.has(v.on(base)) for v in variants)), FULL)
 
 
 def between_models(
@@ -145,12 +188,13 @@ def corrected(family: Iterable[Contrast]) -> list[Contrast]:
 
 
 def best(runs: ModelRuns, metric: str, among: Iterable[Condition]) -> tuple[Condition | None, bool]:
-    """The condition with the highest mean, and whether it is significantly above every other."""
-    scored = [condition for condition in among if runs.scored(metric, condition)]
+    """The highest condition beyond the graph-blind value, and whether it clearly beats the rest."""
+    scores = {condition: beyond_blind(runs, metric, condition) for condition in among}
+    scored = [condition for condition, own in scores.items() if np.isfinite(own).any()]
     if len(scored) < 2:
         return None, False
-    top, *others = sorted(scored, key=lambda condition: -runs.mean(metric, condition))
-    leads = (runs.difference(metric, top, other) for other in others)
+    top, *others = sorted(scored, key=lambda condition: -float(mean_of(scores[condition])))
+    leads = (scores[top] - scores[other] for other in others)
     return top, all(sign_flip_p(lead, runs.options.seed) <= runs.options.alpha for lead in leads)
 
 
@@ -257,7 +301,8 @@ def compare_conditions(
     """The paired difference `a - b` of each pair of conditions, for each model and metric.
 
     `p` is from a two-sided sign-flip test on the `n` problems that have both scores. All rows of
-    one call are the family over which `p_holm` and `p_bh` are corrected.
+    one call are the family over which `p_holm` and `p_bh` are corrected. For `trr`, `rfs` and
+    `ktc` it tests the `excess` over the graph-blind value, which `trials.csv` has as `trr_blind`.
     """
     pairs = named_pairs(pairs)
     metrics, conditions = _names(metrics), [name for pair in pairs for name in pair]
@@ -280,7 +325,7 @@ def compare_models(
     models = _runs(trials, metrics, conditions, ReportOptions(alpha=alpha, seed=seed))
     if len(models) < 2:
         raise InputError("Comparing models needs the trials of at least two.")
-    return _frame(between_models(models, conditions, metrics)).drop(columns="model")
+    return _frame(between_models(models, conditions, metrics)).drop(columns=["model", *_OF_BLIND])
 
 
 def _runs(

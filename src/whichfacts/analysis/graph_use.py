@@ -2,18 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import isnan
+from dataclasses import dataclass, replace
+from functools import cache
+from math import isnan, nan
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification, InvalidReason
 from whichfacts.analysis.model_runs import ModelRuns, mean_of, within_and_between
 from whichfacts.analysis.primary_metric import DISTANCE, NEGLIGIBLE_SCORE
 from whichfacts.analysis.sequential import MIN_PROBLEMS
-from whichfacts.core.conditions import FULL, NONE, Condition
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.facts import Fact
 from whichfacts.core.stats import (
     ROUNDING,
     Estimate,
@@ -23,9 +26,9 @@ from whichfacts.core.stats import (
     mean_interval,
     sign_flip_p,
 )
-from whichfacts.core.trials import Trials
-from whichfacts.metrics import GOLD
-from whichfacts.metrics.catalogue import recalled
+from whichfacts.core.trials import BLIND, DETAILS, KEY, Trials
+from whichfacts.metrics import GOLD, METRICS
+from whichfacts.metrics.catalogue import Case, Rubric, recalled
 
 POWER = 0.8
 
@@ -35,6 +38,8 @@ the graph. Being a share, it means the same under every encoder."""
 
 
 MAX_KINDS = 12
+
+WITHOUT_A_ROLE = Condition.of("knockout_role", ANY)
 
 Use = Literal["graph_used", "graph_unused", "inconclusive"]
 UseCause = InvalidReason | Literal["gain", "loss", "no_gain", "too_few", "noisy"]
@@ -165,6 +170,46 @@ def recoveries(runs: ModelRuns) -> Iterator[Recovery]:
             if not isnan(recovery.value):
                 size = (runs.mean(name, condition) for name in ("n_facts", "context_tokens"))
                 yield Recovery(runs.model, metric, str(condition), recovery, *size)
+
+
+def with_graph_blind(trials: Trials, rubric: Rubric) -> Trials:
+    """`trials` with the columns `BLIND`: the reply to `none`, scored against each trial's facts.
+
+    That is what a model would score that never read them. It is far from 0, since a question holds
+    many of its graph's terms, and it differs between conditions as their denominators do.
+    """
+    table = trials.table
+    without = table[(table["condition"] == str(NONE)) & (table["status"] == "ok")]
+    replies = without.set_index(["model", "problem", "replicate"])["output"].to_dict()
+    # A reply that lacks the invented names would flatter every output about them.
+    renamed = {name for name in table["condition"].unique() if Condition.parse(name).has("renamed")}
+
+    @cache
+    def scores(text: str, id_: str, condition: str, shown: str) -> list[float]:
+        problem = trials.problems[id_]
+        facts = [problem.facts[int(slot)] for slot in shown.split()]
+        case = Case(text, [*facts, *trials.altered.get((id_, condition), ())], problem, rubric)
+        return [METRICS[metric].function(case) for metric in BLIND]
+
+    rows = []
+    for model, id_, condition, replicate, shown in table[[*KEY, "shown"]].itertuples(index=False):
+        text = replies.get((model, id_, replicate)) or replies.get((model, id_, 1))
+        known = text and condition not in renamed
+        rows.append(scores(text, id_, condition, shown) if known else [nan] * len(BLIND))
+    blind = pd.DataFrame(rows, table.index, list(BLIND.values()))
+    parts = [table.drop(columns=DETAILS), blind, table[DETAILS]]
+    return replace(trials, table=pd.concat(parts, axis="columns"))
+
+
+def withheld(
+    runs: ModelRuns, trials: Trials, condition: Condition
+) -> Iterator[tuple[int, list[Fact]]]:
+    """The row of each problem that `condition` ran on, and its facts that were not shown."""
+    for row, shown in enumerate(runs.by_replicate("shown", condition)[:, 0]):
+        problem = trials.problems.get(runs.problems[row])
+        if problem and shown is not None:
+            slots = shown.split()
+            yield row, [fact for fact in problem.facts if str(fact.slot) not in slots]
 
 
 def uptake(runs: ModelRuns, trials: Trials) -> list[Uptake]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from whichfacts.analysis.certificate import Certification, certification_of
 from whichfacts.analysis.contrasts import (
@@ -12,6 +13,7 @@ from whichfacts.analysis.contrasts import (
     study_contrasts,
 )
 from whichfacts.analysis.graph_use import (
+    WITHOUT_A_ROLE,
     GraphUse,
     NoiseFloor,
     Recovery,
@@ -23,7 +25,8 @@ from whichfacts.analysis.graph_use import (
 )
 from whichfacts.analysis.model_runs import ModelRuns, ReportOptions, condition_named, models_of
 from whichfacts.analysis.provenance import Replay, ServedModel, replay, served_model
-from whichfacts.core.conditions import ANY, FULL, NONE, Condition, ConditionPair, Experiment, Family
+from whichfacts.analysis.replication import Replication, scorecard
+from whichfacts.core.conditions import FULL, NONE, Condition, ConditionPair, Experiment, Family
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.stats import Estimate
@@ -32,8 +35,6 @@ from whichfacts.metrics import PLACED, USAGE
 
 OWN, REQUESTED = "own", "requested"
 """The families of a user's own conditions against the full graph, and of the pairs they name."""
-
-WITHOUT_A_ROLE = Condition.of("knockout_role", ANY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +79,10 @@ class Analysis:
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        """The problems, and the replicates of the conditions that are not sampled."""
-        table, greedy = self.trials.table, [str(c) for c in self.conditions if not c.is_sampled]
-        replicates = table["replicate"][table["condition"].isin(greedy)]
+        """The problems, and the replicates of the conditions that have no number of their own."""
+        usual = [c for c in self.conditions if not c.is_sampled and c != FULL] or [FULL]
+        table = self.trials.table
+        replicates = table["replicate"][table["condition"].isin(map(str, usual))]
         return table["problem"].nunique(), max(replicates, default=0)
 
     @cached_property
@@ -99,7 +101,8 @@ class Analysis:
         experiments = self.trials.experiments
         pairs = (pair for e in experiments for f in e.families for pair in f.pairs(self.conditions))
         tested = (c for pair in pairs if FULL in pair for c in pair)
-        known = self.matching(NONE, FULL, *tested, *(c for e in experiments for c in planned(e)))
+        listed = (c for e in experiments for c in (*planned(e), *planned(e, "medium")))
+        known = self.matching(NONE, FULL, *tested, *listed)
         return [c for c in self.conditions if c not in known and not c.selection]
 
     @cached_property
@@ -116,6 +119,17 @@ class Analysis:
     @cached_property
     def contrasts(self) -> tuple[Contrast, ...]:
         return tuple(study_contrasts(self.models, self.families, self.extra_scores))
+
+    @cached_property
+    def scorecards(self) -> dict[str, list[Replication]]:
+        """The verdict on each of the paper's claims. A search for a budget has none."""
+        studied = [runs for runs in self.models if runs.model not in self.trials.searches]
+        return {runs.model: scorecard(runs, studied, self.trials) for runs in studied}
+
+    def reads_the_graph(self, runs: ModelRuns) -> bool:
+        """Whether the claim `uses_graph` is replicated."""
+        rows = self.scorecards.get(runs.model, ())
+        return any((row.id, row.verdict) == ("uses_graph", "replicated") for row in rows)
 
     @cached_property
     def served(self) -> dict[str, ServedModel]:
@@ -173,9 +187,9 @@ class Analysis:
         return exact if exact in self.conditions else Condition.parse(name)
 
 
-def planned(experiment: Experiment) -> list[Condition]:
-    """The conditions that `experiment` runs whatever the domain."""
-    return list(experiment.conditions(Domain(name="", prompt="")))
+def planned(experiment: Experiment, base: Literal["full", "medium"] = "full") -> list[Condition]:
+    """The conditions that `experiment` runs in any domain that has this base."""
+    return list(experiment.conditions(Domain(name="", prompt="", base=base)))
 
 
 def extra_scores(trials: Trials) -> list[str]:

@@ -1,6 +1,7 @@
 """Where variation comes from: conditions, problems, models, sampling and the encoder."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import exp, log, nan
@@ -10,12 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from whichfacts.analysis.model_runs import ModelRuns, embedder, mean_of, within_and_between
-from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
+from whichfacts.core.conditions import BASES, FULL, NONE, SAMPLED, Condition
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.stats import ROUNDING, Estimate, Floats, complete, ratio_interval
+from whichfacts.core.trials import Trials
 
-_MAIN = "none full sparse medium dense t1 t3 2hop full_path random shuffled targeted"
-MAIN = tuple(map(Condition.of, _MAIN.split()))
+_ON_A_BASE = ("t1", "t3", "2hop", "full_path", "random", "shuffled")
+MAIN = (
+    *map(Condition.of, ("none", "full", "sparse", "medium", "dense")),
+    *(Condition.of(name).on(base) for base in BASES for name in _ON_A_BASE),
+    Condition.of("targeted"),
+)
 """The conditions of the paper's main pipeline."""
 
 # The ratios of two variances that a fit considers: from 1e-6 to 1e15, each 0.01% above the last.
@@ -35,12 +41,31 @@ class Decomposition:
 
 def variance_ratio(runs: ModelRuns) -> Estimate:
     """The distance between conditions of one problem over that between problems."""
+    return ratio_interval(*within_over_between(runs), runs.options.alpha)
+
+
+def within_over_between(runs: ModelRuns) -> tuple[Floats, Floats]:
+    """Each problem's part in the numerator and the denominator of the variance ratio."""
     conditions = [name for name in MAIN if runs.has(name)]
     if len(conditions) < 2:
-        return Estimate()
+        return np.empty(0), np.empty(0)
     within, between = complete(*within_and_between(map(runs.output_vectors, conditions)))
     # A problem enters the mean over pairs of problems from both ends, so its pull is doubled.
-    return ratio_interval(within, 2 * between - mean_of(between), runs.options.alpha)
+    return within, 2 * between - mean_of(between)
+
+
+def families(models: Sequence[ModelRuns], trials: Trials) -> dict[str, list[ModelRuns]]:
+    """The models of each family that has two sizes, smallest first."""
+    found = defaultdict(list)
+    for runs in models:
+        facts = trials.models.get(runs.model)
+        if facts and facts.family and facts.size:
+            found[facts.family].append((facts.size, runs))
+    return {
+        name: [runs for _, runs in sorted(members, key=lambda member: member[0])]
+        for name, members in found.items()
+        if len({size for size, _ in members}) > 1
+    }
 
 
 def decomposition(models: Sequence[ModelRuns], metric: str) -> Decomposition | None:

@@ -27,6 +27,9 @@ COLUMNS = [
 ]
 """What describes a trial. Its scores follow, and then `DETAILS`."""
 
+BLIND = {"trr": "trr_blind", "rfs": "rfs_blind", "ktc": "ktc_blind"}
+"""For a score against the facts shown, the column of what the reply without a graph gets on it."""
+
 DETAILS = [
     "served_model",  # the model that the provider says gave the reply; empty if it is not known
     "error",  # the provider's message, where the request failed
@@ -65,11 +68,13 @@ class ModelFacts:
     Attributes:
         size: In billions of parameters.
         requested: Its name in Inspect, such as `openai/gpt-4o-mini`.
+        skipped: Why its studies did not run some conditions, by their names.
     """
 
     family: str = ""
     size: float | None = None
     requested: str = ""
+    skipped: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +128,7 @@ class Trials:
     @property
     def scores(self) -> list[str]:
         """The columns that scorers filled, ours and anyone else's."""
-        return [name for name in self.table if name not in (*COLUMNS, *DETAILS)]
+        return [name for name in self.table if name not in (*COLUMNS, *BLIND.values(), *DETAILS)]
 
     @property
     def judge(self) -> str:

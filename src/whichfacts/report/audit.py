@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from whichfacts.analysis.certificate import MAX_PROBLEMS, Certification
+from whichfacts.analysis.contrasts import base_of
+from whichfacts.analysis.graph_use import withheld
 from whichfacts.analysis.model_runs import (
     MAX_FAILED,
     ModelRuns,
@@ -17,7 +19,7 @@ from whichfacts.analysis.model_runs import (
 )
 from whichfacts.analysis.sequential import MIN_PROBLEMS
 from whichfacts.analysis.study import Analysis
-from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.conditions import ANY, FULL, NONE, RANDOM, Condition
 from whichfacts.core.stats import complete
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
@@ -51,7 +53,7 @@ _ABOUT_OTHER_RESULTS = {
     *("skipped", "inapplicable", "foreign_logs", "duplicate_logs"),
 }
 
-_RANDOM, _MATCHED = Condition.of("random"), Condition.of("random_matched")
+_TARGETED, _MATCHED = Condition.of("targeted"), Condition.of("random_matched")
 
 Messages = Iterator[str]
 ModelNotice = tuple[str | None, Notice]
@@ -71,6 +73,10 @@ def audit(analysis: Analysis) -> list[ModelNotice]:
     def study(code: str, check: Callable[[Analysis], Messages]) -> list[ModelNotice]:
         return [(None, Notice(code, message)) for message in check(analysis)]
 
+    def model_of(notice: Notice) -> str | None:
+        names = (runs.model for runs in analysis.models)
+        return next((name for name in names if notice.message.startswith(f"{name}: ")), None)
+
     omissions = (*analysis.trials.left_out, *analysis.trials.skipped)
     of_omissions = {omission.notice for omission in omissions}
     of_the_logs = [notice for notice in analysis.trials.notices if notice not in of_omissions]
@@ -79,7 +85,7 @@ def audit(analysis: Analysis) -> list[ModelNotice]:
         *models("failed_outputs", _failed_outputs),
         *models("served_model_differs", _served_model_differs),
         *models("missing_trials", _missing_trials),
-        *((None, notice) for notice in of_the_logs),
+        *((model_of(notice), notice) for notice in of_the_logs),
         *models("replay_differs", _replay_differs),
         *models("no_noise_floor", _no_noise_floor),
         *models("unsure_replies", _unsure_replies),
@@ -172,13 +178,13 @@ def _missing_trials(analysis: Analysis, runs: ModelRuns) -> Messages:
         return
     ran = {c: np.isfinite(runs.by_replicate("status", c)) for c in runs.conditions}
     replicates = {False: 0, True: 0}  # sampled conditions have a number of their own
-    for c, cells in ran.items():
-        replicates[c.is_sampled] = max(replicates[c.is_sampled], int(cells.any(axis=0).sum()))
+    for c in ran.keys() - {FULL}:  # which may have one more, for the noise floor
+        replicates[c.is_sampled] = max(replicates[c.is_sampled], int(ran[c].any(axis=0).sum()))
     partial = {omission.condition for omission in analysis.trials.left_out}
     absent = {}
     for c, cells in ran.items():
         problems = int(cells.any(axis=1).sum()) if c in partial else len(cells)
-        absent[c] = problems * replicates[c.is_sampled] - int(cells.sum())
+        absent[c] = max(problems * replicates[c.is_sampled] - int(cells.sum()), 0)
     short = [c for c in absent if absent[c]]
     if short:
         yield (
@@ -203,7 +209,7 @@ def _no_noise_floor(analysis: Analysis, runs: ModelRuns) -> Messages:
         lost = "no recovery by distance" if analysis.uses[runs.model].n else "no recovery or budget"
         yield (
             f"there is no noise floor, and so {lost}. "
-            "They need two replicates with the full graph and with none."
+            "They need two replicates with the full graph, and one with none."
         )
 
 
@@ -237,9 +243,11 @@ def _low_power(analysis: Analysis, runs: ModelRuns) -> Messages:
 
 
 def _echo(analysis: Analysis, runs: ModelRuns) -> Messages:
-    real, irrelevant = runs.mean("novel", FULL), runs.mean("novel", _RANDOM)
+    base = base_of(runs, RANDOM)
+    real, irrelevant = runs.mean("novel", base), runs.mean("novel", RANDOM.on(base))
     copies = analysis.contrast(runs, "novel_ref", FULL, NONE)
-    if runs.usable(FULL, _RANDOM) and copies and copies.ci_low > 0 and irrelevant >= ECHO * real:
+    echoes = copies and copies.ci_low > 0 and irrelevant >= ECHO * real
+    if echoes and runs.usable(base, RANDOM.on(base)):
         yield (
             f"it repeats {irrelevant:.0%} of the new terms in another problem's graph and "
             f"{real:.0%} of those in the real one, so recall shows copying, not judgement."
@@ -256,20 +264,22 @@ def _high_floor(analysis: Analysis, runs: ModelRuns) -> Messages:
 
 
 def _length_confounded(analysis: Analysis, runs: ModelRuns) -> Messages:
-    for control in (_RANDOM, Condition.of("targeted"), _MATCHED):
-        own, full = complete(*(runs.scores("context_tokens", c) for c in (control, FULL)))
+    base = base_of(runs, RANDOM, _MATCHED)
+    random, matched = RANDOM.on(base), _MATCHED.on(base)
+    for control, real in ((random, base), (_TARGETED, FULL), (matched, base)):
+        own, full = complete(*(runs.scores("context_tokens", c) for c in (control, real)))
         ratios = own[full > 0] / full[full > 0]
         unequal = (ratios > LIKE_LENGTH) | (ratios < 1 / LIKE_LENGTH)
         if not len(ratios) or unequal.mean() < OFTEN:
             continue
         message = (
-            f"{control} has {ratios.min():.2f} to {ratios.max():.2f} times the tokens of the full "
-            f"graph, and differs by over {LIKE_LENGTH - 1:.0%} on {unequal.mean():.0%} of the "
-            "problems. Its effect may be one of length."
+            f"{control} has {ratios.min():.2f} to {ratios.max():.2f} times the tokens of the "
+            f"{real} graph, and differs by over {LIKE_LENGTH - 1:.0%} on {unequal.mean():.0%} of "
+            "the problems. Its effect may be one of length."
         )
-        if control == _RANDOM:
-            flag = "" if runs.has(_MATCHED) else "--condition "
-            message += f" {flag}{_MATCHED} has equal tokens."
+        if control == random:
+            flag = "" if runs.has(matched) else "--condition "
+            message += f" {flag}{matched} has equal tokens."
         yield message
 
 
@@ -279,12 +289,8 @@ def position_is_role(analysis: Analysis, runs: ModelRuns) -> Messages:
     def removed(position: str) -> Counter[str]:
         kinds: Counter[str] = Counter()
         for condition in runs.matching(Condition.of("knockout", position, ANY)):
-            for (row, _), shown in np.ndenumerate(runs.by_replicate("shown", condition)):
-                problem = analysis.trials.problems.get(runs.problems[row])
-                if problem and shown is not None:
-                    slots = shown.split()
-                    withheld = (fact for fact in problem.facts if str(fact.slot) not in slots)
-                    kinds.update(fact.role or fact.relation for fact in withheld)
+            for _, facts in withheld(runs, analysis.trials, condition):
+                kinds.update(fact.role or fact.relation for fact in facts)
         return kinds
 
     def overlap(one: Counter[str], other: Counter[str]) -> float:

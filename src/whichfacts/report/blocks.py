@@ -5,12 +5,13 @@ All text here is plain text, some of it the user's. A number that is undefined i
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import isfinite, isnan
 from typing import Any, Literal
 
 from whichfacts.analysis.model_runs import ModelRuns
+from whichfacts.analysis.replication import STUDY
 from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.stats import Estimate
@@ -41,17 +42,28 @@ Sweep = Mapping[int, Condition]
 
 @dataclass(frozen=True)
 class Column:
-    """A table's column. `kind` says how its numbers are written; a `str` cell is always text."""
+    """A table's column. `kind` says how its numbers are written; a `str` cell is always text.
+
+    Attributes:
+        group: A heading that it shares with its neighbours.
+    """
 
     name: str
     kind: Literal["text", "count", "number", "signed", "percent", "p"] = "number"
     digits: int = 3
+    group: str = ""
 
 
 Columns = Sequence[Column | str]
 
 FACTS, DIFFERENCE = Column("Facts", digits=1), Column("Difference", "signed")
 P, HOLM = Column("p", "p"), Column("Holm", "p")
+GRAPH_BLIND, BEYOND_BLIND = Column("Graph-blind", "signed"), Column("Beyond it", "signed")
+
+BLIND_NOTE = (
+    "TRR, RFS and KTC are against the facts shown, so they differ between conditions even if the "
+    "model reads none. The graph-blind value is the difference that its reply without a graph gets."
+)
 
 
 @dataclass(frozen=True)
@@ -303,21 +315,40 @@ class SectionBuilder:
         columns: Columns = ["Model", "Condition", "n", FACTS, *map(metric_column, metrics)]
         self.table(id_, title, caption, columns, rows, paper)
 
-    def tests(self, family: str, title: str, paper: str = "") -> None:
+    def by_model(
+        self,
+        id_: str,
+        title: str,
+        caption: str,
+        conditions: Mapping[str, Condition],
+        cell: Callable[[ModelRuns, Condition], Cell],
+        paper: str,
+    ) -> None:
+        """Add a row for each model that ran any of the labelled `conditions`, a column for each."""
+        models = (runs for runs in self.analysis.models if any(map(runs.has, conditions.values())))
+        rows = ([runs.model, *(cell(runs, c) for c in conditions.values())] for runs in models)
+        self.table(id_, title, caption, ["Model", *conditions], rows, paper)
+
+    def tests(self, family: str, title: str) -> None:
         """Add the table of one family's paired tests."""
         rows: list[Cells] = []
         for c in (c for c in self.analysis.contrasts if c.family == family):
             pair = c.condition or f"{c.a} - {c.b}"
             delta = Estimate(c.delta, c.ci_low, c.ci_high, c.n)
-            rows.append([c.model, pair, label(c.metric), c.n, delta, c.p, c.p_holm, c.p_bh])
-        columns = "Model", "Comparison", "Metric", "n", DIFFERENCE, P, HOLM, Column("BH", "p")
+            figures = delta, c.blind, Estimate(c.excess, c.excess_low, c.excess_high, c.n)
+            rows.append([c.model, pair, label(c.metric), c.n, *figures, c.p, c.p_holm, c.p_bh])
+        columns: Columns = [
+            *("Model", "Comparison", "Metric", "n", DIFFERENCE, GRAPH_BLIND, BEYOND_BLIND),
+            *(P, HOLM, Column("BH", "p")),
+        ]
         scope = "all rows" if family == "models" else "each model's rows"
         caption = (
             f"Mean differences with {1 - self.analysis.options.alpha:.0%} bootstrap intervals. A "
             "small p says that the two sides are not exchangeable (a paired sign-flip test), and "
-            f"not that their means differ. Holm and BH correct over {scope}."
+            "not that their means differ. Where there is a graph-blind value, it tests what is "
+            f"beyond that. Holm and BH correct over {scope}."
         )
-        self.table(f"contrasts-{family}", title, caption, columns, rows, paper)
+        self.table(f"contrasts-{family}", title, caption, columns, rows)
 
     def differences(self, family: str) -> None:
         """Say, for each model, which pairs of one family differ after correction."""
@@ -328,7 +359,8 @@ class SectionBuilder:
             pairs = defaultdict(list)
             for c in sorted(tests, key=lambda c: c.metric not in analysis.extra_scores):
                 if analysis.is_significant(c) and (c.a, c.b) in usable:
-                    pairs[f"{c.a} and {c.b}"].append(f"{label(c.metric)} {c.delta:+.3f}")
+                    size = f"{c.delta:+.3f}" if isnan(c.blind) else f"{c.excess:+.3f} beyond blind"
+                    pairs[f"{c.a} and {c.b}"].append(f"{label(c.metric)} {size}")
             for pair, found in pairs.items():
                 self.say(runs, f"{pair} are not exchangeable. On these problems: {listed(found)}.")
             if tests and not pairs:
@@ -362,15 +394,22 @@ class SectionBuilder:
 
     def ask_for(self, reason: str, *flags: str, models: Sequence[str] = ()) -> None:
         """Give the study command that adds to these logs, for `models` or else for all of them."""
-        names = models or [runs.model for runs in self.analysis.models]
-        words = [word for name in names for word in ("--model", name)]
-        problems, replicates = self.analysis.size
-        # Logs do not record the limit, and without it a pasted command would run all the data.
-        words += ["--limit", str(problems)]
-        if replicates > USUAL_REPLICATES:
-            words += ["--replicates", str(replicates)]
-        command = shlex.join(["whichfacts", "study", *words, *self.analysis.trials.rerun, *flags])
-        self.missing.append(Missing(reason, command, f"whichfacts study ... {shlex.join(flags)}"))
+        self.missing.append(study_command(self.analysis, reason, *flags, models=models))
+
+
+def study_command(
+    analysis: Analysis, reason: str, *flags: str, models: Sequence[str] = ()
+) -> Missing:
+    """What `SectionBuilder.ask_for` adds."""
+    names = models or [runs.model for runs in analysis.models]
+    words = [word for name in names for word in ("--model", name)]
+    problems, replicates = analysis.size
+    # Logs do not record the limit, and without it a pasted command would run all the data.
+    words += ["--limit", str(problems)]
+    if replicates > USUAL_REPLICATES:
+        words += ["--replicates", str(replicates)]
+    command = shlex.join(["whichfacts", "study", *words, *analysis.trials.rerun, *flags])
+    return Missing(reason, command, f"{STUDY} {shlex.join(flags)}")
 
 
 def _typed(column: Column | str, cells: Sequence[Cell]) -> Column:

@@ -68,6 +68,8 @@ def report_html(result: Result) -> str:
     settings["contrasts"] = listed(f"{a} - {b}" for a, b in result.options.contrasts) or None
     sizes = ", ".join(count(trials.table[name].nunique(), name) for name in KEY)
     shown = [section for section in result.sections if section.has_results]
+    scorecard = next((section for section in shown if section.id == "replication"), None)
+    tested = [row for row in result.replication if row.verdict != "not_run"]
     shared = _catalogue(trials)
     return render_page(
         "report.html",
@@ -75,7 +77,9 @@ def report_html(result: Result) -> str:
         result=result,
         origin=origin,
         overview=f"{count(len(trials.table), 'output')}: {sizes}.",
-        sections=[section for section in shown if not section.of_the_paper],
+        scorecard=scorecard,
+        replicating=2 * len(tested) > len(result.replication),
+        sections=[s for s in shown if not s.of_the_paper and s is not scorecard],
         papers=[section for section in shown if section.of_the_paper],
         targets={"audit", *(section.id for section in shown)},
         lacking=[section for section in result.sections if section.missing],

@@ -1,9 +1,9 @@
-"""Tables as LaTeX for a paper. They need only booktabs and graphicx."""
+"""Tables as LaTeX for a paper. They need booktabs and graphicx, and long ones longtable."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from textwrap import wrap
 
 from pylatexenc.latexencode import (
@@ -13,13 +13,19 @@ from pylatexenc.latexencode import (
     UnicodeToLatexEncoder,
 )
 
-from whichfacts.report.blocks import Column, Table, is_prose, written
+from whichfacts.report.blocks import Cell, Column, Table, written
 
-ROWS_ON_A_PAGE = 24
+ROWS_ON_A_PAGE = 60
 LETTERS_ON_A_LINE = 62
 """What a column of three inches holds in small type."""
 
 _HEAD, _PROSE = 12, 32  # the letters on a line of a heading, and of a cell of prose
+
+# The widest and the tallest that a float's table may be. A larger one is scaled down.
+_FITTED = (
+    r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+)
 
 _BEYOND_PDFLATEX = re.compile(
     r"(?:[«»ÐÞðþĄąĐđĘęĮįŊŋŲų]|[^ -~¡-žΑ-ΡΣ-ώ‐–—‘’“”†‡•‰′⁄€←-↓↔⇒⇔∂∈∑−√∞≈≠≡≤≥])+"  # noqa: RUF001
@@ -31,69 +37,76 @@ _BEYOND_PDFLATEX = re.compile(
 _GUARDED = {ord(character): f"{{{character}}}" for character in "[]*`"} | {ord("|"): "$|$"}
 
 
-def table_latex(table: Table) -> str:
-    """Floats that fit a column: a wide or a long table goes on in further ones."""
-    title = escaped(table.title)
-    captions = chain(
-        [rf"\caption{{{title}. {escaped(table.caption)}}}\label{{tab:{table.id}}}"],
-        repeat(rf"\addtocounter{{table}}{{-1}}\caption[]{{{title} (continued).}}"),
-    )
-    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
-    for tabular, caption in zip(_tabulars(table), captions, strict=False):
-        lines += [
-            r"\begin{table}[htbp]",
+def table_latex(table: Table, name: str) -> str:
+    """One float, which is as wide as the page if a column is too narrow. Its label is `tab:name`.
+
+    A table that no page can hold is a `longtable`, unless it is one of the paper's.
+    """
+    caption = rf"\caption{{{escaped(table.title)}. {escaped(table.caption)}}}\label{{tab:{name}}}"
+    alignment = "".join("l" if column.kind == "text" else "r" for column in table.columns)
+    head = [r"\toprule", *_headings(table.columns), r"\midrule"]
+    is_long = len(table.rows) > ROWS_ON_A_PAGE and not table.paper
+    stacked = is_long or len(table.rows) <= ROWS_ON_A_PAGE // 3
+    rows = [
+        _row(_cell(cell, column, stacked) for cell, column in zip(row, table.columns, strict=True))
+        for row in table.rows
+    ]
+    if is_long:
+        lines = [
+            r"% Needs \usepackage{booktabs,longtable}. It takes pages of its own in two columns.",
+            r"\let\columnsback\relax",
+            r"\csname if@twocolumn\endcsname\onecolumn\let\columnsback\twocolumn\fi",
+            r"{\scriptsize\setlength{\tabcolsep}{3pt}",
+            rf"\begin{{longtable}}{{{alignment}}}",
+            *(caption + r"\\", *head, r"\endfirsthead", *head, r"\endhead", *rows),
+            *(r"\bottomrule", r"\end{longtable}}\columnsback"),
+        ]
+    else:
+        float_ = "table*" if _letters(table) > LETTERS_ON_A_LINE else "table"
+        lines = [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            rf"\begin{{{float_}}}[tp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            caption,
-            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            tabular + "}",
-            r"\end{table}",
+            *(caption + r"\smallskip", *_FITTED),
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(*head, *rows, r"\bottomrule", r"\end{tabular}}}"),
+            rf"\end{{{float_}}}",
         ]
     return "\n".join(lines) + "\n"
 
 
-def _tabulars(table: Table) -> Iterator[str]:
-    for group in _column_groups(table):
-        alignment = "".join(_alignment(table, at) for at in group)
-        columns = {at: table.columns[at] for at in group}
-        head = _row(_stacked(wrap(c.name, _HEAD), c) for c in columns.values())
-        rows = [
-            _row(_stacked(written(row[at], c), c) for at, c in columns.items())
-            for row in table.rows
-        ]
-        per_page = ROWS_ON_A_PAGE // (3 if "p{" in alignment else 1)
-        for start in range(0, len(rows), per_page):
-            opening = rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"
-            closing = r"\bottomrule", r"\end{tabular}"
-            yield "\n".join([*opening, *rows[start : start + per_page], *closing])
+def _letters(table: Table) -> int:
+    """About how wide the table is."""
+    total = 0
+    for at, column in enumerate(table.columns):
+        lines = [part for row in table.rows for part in written(row[at], column)]
+        total += 1 + min(max(map(len, [*lines, *wrap(column.name, _HEAD)]), default=0), _PROSE)
+    return total
 
 
-def _column_groups(table: Table) -> Iterator[list[int]]:
-    """As many columns as fit a line, each time after those that tell the rows apart."""
-    every = range(len(table.columns))
-    naming = next((n for n in every if len({row[:n] for row in table.rows}) == len(table.rows)), 1)
-    keys, group = list(every[:naming]), list[int]()
-    for at in every[naming:]:
-        if group and sum(_letters(table, i) + 1 for i in (*keys, *group, at)) > LETTERS_ON_A_LINE:
-            yield keys + group
-            group = []
-        group.append(at)
-    yield keys + group
+def _headings(columns: Sequence[Column]) -> list[str]:
+    names = _row(_stacked(wrap(column.name, _HEAD), column) for column in columns)
+    if not any(column.group for column in columns):
+        return [names]
+    spans, rules, first = [], "", 1
+    for group, members in groupby(column.group for column in columns):
+        size = len(list(members))
+        spans.append(rf"\multicolumn{{{size}}}{{c}}{{{escaped(group)}}}")
+        if group:
+            rules += rf"\cmidrule(lr){{{first}-{first + size - 1}}}"
+        first += size
+    return [_row(spans), rules, names]
 
 
-def _letters(table: Table, at: int) -> int:
-    column = table.columns[at]
-    lines = [part for row in table.rows for part in written(row[at], column)]
-    return min(max(map(len, [*lines, *wrap(column.name, _HEAD)]), default=0), _PROSE)
-
-
-def _alignment(table: Table, at: int) -> str:
-    if table.columns[at].kind != "text":
-        return "r"
-    return "p{4cm}" if any(is_prose(row[at]) for row in table.rows) else "l"
+def _cell(cell: Cell, column: Column, stacked: bool) -> str:
+    """Prose is wrapped. An interval stands below its value if `stacked`, and else beside it."""
+    value, interval = written(cell, column)
+    if isinstance(cell, str):
+        return _stacked(wrap(cell, _PROSE, break_long_words=False), column)
+    return _stacked([value, interval] if stacked else [f"{value} {interval}"], column)
 
 
 def _stacked(lines: Iterable[str], column: Column) -> str:
-    """An interval stands below its value, and a long heading on several lines."""
     parts = [escaped(line) for line in lines if line]
     if len(parts) < 2:
         return "".join(parts)

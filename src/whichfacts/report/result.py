@@ -14,6 +14,7 @@ from whichfacts.analysis.graph_use import NoiseFloor, Recovery
 from whichfacts.analysis.model_runs import ReportOptions, SizeUnit, size_unit
 from whichfacts.analysis.provenance import ServedModel
 from whichfacts.analysis.ratings import Rating
+from whichfacts.analysis.replication import Replication
 from whichfacts.analysis.sequential import State, Verdict
 from whichfacts.analysis.study import Analysis
 from whichfacts.core import upgrade
@@ -106,6 +107,7 @@ class Result:
     Attributes:
         trials: The input, unchanged, for `trials.csv` and the browser of problems.
         distance: What distances were measured with: the encoder's name, or a lexical fallback.
+        replication: A study's verdict on each of the paper's claims, for each model.
         budgets: A study's verdict on each selector, by the metric that `deciding` names.
         recommendations: The verdict of each model's search. Such a model has no `budgets`.
         candidates: The loss and the bound of every context that was tried, in either.
@@ -117,6 +119,7 @@ class Result:
     options: ReportOptions
     distance: str
     summaries: tuple[ModelSummary, ...]
+    replication: tuple[Replication, ...]
     floors: tuple[NoiseFloor, ...]
     recoveries: tuple[Recovery, ...]
     budgets: tuple[ContextBudget, ...]
@@ -143,6 +146,7 @@ def result_of(analysis: Analysis, ratings: Sequence[Rating] = ()) -> Result:
         replace(analysis.options, max_loss=limit.max_loss, margin=limit.margin),
         distance_name(analysis.trials),
         summaries=tuple(summaries),
+        replication=tuple(row for rows in analysis.scorecards.values() for row in rows),
         floors=tuple(analysis.floors.values()),
         recoveries=analysis.recoveries,
         budgets=tuple(budget for own in certifications for budget in context_budgets(own)),

@@ -1,24 +1,26 @@
-"""The four questions that a report answers first, in plain sentences for one model."""
+"""The questions that a report answers first, in plain sentences for one model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from whichfacts.analysis.graph_use import WITHOUT_A_ROLE
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.primary_metric import DISTANCE
-from whichfacts.analysis.study import WITHOUT_A_ROLE, Analysis
+from whichfacts.analysis.study import Analysis
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.search_plan import CONTROL
 from whichfacts.core.trials import Notice
 from whichfacts.report import verdict
 from whichfacts.report.audit import bears_on
-from whichfacts.report.blocks import Chart, KeyNumber, Table
+from whichfacts.report.blocks import Chart, KeyNumber, Missing, Table, study_command
+from whichfacts.report.sections import scorecard
 from whichfacts.report.wording import count, figure, listed, sentence
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One of the four questions.
+    """One of the questions.
 
     Attributes:
         headline: The answer in a few words.
@@ -30,6 +32,7 @@ class Answer:
         figures: Its numbers. Where there are any, the first of `sentences` says the same in words.
         chart: Its picture.
         table: The same in rows.
+        missing: What was not run.
     """
 
     question: str
@@ -42,16 +45,18 @@ class Answer:
     chart: Chart | None = None
     table: Table | None = None
     lede: str = ""
+    missing: tuple[Missing, ...] = ()
 
 
 @dataclass(frozen=True)
 class ModelSummary:
-    """What the study says of one model, in plain sentences."""
+    """What the study says of one model, in plain sentences. A search has no `claims`."""
 
     model: str
     n_problems: int
     n_trials: int
     answers: tuple[Answer, ...]
+    claims: Answer | None
 
     @property
     def lead(self) -> Answer:
@@ -80,10 +85,34 @@ def summarise(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) ->
         ]
     answers += [_size(analysis, runs), _warnings(analysis, runs, notices)]
     n_problems = int(runs.table["problem"].nunique())
-    return ModelSummary(runs.model, n_problems, len(runs.table), tuple(answers))
+    return ModelSummary(
+        runs.model, n_problems, len(runs.table), tuple(answers), _claims(analysis, runs)
+    )
+
+
+def _claims(analysis: Analysis, runs: ModelRuns) -> Answer | None:
+    rows = analysis.scorecards.get(runs.model)
+    if not rows:
+        return None
+    tested = [row for row in rows if row.verdict != "not_run"]
+    cells = tuple(tuple(scorecard.in_brief(row)) for row in tested)
+    return Answer(
+        scorecard.QUESTION,
+        scorecard.tally(rows),
+        tuple(f"{row.claim}: {row.reason}" for row in tested if row.reason),
+        "open",
+        "replication",
+        table=Table("claims", "", "", scorecard.COLUMNS, cells) if cells else None,
+        missing=tuple(scorecard.not_run(analysis, rows)),
+    )
 
 
 def _use(analysis: Analysis, runs: ModelRuns) -> Answer:
+    absent = [condition for condition in (NONE, FULL) if not runs.has(condition)]
+    if absent and runs.model not in analysis.trials.searches:
+        reason = f"No runs of {listed(absent)}."
+        needed = study_command(analysis, reason, "--experiment", "baseline", models=[runs.model])
+        return replace(_USE, headline=_UNTESTED, missing=(needed,))
     noise, use = analysis.floors[runs.model], analysis.uses[runs.model]
     certification = analysis.certifications[runs.model]
     metric, sentences = certification.metric.name, list(verdict.in_words(certification, None))

@@ -1,6 +1,7 @@
-"""A result in the terminal: the four answers, means by condition, and requested contrasts."""
+"""A result in the terminal: the claims, the answers, means by condition, and contrasts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 from rich import box
@@ -14,7 +15,7 @@ from whichfacts.core.conditions import ANY, Condition
 from whichfacts.core.stats import Estimate
 from whichfacts.metrics.catalogue import CORRECT
 from whichfacts.metrics.referee import gradable
-from whichfacts.report.blocks import DIFFERENCE, HOLM, Cells, Column, label, written
+from whichfacts.report.blocks import DIFFERENCE, GRAPH_BLIND, HOLM, Cells, Column, label, written
 from whichfacts.report.result import Result
 from whichfacts.report.summary import Answer
 from whichfacts.report.wording import listed, plain_text, rich_table
@@ -35,10 +36,13 @@ _CONDITION = Column("condition", "text")
 def print_summary(result: Result) -> None:
     """Print each model's verdict, what it rests on, and last the line that acts on it."""
     console = Console(markup=False, emoji=False, highlight=False)
+    said: set[str] = set()
     for summary, served in zip(result.summaries, result.served_models, strict=True):
         console.print(plain_text(summary.model, "bold underline"))
         if served.differs or served.changed:
             console.print(plain_text(f"Served by {listed(served.replies)}.", STYLES["warning"]))
+        if summary.claims:
+            _print_answer(console, summary.claims)
         *others, warnings = (answer for answer in summary.answers if answer != summary.lead)
         _print_answer(console, summary.lead)
         if summary.model not in result.trials.searches:  # which was asked for nothing else
@@ -48,6 +52,10 @@ def print_summary(result: Result) -> None:
                 console.print(Padding(table, (0, 0, 1, 0), expand=False))
         for table in _requested(result, summary.model):
             console.print(Padding(table, (0, 0, 1, 0), expand=False))
+        if warnings.tone == "warning":  # a note on the whole study is given under the first model
+            new = tuple(sentence for sentence in warnings.sentences if sentence not in said)
+            said.update(set(new) & {notice.message for notice in result.audit})
+            warnings = replace(warnings, sentences=new or ("As above.",))
         _print_answer(console, warnings)
         if summary.lead.code:  # unwrapped, so that it can be pasted
             console.print(plain_text(summary.lead.code), soft_wrap=True, end="\n\n")
@@ -62,6 +70,10 @@ def _print_answer(console: Console, answer: Answer) -> None:
         console.print(Padding(table, (1, 0, 1, 2), expand=False))
     for sentence in answer.sentences:
         console.print(Padding(plain_text(sentence), (0, 0, 0, 2), expand=False))
+    for missing in answer.missing:
+        console.print(Padding(plain_text(missing.reason), (0, 0, 0, 2), expand=False))
+        if missing.command:  # unwrapped, so that it can be pasted
+            console.print(plain_text(f"    {missing.command}"), soft_wrap=True)
     console.print()
 
 
@@ -109,10 +121,10 @@ def _means(rows: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
 
 def _requested(result: Result, model: str) -> Iterator[Table]:
     """A table for each requested pair of conditions."""
-    columns = [Column("metric", "text"), Column("n", "count"), DIFFERENCE, HOLM]
+    columns = [Column("metric", "text"), Column("n", "count"), DIFFERENCE, GRAPH_BLIND, HOLM]
     pairs: dict[str, list[Cells]] = {}
     for c in (c for c in result.contrasts if (c.model, c.family) == (model, REQUESTED)):
-        row = label(c.metric), c.n, Estimate(c.delta, c.ci_low, c.ci_high, c.n), c.p_holm
+        row = label(c.metric), c.n, Estimate(c.delta, c.ci_low, c.ci_high, c.n), c.blind, c.p_holm
         pairs.setdefault(f"{c.a} - {c.b}", []).append(row)
     yield from (_table(columns, rows, title=f"Contrast: {pair}") for pair, rows in pairs.items())
 
@@ -121,7 +133,8 @@ def _table(
     columns: Sequence[Column], rows: Iterable[Cells], caption: str = "", title: str = ""
 ) -> Table:
     cells = ([" ".join(cell).strip() for cell in map(written, row, columns)] for row in rows)
-    table = rich_table(cells, [column.name for column in columns], right=range(1, len(columns)))
+    numbers = [number for number, column in enumerate(columns) if column.kind != "text"]
+    table = rich_table(cells, [column.name for column in columns], right=numbers)
     table.box, table.show_edge, table.collapse_padding = box.SIMPLE_HEAD, False, True
     table.title, table.title_justify = plain_text(title, "bold"), "left"
     table.caption, table.caption_justify = caption, "left"

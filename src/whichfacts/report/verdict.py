@@ -19,7 +19,7 @@ from whichfacts.report.blocks import Band, Cell, Chart, Column, KeyNumber, Panel
 from whichfacts.report.wording import count, listed, points, rounded_up, sentence, sized
 
 CAUSES = {
-    "no_baseline": "the baseline, with the full graph and with none, was not run",
+    "no_baseline": "a part of the baseline was not run: the full graph, or none",
     "overflow": f"the full context is too long for the model on over {MAX_FAILED:.0%} of the "
     "problems, so there is no loss to measure. The scores of the smaller contexts can still be "
     "compared. For a certificate, give the model a longer window, or give as the data the largest "

@@ -224,7 +224,8 @@ def resume(
         planned = plan.for_model(decoding).jobs
         rests = (_rest_of(job, plan, own, replaced, retry_failed) for job in planned)
         jobs = tuple(job for job in rests if job.trials)
-        wanted = {decoding.key(*r): r for r in distinct_requests(jobs, plan.setup.template)}
+        requests = distinct_requests(jobs, plan.setup.template, plan.setup.temperature)
+        wanted = {decoding.key(*request): request for request in requests}
         if retry_failed:
             redone = [key for run in own if run.path in replaced for key in run.replies]
             retried |= {k for k in (*wanted, *redone) if k in replies and not replies[k].ok}

@@ -13,15 +13,16 @@ from whichfacts.core import upgrade
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE
-from whichfacts.core.trials import COLUMNS, DETAILS
+from whichfacts.core.trials import BLIND, COLUMNS, DETAILS
 from whichfacts.experiments.extensions import signature_of_steps
 from whichfacts.experiments.samples import SampleInput, stored_rubric, with_evidence
 from whichfacts.experiments.scorers import TEXT_METRICS
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case
+from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case, Rubric
 from whichfacts.metrics.referee import gradable
 from whichfacts.models.client import SampleRecord
 from whichfacts.models.journal import RECORD
+from whichfacts.models.registry import ALIAS
 from whichfacts.models.requests import Reply, overrides_checkpoint, server_of
 
 MODEL_NAME = "whichfacts_model"
@@ -37,6 +38,7 @@ ANSWERS_PRUNED = "answers_pruned"
 """The key in a log's record of `Trials.answers_pruned`, for the log's own condition."""
 
 _OUR_SCORERS = ("graph_use", "semantic_distance", "answer_meaning", SCORER)
+_RESERVED = (*COLUMNS, *BLIND.values(), *DETAILS, *METRICS, "distance", "recovery", "failed")
 _GRADE = re.compile(r"[CIPN]|(?i:yes|no|true|false)|-?\d+(\.\d+)?")
 
 
@@ -57,6 +59,7 @@ class TaskLog:
         checkpoint_defaults: Whether its replies were decoded with a checkpoint's own defaults.
             Today's are not, so it gives none to be used again.
         solver_files: The digest of each file that the user's solver read, by its path.
+        rubric: What its lexical scores were made by.
         failed: Whether any request obtained no reply.
         has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
     """
@@ -82,6 +85,7 @@ class TaskLog:
     checkpoint_defaults: bool = False
     solver_files: dict[str, str] = field(default_factory=dict)
     temperature: float = SAMPLING_TEMPERATURE
+    rubric: Rubric = field(default_factory=Rubric)
     failed: bool = False
     has_agreement: bool = True
 
@@ -130,7 +134,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Task
     return TaskLog(
         path=path,
         record=record,
-        model=(log.eval.metadata or {}).get(MODEL_NAME) or log.eval.model,
+        model=(log.eval.metadata or {}).get(MODEL_NAME) or log.eval.model.removeprefix(ALIAS),
         inspect_model=log.eval.model,
         created=log.eval.created,
         succeeded=log.status == "success",
@@ -139,7 +143,7 @@ def _without_samples(path: str, log: EvalLog, record: Mapping[str, Any]) -> Task
         signature={**record["signature"], **solver},
         server=record.get("server", server),
         checkpoint_defaults=has_checkpoint and record[upgrade.CHECKPOINT_DEFAULTS],
-        temperature=next(ours, {}).get("temperature", SAMPLING_TEMPERATURE),
+        temperature=next(ours, {}).get("temperature") or SAMPLING_TEMPERATURE,
     )
 
 
@@ -157,13 +161,14 @@ def _add_sample(run: TaskLog, sample: EvalSample) -> None:
         run.has_agreement = False
 
     scores = _stored_scores(run, sample, reply)
+    run.rubric = stored_rubric(sample.metadata, run.signature["matcher"])
     signatures = run.record["signature"], run.signature
     outdated = any(upgrade.has_older_scores(signature, run.path) for signature in signatures)
     run.signature |= upgrade.SCORES.stamp
     if not reply.ok:
         scores = dict.fromkeys(scores, nan)
     elif outdated or CORRECT not in scores:
-        scores |= _scored_again(run, sample, trial, reply, rival)
+        scores |= _scored_again(run, trial, reply, rival)
 
     # A solver can pass the facts by: it builds its own prompt, or the task had no setup.
     shown = record is not None and record.sent is not False
@@ -206,6 +211,7 @@ def _take_record(run: TaskLog, record: SampleRecord) -> None:
     """What our solver kept of a sample: its settings, and the replies to its calls."""
     run.signature["prompt"] = record.prompt
     run.decoding = record.decoding | record.withheld
+    run.inspect_model = record.decoding["model"]  # the header may have a registry entry's name
     if record.temperature is not None:
         run.temperature = record.temperature
     run.asked |= {record.key, record.reference_key}
@@ -244,18 +250,17 @@ def _other_scores(name: str, value: Value) -> Iterator[tuple[str, float]]:
     parts = value.items() if isinstance(value, Mapping) else [("", value)]
     for key, part in parts:
         column = f"{name}_{key}" if key else name
-        taken = column in (*COLUMNS, *DETAILS, *METRICS, "distance", "recovery", "failed")
+        taken = column in _RESERVED
         if isinstance(part, int | float) or (isinstance(part, str) and _GRADE.fullmatch(part)):
             yield f"{column}_score" if taken else column, value_to_float()(part)
 
 
 def _scored_again(
-    run: TaskLog, sample: EvalSample, trial: SampleInput, reply: Reply, rival: Reply | None
+    run: TaskLog, trial: SampleInput, reply: Reply, rival: Reply | None
 ) -> dict[str, float]:
     """What `graph_use` and `answer_meaning` give today. A judge's rulings and distances stay."""
     context, entailment = trial.context, bool(run.signature["encoder"])
-    rubric = stored_rubric(sample.metadata, run.signature["matcher"])
-    case = Case(reply.text, context.facts, context.problem, rubric, entailment=entailment)
+    case = Case(reply.text, context.facts, context.problem, run.rubric, entailment=entailment)
     scores = {metric.name: metric.function(case) for metric in TEXT_METRICS}
     if run.signature.get("judge"):
         return scores

@@ -1,20 +1,20 @@
 """What a command will run, the requests that this takes, and a dry run's forecast of them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil
 from typing import Self
 
-from whichfacts.core.conditions import Condition
+from whichfacts.analysis import replication
+from whichfacts.core.conditions import FULL, NONE, RANDOM, SAMPLED, SHUFFLED, Condition, on_base
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE, Request
 from whichfacts.core.text import count_tokens
 from whichfacts.experiments import EXPERIMENTS
-from whichfacts.experiments.controls import RANDOM
 from whichfacts.experiments.scorers import rating_prompt
 from whichfacts.experiments.steps import checked
 from whichfacts.experiments.task import Job, Setup
@@ -24,10 +24,40 @@ from whichfacts.models.judge import correctness_prompt
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding
 
-PRESETS = ("quick", "paper")
-QUICK: dict[str, Iterable[Condition]] = {
-    "controls": [RANDOM],
-    "topk": [Condition.of("keep", selector, k) for selector in MAIN_SELECTORS for k in KS],
+ByExperiment = Mapping[str, Iterable[Condition]]
+
+
+def _quick(domain: Domain) -> ByExperiment:
+    sweep = [Condition.of("keep", selector, k) for selector in MAIN_SELECTORS for k in KS]
+    return {"controls": [RANDOM], "topk": sweep}
+
+
+def _replication(domain: Domain) -> ByExperiment:
+    """What the rules of `analysis.replication` read, and no more."""
+    roles = filter(None, [*domain.coverage_roles, domain.outcome_role])
+    picks = [("bridge", 1), ("bridge", 2), ("bridge", 3), ("peripheral", 1), ("random", 1)]
+    return {
+        "controls": [Condition.of(domain.base), *on_base(domain, RANDOM, SHUFFLED)],
+        "necessity": [replication.ENTITIES],
+        "topk": [*replication.KEPT, *replication.REMOVED, *replication.OTHER_SELECTORS],
+        "knockout": [
+            *(Condition.of("knockout", *pick) for pick in picks),
+            *(Condition.of("knockout_role", role) for role in roles),
+        ],
+        "contradiction": replication.FALSIFIED,
+        "heldout": [Condition.of("heldout", domain.outcome_role or "outcome")],
+        "sampling": [NONE + SAMPLED, FULL + SAMPLED],
+    }
+
+
+def _paper(domain: Domain) -> ByExperiment:
+    return {name: experiment.conditions(domain) for name, experiment in EXPERIMENTS.items()}
+
+
+PRESETS: dict[str, Callable[[Domain], ByExperiment]] = {
+    "quick": _quick,
+    "replication": _replication,
+    "paper": _paper,
 }
 
 
@@ -86,10 +116,9 @@ def choose(
             raise unknown("experiment", name, EXPERIMENTS)
     if preset not in (None, *PRESETS):
         raise unknown("preset", preset, PRESETS)
-    names = ["baseline", *(EXPERIMENTS if preset == "paper" else experiments)]
-    groups = [(name, EXPERIMENTS[name].conditions(domain)) for name in names]
-    if preset == "quick" or not (preset or experiments or conditions):
-        groups += QUICK.items()
+    groups = [(name, EXPERIMENTS[name].conditions(domain)) for name in ("baseline", *experiments)]
+    if preset or not (experiments or conditions):
+        groups += PRESETS[preset or "quick"](domain).items()
     chosen: dict[Condition, str] = {}
     for experiment, members in [*groups, ("custom", map(checked, conditions))]:
         for member in members:
@@ -98,14 +127,24 @@ def choose(
 
 
 def make_plan(
-    setup: Setup, chosen: Mapping[Condition, str], problems: Sequence[Problem], replicates: int
+    setup: Setup,
+    chosen: Mapping[Condition, str],
+    problems: Sequence[Problem],
+    replicates: int,
+    *,
+    with_floor: bool = False,
 ) -> Plan:
-    """Apply each chosen condition to each problem."""
+    """Apply each chosen condition to each problem.
+
+    Args:
+        with_floor: Run the full graph at least twice, which is all that a noise floor needs.
+    """
     jobs, skipped = [], {}
     for condition, experiment in chosen.items():
         trials, left_out = setup.trials(condition, problems)
         if trials:
-            jobs.append(Job(experiment, condition, trials, left_out, replicates))
+            times = max(replicates, 2) if with_floor and condition == FULL else replicates
+            jobs.append(Job(experiment, condition, trials, left_out, times))
         else:
             skipped[str(condition)] = next(iter(left_out.values()))
     if not jobs:
@@ -140,16 +179,16 @@ def distinct_requests(
 
 
 def running_order(jobs: Iterable[Job], template: str, *, pads_batches: bool) -> list[Job]:
-    """`full` first, since every trial needs its reply; then neighbours that run well together.
+    """The baseline first; then neighbours that run well together.
 
     Sorting by prompt has tasks that share opening facts run at the same time, which is what a
     prefix cache needs. A model that pads its batches wants neighbours of equal length instead.
     """
 
-    def key(job: Job) -> tuple[bool, int, str]:
+    def key(job: Job) -> tuple[bool, bool, int, str]:
         prompts = [trial.context.prompt(template) for trial in job.trials[:8]]
         length = sum(map(len, prompts)) // len(prompts) if pads_batches else 0
-        return str(job.condition) != "full", length, prompts[0]
+        return job.condition != FULL, job.condition != NONE, length, prompts[0]
 
     return sorted(jobs, key=key)
 

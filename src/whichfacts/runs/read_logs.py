@@ -12,6 +12,7 @@ from typing import Any
 import fsspec
 import pandas as pd
 
+from whichfacts.analysis.graph_use import with_graph_blind
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.encoders import distance
@@ -33,8 +34,9 @@ from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.scorers import unpack
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.catalogue import AGREES, agreement
-from whichfacts.models.registry import resolve
+from whichfacts.models.registry import load_registry, resolve
 from whichfacts.models.requests import DEFAULT_MAX_TOKENS
+from whichfacts.report.wording import count, listed
 from whichfacts.runs.log_file import ANSWERS_PRUNED, SEARCH, TaskLog, UnreadableLog, read_task_log
 from whichfacts.selectors.select import fingerprints
 
@@ -144,13 +146,13 @@ def combine(found: Survey, folder: str | None) -> Trials:
     for run in runs:
         if SEARCH in run.record:
             searching[run.model].append(run)
-    newest = {run.model: run for run in runs}
-    return Trials(
+    models = sorted({run.model for run in runs})
+    trials = Trials(
         table=table,
         problems=problems,
         embeddings=embeddings,
         signature=runs[-1].signature,
-        models={model: _model_facts(newest[model]) for model in sorted(newest)},
+        models={m: _model_facts([run for run in runs if run.model == m]) for m in models},
         origin=runs[-1].record["origin"],
         rerun=_rerun_flags(runs, None if searching else folder),  # a study needs its own
         notices=(*_file_notices(found), *repeats, *(o.notice for o in (*skipped, *left_out))),
@@ -167,6 +169,9 @@ def combine(found: Survey, folder: str | None) -> Trials:
         pruning=_pruning(runs[-1], problems.values()),
         altered={(id_, run.condition): facts for run in runs for id_, facts in run.altered.items()},
     )
+    if searching and not folder:  # as between a search's rounds, which test no such score
+        return trials
+    return with_graph_blind(trials, runs[-1].rubric)
 
 
 def latest_search(runs: Iterable[TaskLog]) -> Search | None:
@@ -250,6 +255,9 @@ def _rerun_flags(runs: Sequence[TaskLog], folder: str | None) -> tuple[str, ...]
     limits = {run.decoding.get("max_tokens", DEFAULT_MAX_TOKENS) for run in runs}
     if len(limits) == 1 and limits != {DEFAULT_MAX_TOKENS}:
         flags += ["--max-tokens", str(*limits)]
+    temperatures = {run.decoding.get("temperature", 0) for run in runs}
+    if len(temperatures) == 1 and temperatures != {0}:
+        flags += ["--temperature", str(*temperatures)]
     return (*flags, "--out", folder) if folder else tuple(flags)
 
 
@@ -269,16 +277,22 @@ def _file_notices(found: Survey) -> list[Notice]:
         Notice("foreign_logs", f"{_name(path)} is not of a whichfacts condition and is left out.")
         for path in found.foreign
     ]
-    partial = [
-        Notice(
-            "partial_logs",
-            f"{_name(run.path)} ({run.condition}) did not finish; its {len(run.rows)} scored "
-            f"trials of {len(run.planned) * run.replicates} are used.",
-        )
-        for run in found.runs
-        if not run.complete
-    ]
-    return [*corrupt, *foreign, *partial]
+    unfinished = defaultdict(list)
+    for run in found.runs:
+        if not run.complete:
+            unfinished[run.model].append(run)
+    return [*corrupt, *foreign, *(_partial_notice(*entry) for entry in unfinished.items())]
+
+
+def _partial_notice(model: str, runs: Sequence[TaskLog]) -> Notice:
+    conditions = listed(dict.fromkeys(run.condition for run in runs), 3)
+    scored = sum(len(run.rows) for run in runs)
+    planned = sum(len(run.planned) * run.replicates for run in runs)
+    return Notice(
+        "partial_logs",
+        f"{model}: {count(len(runs), 'log')} did not finish ({conditions}); {scored:,} scored "
+        f"trials of {planned:,} are used.",
+    )
 
 
 def _omissions(runs: Sequence[TaskLog]) -> tuple[tuple[Omission, ...], tuple[Omission, ...]]:
@@ -301,11 +315,14 @@ def _omissions(runs: Sequence[TaskLog]) -> tuple[tuple[Omission, ...], tuple[Omi
     return tuple(never), tuple(partly)
 
 
-def _model_facts(run: TaskLog) -> ModelFacts:
+def _model_facts(runs: Sequence[TaskLog]) -> ModelFacts:
+    """From one model's logs, of which the newest is last."""
+    run = runs[-1]
+    skipped = {name: why for own in runs for name, why in own.record.get("skipped", {}).items()}
     if "family" in run.record:
-        return ModelFacts(run.record["family"], run.record["size"], run.inspect_model)
-    spec = resolve(run.inspect_model)
-    return ModelFacts(spec.family, spec.size, run.inspect_model)
+        return ModelFacts(run.record["family"], run.record["size"], run.inspect_model, skipped)
+    spec = load_registry().get(run.model) or resolve(run.inspect_model)
+    return ModelFacts(spec.family, spec.size, run.inspect_model, skipped)
 
 
 def _name(path: str) -> str:

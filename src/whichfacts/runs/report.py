@@ -23,6 +23,7 @@ from whichfacts.rating.filled import (
     save_ratings,
 )
 from whichfacts.rating.sheet import Sheet, draw_sheet, sheet_csv, sheet_xlsx
+from whichfacts.report.blocks import Chart, Table
 from whichfacts.report.charts import PANELS_ON_A_PAGE, figure_file, plots
 from whichfacts.report.explanations import EXPLANATIONS
 from whichfacts.report.html import report_html
@@ -49,8 +50,9 @@ def write_results(analysis: Analysis, out: str, ratings: Sequence[Rating]) -> Re
 def export(result: Result, out: str, format_: str) -> str:
     """Write every table or every figure in one of `EXPORTS`, and return their folder."""
     if format_ == "tex":
-        tables = (table for section in result.sections for table in section.tables)
-        return _write_all(f"{out}/tables", {f"{t.id}.tex": table_latex(t) for t in tables})
+        tables = {_file_name(t): t for section in result.sections for t in section.tables}
+        floats = {f"{name}.tex": table_latex(table, name) for name, table in tables.items()}
+        return _write_all(f"{out}/tables", floats)
     figures = {}
     firsts = (answer.chart for summary in result.summaries for answer in summary.answers)
     for chart in (
@@ -59,10 +61,17 @@ def export(result: Result, out: str, format_: str) -> str:
     ):
         drawn = plots(chart)
         for page, start in enumerate(range(0, len(drawn), PANELS_ON_A_PAGE), 1):
-            name = f"{chart.id}-part-{page}" if page > 1 else chart.id
+            name = f"{_file_name(chart)}-part-{page}" if page > 1 else _file_name(chart)
             figure = figure_file(drawn[start : start + PANELS_ON_A_PAGE], format_)
             figures[f"{name}.{format_}"] = figure
     return _write_all(f"{out}/figures", figures)
+
+
+def _file_name(exhibit: Table | Chart) -> str:
+    """As in `table-9` and `figure-3`, for those that the paper numbers."""
+    if exhibit.paper.startswith(("Table", "Figure")):
+        return exhibit.paper.lower().replace(" ", "-")
+    return exhibit.id
 
 
 def _write_all(folder: str, files: Mapping[str, str | bytes]) -> str:

@@ -239,7 +239,12 @@ class Runner:
         )
         journal = str(folder.journal_path)
         answer = answering(
-            journal, own=setup.solver, in_study=True, trusted=trusted, may_overflow=may_overflow
+            journal,
+            temperature=setup.temperature,
+            own=setup.solver,
+            in_study=True,
+            trusted=trusted,
+            may_overflow=may_overflow,
         )
 
         @solver
@@ -269,16 +274,39 @@ class Runner:
             return run_tasks(tasks, spec, self.folder.location, model_roles=roles, **settings)
 
     def run_with_bar(
-        self, tasks: list[Task], spec: ModelSpec, total: int, unit: str, at_once: int = 1
+        self,
+        tasks: list[Task],
+        spec: ModelSpec,
+        total: int,
+        unit: str,
+        at_once: int = 1,
+        first: int = 0,
     ) -> list[EvalLog]:
-        """`run` under a bar of `total` samples, which the user knows as `unit`."""
+        """`run` under a bar of `total` samples, which the user knows as `unit`.
+
+        Args:
+            first: How many of `tasks` finish before the others start.
+        """
         with progress_bar(spec.name, total, unit) as advance:
 
             async def finished(state: TaskState) -> None:
                 advance()
 
             counted = [task_with(task, cleanup=finished) for task in tasks]
-            return self.run([of_a_folder(self.folder.location, t) for t in counted], spec, at_once)
+            tasks = [of_a_folder(self.folder.location, task) for task in counted]
+            if not 0 < first < len(tasks):
+                return self.run(tasks, spec, at_once)
+            later = [tasks[first:]]
+
+            async def the_rest() -> list[Task] | None:
+                return later.pop() if later else None
+
+            logs = self.run(
+                TaskSource.from_tasks(tasks[:first], next_tasks=the_rest), spec, at_once
+            )
+            if len(logs) < len(tasks):
+                raise KeyboardInterrupt
+            return logs
 
     @contextmanager
     def until_spent(self) -> Iterator[None]:

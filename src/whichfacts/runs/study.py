@@ -1,13 +1,14 @@
 """A study from start to end: check everything, run what its folder lacks, and report on it all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import inf
 
 from inspect_ai.scorer import Scorer
 
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.core import garbage
-from whichfacts.core.conditions import ANY, FULL, Condition
+from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.errors import InputError, tell, whole_number
 from whichfacts.core.options import keywords_of, option, repeatable, switch
 from whichfacts.core.search_plan import distinct
@@ -44,14 +45,20 @@ class StudyOptions(TrialOptions):
     """The flags of `whichfacts study`, and the keywords of `run_study`."""
 
     preset: str | None = option(
-        "NAME", "quick (the default) finds a budget; paper has everything", choices=PRESETS
+        "NAME",
+        "quick (the default) finds a budget; replication tests the paper's claims; paper has all "
+        "of its tables",
+        choices=tuple(PRESETS),
     )
     experiment: str | Sequence[str] = repeatable("NAME", ", ".join(EXPERIMENTS))
     conditions: str | Sequence[str] = repeatable("C", "as keep:novelty:3", flags="--condition")
     contrast: Sequence[Sequence[str]] = repeatable(
         ("A", "B"), "two conditions to run and test against each other", nargs=2
     )
-    replicates: int = option("R", "repeats of each trial (default: 2)", 2)
+    replicates: int | None = option("R", "repeats of each trial (default: 2; 1 for replication)")
+    temperature: float | None = option(
+        "T", "of every reply (default: 0, and 0.7 for the sampled conditions)", type=float
+    )
     scorer: str | Scorer | Sequence[str | Scorer] = repeatable(
         "SPEC", "an Inspect scorer, as --solver"
     )
@@ -72,13 +79,20 @@ def run_study(options: StudyOptions) -> Result | None:
         InputError: Before any request.
         OSError: A model had to stop, or gave nothing to score. The same call resumes.
     """
-    specs = [spec.configured(batch=options.batch or None) for spec in options.specs()]
+    temperature = _checked_temperature(options.temperature)
+    overrides = {"batch": options.batch or None, "temperature": temperature}
+    specs = [spec.configured(**overrides) for spec in options.specs()]
     pairs = _pairs(options.contrast)
     contrasts = tuple((str(a), str(b)) for a, b in pairs)
     reporting = ReportOptions(options.max_loss, options.margin, contrasts=contrasts)
-    replicates = whole_number("--replicates", options.replicates)
+    replicating = options.preset == "replication"
+    replicates = 1 if replicating else 2
+    if options.replicates is not None:
+        replicates = whole_number("--replicates", options.replicates)
     setup, problems = load_setup(options)
     setup = extended(setup, options.judge, options.solver, options.scorer)
+    if temperature:
+        setup = replace(setup, temperature=temperature)
     named = [Condition.parse(name) for name in as_list(options.conditions)]
     named += [c for pair in pairs for c in pair if ANY not in str(c)]
     chosen = choose(setup.corpus.domain, options.preset, as_list(options.experiment), named)
@@ -91,7 +105,7 @@ def run_study(options: StudyOptions) -> Result | None:
     runner.check_outputs()
     with runner.entered():
         _check_no_search(runner)
-        plan = make_plan(setup, chosen, problems, replicates)
+        plan = make_plan(setup, chosen, problems, replicates, with_floor=replicating)
         tell(*(f"skipping {condition}: {reason}" for condition, reason in plan.skipped.items()))
         _check_runnable(pairs, plan)
         resumption = runner.resume(plan, options)
@@ -99,7 +113,8 @@ def run_study(options: StudyOptions) -> Result | None:
         if not options.dry_run:
             runner.check_ready([work.spec for work in pending])
         say = print if options.dry_run else tell
-        if kept := sum(job.condition.matches(_KEPT) for job in plan.jobs):
+        kept = sum(job.condition.matches(_KEPT) for job in plan.jobs)
+        if kept and not replicating:
             say(problems_needed(reporting.limit, 1 / kept, len(distinct(problems))))
         if options.dry_run:
             for work in resumption.work:
@@ -115,6 +130,14 @@ def run_study(options: StudyOptions) -> Result | None:
         result = runner.report(reporting)
     runner.check_scored(result.trials)
     return result
+
+
+def _checked_temperature(given: object) -> float | None:
+    if given is None:
+        return None
+    if not isinstance(given, int | float) or not 0 <= given < inf:
+        raise InputError(f"--temperature must be a number, 0 or more; got {given!r}.")
+    return float(given)
 
 
 def _pairs(contrast: Sequence[Sequence[str]]) -> list[tuple[Condition, ...]]:
@@ -156,4 +179,8 @@ def _run_model(runner: Runner, work: Work, plan: Plan, *, may_overflow: bool) ->
     make = runner.task_maker(spec, notes, trusted=work.trusted, may_overflow=may_overflow)
     tasks = list(map(make, jobs))
     at_once = 2 if pads_batches else TASKS_AT_ONCE
-    runner.run_with_bar(tasks, spec, work.trials, "trials", len(tasks) if spec.batched else at_once)
+    # Everything is measured against the baseline, so a run that is stopped early must have it.
+    baseline = sum(job.condition in (NONE, FULL) for job in jobs)
+    if spec.batched:  # each round of batches may take hours
+        at_once, baseline = len(tasks), 0
+    runner.run_with_bar(tasks, spec, work.trials, "trials", at_once, first=baseline)

@@ -5,12 +5,21 @@ from collections.abc import Iterator, Sequence
 from whichfacts.analysis.ratings import Rating
 from whichfacts.analysis.study import Analysis
 from whichfacts.report.blocks import Section
-from whichfacts.report.sections import budget, experiments, graph_use, outputs, robustness
+from whichfacts.report.sections import (
+    budget,
+    experiments,
+    graph_use,
+    outputs,
+    robustness,
+    scorecard,
+)
+from whichfacts.report.sections.paper_tables import paper_tables
 
 
 def sections(analysis: Analysis, ratings: Sequence[Rating]) -> Iterator[Section]:
-    """What the verdicts rest on and what the user brought, and then the paper's study."""
+    """The paper's claims, what the verdicts rest on, what the user brought, the paper's study."""
     for_the_decision = [
+        scorecard.claims(analysis),
         budget.budget(analysis),
         *budget.changes(analysis),
         *outputs.replay(analysis),
@@ -24,9 +33,9 @@ def sections(analysis: Analysis, ratings: Sequence[Rating]) -> Iterator[Section]
         budget.selectors(analysis),  # Tables 13 and 14
         graph_use.uptake(analysis),
         graph_use.knockouts(analysis),  # Figure 4, Tables 20 and 22
-        *(fill(analysis) for fill in experiments.OF_THE_PAPER),  # Section 5.3, Tables 2, 6, 9, 12
-        experiments.summary(analysis),  # Table 1
-        experiments.structure(analysis),  # Tables 4, 11 and 12
+        *(fill(analysis) for fill in experiments.OF_THE_PAPER),  # Section 5.3, Table 2
+        paper_tables(analysis),  # Tables 1, 6, 8, 9, 11 and 12
+        experiments.structure(analysis),  # Table 4
         robustness.comparison(analysis),  # Table 10
         robustness.scaling(analysis),  # Figure 5, Tables 18 and 19
         robustness.sampling(analysis),  # Tables 15 to 17

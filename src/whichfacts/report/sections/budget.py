@@ -24,6 +24,7 @@ from whichfacts.report.blocks import (
     P,
     Panel,
     SectionBuilder,
+    curve,
     curves,
     label,
     metric_column,
@@ -191,7 +192,10 @@ def sufficiency(analysis: Analysis) -> SectionBuilder:
         "Within a replicate, as in the paper. Below the floor, a change is less than what "
         "reordering the facts does."
     )
-    section.chart("sufficiency", "Distance to the full-graph output", caption, panels, "Figure 3")
+    together = (_models_together(analysis, action) for action in _ACTIONS)
+    title = "Distance to the full-graph output"
+    section.chart("sufficiency", title, f"By the paper's ranker. {caption}", together, "Figure 3")
+    section.chart("sufficiency-by-selector", f"{title}, by selector", caption, panels)
     caption = "TRR is against the facts shown, so it rises as they get fewer."
     conditions = [condition for condition in analysis.conditions if condition.selection]
     metrics = "d_sem", "recovery", "trr", "trr_ref", "ktc_ref"
@@ -199,6 +203,15 @@ def sufficiency(analysis: Analysis) -> SectionBuilder:
     _recovery_by_distance(section)
     section.needs("topk", SWEEP, Condition.of("remove", "semantic", ANY))
     return section
+
+
+def _models_together(analysis: Analysis, action: str) -> Panel:
+    name, x_label = _ACTIONS[action]
+    sweeps = {runs: runs.sweep(action).get("semantic", {}) for runs in analysis.models}
+    lines = tuple(curve(runs, runs.model, "d_sem", sweep) for runs, sweep in sweeps.items())
+    panel = curves(analysis, analysis.models[0], "d_sem", x_label, {})
+    bands = panel.bands if len(sweeps) == 1 else ()  # each model has levels of its own
+    return replace(panel, title=name.capitalize(), series=lines, bands=bands)
 
 
 def _recovery_by_distance(section: SectionBuilder) -> None:

@@ -4,21 +4,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from whichfacts.analysis.contrasts import best
+from whichfacts.analysis.contrasts import base_of, best
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.study import OWN, REQUESTED, Analysis, planned
-from whichfacts.analysis.variance import variance_ratio
-from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.conditions import ANY, BASES, FULL, NONE, RANDOM, SHUFFLED, Condition
 from whichfacts.metrics import GOLD, METRICS, REFERENCE, SHOWN
-from whichfacts.report.blocks import Cells, Column, Panel, SectionBuilder, curve, curves, label
+from whichfacts.report.blocks import BLIND_NOTE, Cells, Panel, SectionBuilder, curve, curves, label
 from whichfacts.report.wording import figure, sentence
 
 _IN_OTHER_SECTIONS = ("baseline", "topk", "knockout", "sampling", "structure")
 _USUAL = ("recovery", *REFERENCE, *GOLD)
-_RANDOM, _SHUFFLED, _RENAMED = map(Condition.of, ("random", "shuffled", "renamed"))
+_RENAMED = Condition.of("renamed")
 _ADDED = Condition.of("distractors", ANY)
 _FALSE = {level: Condition.of("contradiction", level, ANY) for level in ("high", "low", "random")}
-_HALF_FACTS = {
+HALF_FACTS = {
     "with entities alone": Condition.of("entity_only"),
     "with relations alone": Condition.of("relation_skeleton"),
     "with the targeted facts": Condition.of("targeted"),
@@ -30,13 +29,13 @@ AXES = {
     "ontology": [*map(Condition.of, ("t1", "t3"))],
     "topology": [*map(Condition.of, ("2hop", "full_path"))],
 }
-_STYLES = [a + b + c for a, b, c in product(AXES["topology"], AXES["density"], AXES["ontology"])]
+STYLES = [a + b + c for a, b, c in product(AXES["topology"], AXES["density"], AXES["ontology"])]
 
 _GUIDANCE = {
     "2hop": "stay within two hops",
-    "full_path": "follow the path to the outcome",
-    "sparse": "keep the most relevant quarter",
-    "medium": "keep the most relevant half",
+    "full_path": "follow the paths from the problem",
+    "sparse": "keep the fewest facts",
+    "medium": "keep about half of the facts",
     "dense": "write every fact as a sentence",
     "t1": "use coarse labels",
     "t3": "use rich labels",
@@ -52,7 +51,7 @@ class ExperimentSection:
         first: The first rows of the table of scores. Those that its families pair follow.
         needs: What `--experiment`, under the name `id`, would run if it is missing.
         extra: Adds the charts and findings that are particular to it.
-        paper: The paper's names for the table of scores, and for those of tests.
+        paper: The paper's name for the table of scores.
     """
 
     id: str
@@ -65,7 +64,7 @@ class ExperimentSection:
     first: Sequence[Condition] = (NONE, FULL)
     needs: Sequence[Condition] = ()
     extra: Callable[[SectionBuilder], None] = lambda section: None
-    paper: tuple[str, str] = ("", "")
+    paper: str = ""
     says_what_differs: bool = True
 
     def __call__(self, analysis: Analysis) -> SectionBuilder:
@@ -75,10 +74,10 @@ class ExperimentSection:
         metrics = list(dict.fromkeys([*self.metrics, *analysis.extra_scores]))
         # A family that pairs `full` with `none` has something to show for the baseline alone.
         always = any((FULL, NONE) in analysis.pairs(family) for family in self.tests)
-        section.scores(self.id, self.table, self.caption, rows, metrics, self.paper[0], always)
+        section.scores(self.id, self.table, self.caption, rows, metrics, self.paper, always)
         self.extra(section)
         for family, title in self.tests.items():
-            section.tests(family, title, self.paper[1])
+            section.tests(family, title)
             if self.says_what_differs:
                 section.differences(family)
         section.needs(self.id, *self.needs)
@@ -148,6 +147,12 @@ def _false_facts(section: SectionBuilder) -> None:
             section.say(runs, f"It adopts {figure(share, '.0%')} of randomly placed false facts.")
 
 
+def _needs_on_a_base(section: SectionBuilder, experiment: str, *variants: Condition) -> None:
+    base = base_of(section.analysis.models[0], *variants)
+    on_it = [variant.on(base) for variant in variants]
+    section.needs(experiment, *on_it, *([] if base == FULL else [base]))
+
+
 def _irrelevant_facts(section: SectionBuilder) -> None:
     sweep = {0: FULL, **_sweep(section.analysis, _ADDED)}
     models = [runs for runs in section.analysis.models if runs.has(_ADDED)]
@@ -177,7 +182,7 @@ OF_THE_PAPER = (
         first=[FULL],
         needs=list(_FALSE.values()),
         extra=_false_facts,
-        paper=("Section 5.3", ""),
+        paper="Section 5.3",
     ),
     ExperimentSection(
         "heldout",
@@ -189,20 +194,18 @@ OF_THE_PAPER = (
         ("rfs", "rfs_ref", "mech_int", "recovery"),
         needs=[Condition.of("heldout", ANY)],
         extra=lambda d: d.recoveries({f"under {c}": c for c, _ in d.analysis.pairs("heldout")}),
-        paper=("Table 2", ""),
+        paper="Table 2",
         says_what_differs=False,
     ),
     ExperimentSection(
         "controls",
         "Random and shuffled graphs",
         "Another problem's facts test whether relevance matters, and shuffled labels whether "
-        "relations do. TRR, RFS and KTC score an output against the graph that it was shown; "
-        "(ref) scores it against its own full graph.",
+        f"relations do. {BLIND_NOTE} A score with (ref) is against the problem's own full graph.",
         {"controls": "Control contrasts"},
         "Scores under the controls",
         metrics=(*SHOWN, *REFERENCE, "novel_ref"),
-        needs=(_RANDOM, _SHUFFLED),
-        paper=("", "Tables 9 and 12"),
+        extra=lambda section: _needs_on_a_base(section, "controls", RANDOM, SHUFFLED),
     ),
     ExperimentSection(
         "necessity",
@@ -213,10 +216,9 @@ OF_THE_PAPER = (
         "Necessity controls",
         "Entity-only is scored on its objects.",
         (*SHOWN, "trr_ref", "ktc_ref", "recovery"),
-        first=(NONE, *_HALF_FACTS.values()),
-        needs=list(_HALF_FACTS.values()),
-        extra=lambda section: section.recoveries(_HALF_FACTS),
-        paper=("Table 6", ""),
+        first=(NONE, *HALF_FACTS.values()),
+        needs=list(HALF_FACTS.values()),
+        extra=lambda section: section.recoveries(HALF_FACTS),
         says_what_differs=False,
     ),
     ExperimentSection(
@@ -247,55 +249,36 @@ OF_THE_PAPER = (
 )
 
 
-def summary(analysis: Analysis) -> SectionBuilder:
-    """Each model's gains, variance ratio and best graph."""
-    intro = (
-        "The variance ratio is the distance between one problem's outputs under the main "
-        "conditions that were run, over the distance between problems."
-    )
-    section = SectionBuilder(analysis, "summary", "Model summary", intro)
-    coverage = "ktc" if analysis.options.paper_zeros else "ktc_ref"
-    gains = {Condition.of("random"): "trr", Condition.of("shuffled"): "rfs", NONE: coverage}
-    signed = (Column(f"{label(metric)}, full - {c}", "signed") for c, metric in gains.items())
-
-    def row(runs: ModelRuns) -> Cells:
-        deltas = (runs.interval(runs.difference(metric, FULL, c)) for c, metric in gains.items())
-        winners = (best(runs, "trr", levels) for levels in AXES.values())
-        names = (f"{c}{'' if clear else ' (unclear)'}" if c else None for c, clear in winners)
-        return [runs.model, *deltas, variance_ratio(runs), *names]
-
-    section.table(
-        "summary",
-        "Graph utility by model",
-        "Best is by TRR, which favours small graphs; unclear where it does not beat every "
-        "other level.",
-        ["Model", *signed, "Variance ratio", *(f"Best {axis}" for axis in AXES)],
-        (row(runs) for runs in analysis.models if runs.has(NONE, FULL)),
-        "Table 1",
-    )
-    section.needs("baseline", NONE, FULL)
-    return section
+def levels_of(runs: ModelRuns, axis: str) -> list[Condition]:
+    """The conditions of one of `AXES`, on the graph that the study built them on."""
+    base = FULL if axis == "density" else base_of(runs, *AXES[axis])
+    return [level.on(base) for level in AXES[axis]]
 
 
 def structure(analysis: Analysis) -> SectionBuilder:
     """The three axes, one at a time and together."""
     intro = "How many facts, how fine their labels, and how far from the problem they reach."
     section = SectionBuilder(analysis, "structure", "Density, ontology and topology", intro)
-    styles = analysis.matching(*_STYLES)
+    styles = analysis.matching(*STYLES)
     caption = "TRR, RFS and KTC have a smaller denominator on a smaller graph; (ref) does not."
-    conditions = [*(level for levels in AXES.values() for level in levels), *styles]
+    levels = [level.on(base) for levels in AXES.values() for base in BASES for level in levels]
+    conditions = [*filter(analysis.matching, levels), *styles]
     metrics = *SHOWN, *REFERENCE, "recovery"
     section.scores("structure", "Scores by structure", caption, conditions, metrics)
-    section.tests("structure", "Structural contrasts", "Tables 11 and 12")
-    caption = "Guidance is given only where the best style beats every other."
+    section.tests("structure", "Structural contrasts")
+    caption = (
+        "For the models that are shown to use the graph. TRR is ranked beyond its graph-blind "
+        "value. Guidance is given only where the best style beats every other."
+    )
     columns = "Model", "By", "Best style", "Guidance", "Score"
-    rows = (row for runs in analysis.usable_models for row in _best_styles(runs, styles))
+    readers = filter(analysis.reads_the_graph, analysis.usable_models)
+    rows = (row for runs in readers for row in _best_styles(runs, styles))
     section.table("best-style", "Best graph style", caption, columns, rows, "Table 4")
     section.differences("structure")
-    for axis, levels in AXES.items():
-        section.needs(axis, *levels)
+    for axis in AXES:
+        section.needs(axis, *levels_of(analysis.models[0], axis))
     if not styles:
-        section.needs("structure", _STYLES[0])
+        section.needs("structure", STYLES[0])
     return section
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from whichfacts.analysis.contrasts import base_of
+from whichfacts.analysis.graph_use import WITHOUT_A_ROLE
 from whichfacts.analysis.model_runs import ModelRuns
-from whichfacts.analysis.study import WITHOUT_A_ROLE, Analysis
-from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.analysis.study import Analysis
+from whichfacts.core.conditions import ANY, FULL, NONE, RANDOM, SHUFFLED, Condition
 from whichfacts.metrics import GOLD
 from whichfacts.report.audit import position_is_role
 from whichfacts.report.blocks import (
@@ -24,14 +26,6 @@ from whichfacts.report.blocks import (
 )
 from whichfacts.report.wording import sentence
 
-_LEVELS = {
-    "full graph, reordered": FULL,
-    "labels shuffled": Condition.of("shuffled"),
-    "another problem's graph": Condition.of("random"),
-    "no graph": NONE,
-}
-
-
 _POSITIONS = {at: Condition.of("knockout", at, ANY) for at in ("bridge", "peripheral", "random")}
 
 
@@ -43,7 +37,7 @@ def graph_use(analysis: Analysis) -> SectionBuilder:
     )
     section = SectionBuilder(analysis, "graph-use", "Graph use and the noise floor", intro)
     caption = "Across different replicates. A model that ignores the graph has all at one level."
-    panels = (dots(analysis, runs, "distance", "Context", _LEVELS) for runs in analysis.models)
+    panels = (dots(analysis, r, "distance", "Context", _levels(r)) for r in analysis.models)
     section.chart("noise-floor", "Distance to the full-graph output", caption, panels)
     floors = analysis.floors.values()
     section.table(
@@ -66,6 +60,17 @@ def graph_use(analysis: Analysis) -> SectionBuilder:
     if not section.missing and not paired:
         section.ask_for("A noise floor needs two replicates.", "--replicates", "2")
     return section
+
+
+def _levels(runs: ModelRuns) -> dict[str, Condition]:
+    base = base_of(runs, RANDOM, SHUFFLED)
+    return {
+        "full graph, reordered": FULL,
+        **({} if base == FULL else {f"{base} graph": base}),
+        "labels shuffled": SHUFFLED.on(base),
+        "another problem's graph": RANDOM.on(base),
+        "no graph": NONE,
+    }
 
 
 def gold_answers(analysis: Analysis) -> SectionBuilder:
@@ -124,13 +129,21 @@ def knockouts(analysis: Analysis) -> SectionBuilder:
         dots(analysis, r, "d_sem", "Role removed", _by_effect(r, roles)) for r in analysis.models
     )
     section.chart("knockout-roles", "Effect of removing a role", caption, panels, "Figure 4")
+    section.by_model(
+        "knockout-distances",
+        "Distance after a knockout",
+        "By the position of the fact that is removed.",
+        {position.capitalize(): picks for position, picks in _POSITIONS.items()},
+        lambda runs, picks: runs.estimate("d_sem", picks),
+        "Table 20",
+    )
     section.table(
         "knockout-positions",
         "Knockouts by position",
         "The picks of a position are averaged within each problem.",
         ["Model", "Removed", "n", label("d_sem"), label("trr"), Column("Change in TRR", "signed")],
         (row for runs in analysis.models for row in _by_position(runs)),
-        "Tables 20 and 22",
+        "Table 22",
     )
     section.tests("positions", "Bridges against other positions")
     caption = "A recovery of 1 means that the role is not missed."

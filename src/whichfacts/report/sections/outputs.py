@@ -11,6 +11,7 @@ from whichfacts.analysis import ratings as rated
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.ratings import COMMENT, CRITERIA, PREFERENCE, Rating
 from whichfacts.analysis.study import Analysis
+from whichfacts.analysis.variance import MAIN
 from whichfacts.core.conditions import FULL, NONE
 from whichfacts.core.stats import Estimate
 from whichfacts.report.blocks import (
@@ -25,6 +26,7 @@ from whichfacts.report.blocks import (
     SectionBuilder,
     series,
 )
+from whichfacts.report.sections.experiments import HALF_FACTS
 
 _BIN_EDGES = (0, 1, 5, 9, 13, 17, 21, 31)
 
@@ -64,14 +66,17 @@ def sizes(analysis: Analysis) -> SectionBuilder:
     if analysis.trials.problems:
         _graph_sizes(section)
     lengths = ("Tokens", "Mean", "SD", "Min", "25%", "Median", "75%", "Max")
-    section.table(
-        "context-lengths",
-        "Context length by condition",
-        "Of the fact lines. Tokens are an estimate; the columns from Mean on are characters.",
-        ["Condition", "n", FACTS, *(Column(name, digits=0) for name in lengths)],
-        _context_lengths(analysis),
-        "Tables 7 and 25",
-    )
+    columns: Columns = ["Condition", "n", FACTS, *(Column(name, digits=0) for name in lengths)]
+    caption = "Of the fact lines. Tokens are an estimate; the columns from Mean on are characters."
+    rows = dict(zip(analysis.conditions, _context_lengths(analysis), strict=True))
+    section.table("context-lengths", "Context length by condition", caption, columns, rows.values())
+    if analysis.matching(*HALF_FACTS.values()):
+        variants = [rows[c] for c in analysis.matching(NONE, FULL, *HALF_FACTS.values())]
+        title = "Context length of the necessity controls"
+        section.table("necessity-lengths", title, caption, columns, variants, "Table 7")
+    main = [[rows[c][0], rows[c][4]] for c in analysis.matching(*MAIN)]
+    title, columns = "Context length of the main conditions", [columns[0], columns[4]]
+    section.table("main-lengths", title, "In characters.", columns, main, "Table 25")
     return section
 
 
@@ -209,7 +214,6 @@ def _preferences(section: SectionBuilder, ratings: Sequence[Rating]) -> None:
         "correction is over this table.",
         ["Model", "A", "B", "A better", "Same", "B better", "Problems", Column("p (Holm)", "p")],
         ([p.model, p.a, p.b, p.better, p.same, p.worse, p.n, p.p_holm] for p in found),
-        "Table 3",
         whole=True,
     )
 

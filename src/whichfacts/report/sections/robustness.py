@@ -1,21 +1,21 @@
 """Whether the results outlast sampling noise, another encoder and another model."""
 
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 from math import isnan
 
+from whichfacts.analysis.contrasts import base_of
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.study import Analysis
 from whichfacts.analysis.variance import (
     decomposition,
     embedded_again,
+    families,
     rank_agreement,
     signal_and_noise,
     spread,
 )
-from whichfacts.core.conditions import FULL, NONE, SAMPLED, Condition
+from whichfacts.core.conditions import FULL, NONE, RANDOM, SAMPLED, SHUFFLED, Condition
 from whichfacts.core.stats import ROUNDING, Estimate, ratio_interval
 from whichfacts.metrics import REFERENCE, SHOWN
 from whichfacts.report.blocks import (
@@ -34,6 +34,7 @@ from whichfacts.report.blocks import (
 )
 from whichfacts.report.sections.budget import SWEEP
 
+_TARGETED = Condition.of("targeted")
 _FACTORS = ("model", "condition", "problem", "residual")
 
 
@@ -67,37 +68,34 @@ def scaling(analysis: Analysis) -> SectionBuilder:
         "paper's ranker's."
     )
     section = SectionBuilder(analysis, "scaling", "Scaling within a family", intro)
-    families = _families(analysis)
-    if not families:
+    sizes = families(analysis.models, analysis.trials)
+    if not sizes:
         reason = "It needs two sizes of one family; `whichfacts models` lists the families."
         section.ask_for(reason, models=["MODEL"])
         return section
-    members = [runs for family in families.values() for runs in family]
+    members = [runs for family in sizes.values() for runs in family]
     kept = {k: c for runs in members for k, c in runs.sweep("keep").get("semantic", {}).items()}
     kept = {k: kept[k] for k in sorted(kept)}
     caption = "Each model's distance is to its own full-graph output."
-    panels = (panel for entry in families.items() for panel in _scaling_panels(*entry, kept))
+    panels = (panel for entry in sizes.items() for panel in _scaling_panels(*entry, kept))
     section.chart("scaling", "Compression by model size", caption, panels, "Figure 5")
-    conditions = {"No graph": NONE} | {f"Top {k}": c for k, c in kept.items()}
-    _by_member(section, members, "trr", conditions | {"Full graph": FULL}, "Table 18")
-    _by_member(section, members, "d_sem", conditions, "Table 19")
-    section.findings += filter(None, (_trend(*entry, kept) for entry in families.items()))
+    caption = "Smallest model of a family first."
+    named = {"No graph": NONE} | {f"Top {k}": c for k, c in kept.items()} | {"Full graph": FULL}
+    recall: Iterator[Cells] = (
+        [name, *(runs.estimate("trr", c) for runs in members)]
+        for name, c in named.items()
+        if any(runs.scored("trr", c) for runs in members)
+    )
+    columns = ["Condition", *(runs.model for runs in members)]
+    section.table("scaling-trr", "TRR by model size", caption, columns, recall, "Table 18")
+    distances: Iterator[Cells] = (
+        [runs.model, *(runs.estimate("d_sem", c) for c in kept.values())] for runs in members
+    )
+    columns = ["Model", *(f"k = {k}" for k in kept)]
+    title = "Distance to full by model size"
+    section.table("scaling-d-sem", title, caption, columns, distances, "Table 19")
     section.needs("topk", SWEEP)
     return section
-
-
-def _families(analysis: Analysis) -> dict[str, list[ModelRuns]]:
-    """The models of each family that has two sizes, smallest first."""
-    found = defaultdict(list)
-    for runs in analysis.models:
-        facts = analysis.trials.models.get(runs.model)
-        if facts and facts.family and facts.size:
-            found[facts.family].append((facts.size, runs))
-    return {
-        name: [runs for _, runs in sorted(members, key=lambda member: member[0])]
-        for name, members in found.items()
-        if len({size for size, _ in members}) > 1
-    }
 
 
 def _scaling_panels(name: str, family: list[ModelRuns], kept: Sweep) -> Iterator[Panel]:
@@ -112,42 +110,10 @@ def _scaling_panels(name: str, family: list[ModelRuns], kept: Sweep) -> Iterator
 
     shares = tuple(series(r.model, ((k, share(r, c)) for k, c in kept.items())) for r in family)
     yield Panel(name, "line", "Facts kept", "TRR (ref) over the full graph's", shares, log_x=True)
-    named = {c: Condition.of(c) for c in ("none", "full", "random", "shuffled", "targeted")}
-    recall = (
-        series(r.model, ((k, r.estimate("trr", c)) for k, c in named.items())) for r in family
-    )
+    base = base_of(family[0], RANDOM, SHUFFLED)
+    shown = dict.fromkeys([NONE, FULL, base, RANDOM.on(base), SHUFFLED.on(base), _TARGETED])
+    recall = (series(r.model, ((str(c), r.estimate("trr", c)) for c in shown)) for r in family)
     yield Panel(name, "dots", "Condition", "TRR", tuple(recall))
-
-
-def _by_member(
-    section: SectionBuilder,
-    members: list[ModelRuns],
-    metric: str,
-    conditions: dict[str, Condition],
-    paper: str,
-) -> None:
-    rows: Iterator[Cells] = (
-        [name, *(runs.estimate(metric, c) for runs in members)]
-        for name, c in conditions.items()
-        if any(runs.scored(metric, c) for runs in members)
-    )
-    columns = ["Condition", *(runs.model for runs in members)]
-    title, id_ = f"{label(metric)} by model size", f"scaling-{metric.replace('_', '-')}"
-    section.table(id_, title, "Smallest model of a family first.", columns, rows, paper)
-
-
-def _trend(name: str, family: list[ModelRuns], kept: Sweep) -> str:
-    shared = [c for c in kept.values() if all(r.scored("d_sem", c) and r.usable(c) for r in family)]
-    if not shared:
-        return ""
-    closer = sum(
-        all(small.mean("d_sem", c) > large.mean("d_sem", c) for small, large in pairwise(family))
-        for c in shared
-    )
-    return (
-        f"{name}: the mean distance falls with every step up in size at {closer} of the "
-        f"{len(shared)} values of k. This describes the curves and is not a test."
-    )
 
 
 def sampling(analysis: Analysis) -> SectionBuilder:
@@ -165,13 +131,22 @@ def sampling(analysis: Analysis) -> SectionBuilder:
         (row for runs in analysis.models for row in _signal_to_noise(runs)),
         "Table 15",
     )
-    section.table(
+    sampled = {str(Condition(c.steps[:-1])): c for c in analysis.conditions if c.is_sampled}
+    section.by_model(
         "sampling",
-        "Recall under repeated sampling",
-        "The SD is between the samples of one problem, averaged over problems.",
-        ["Model", "Condition", "n", "TRR", "SD of TRR", "TRR (ref)", "SD of TRR (ref)"],
-        (_recall(runs, c) for runs in analysis.models for c in runs.conditions if c.is_sampled),
-        "Tables 16 and 17",
+        "Mean TRR under repeated sampling",
+        "Against the facts shown.",
+        sampled,
+        lambda runs, c: runs.estimate("trr", c),
+        "Table 16",
+    )
+    section.by_model(
+        "sampling-spread",
+        "Standard deviation of TRR",
+        "Between the samples of one problem, averaged over problems.",
+        sampled,
+        lambda runs, c: runs.interval(spread(runs, "trr", c)),
+        "Table 17",
     )
     section.needs("sampling", NONE + SAMPLED, FULL + SAMPLED)
     return section
@@ -187,14 +162,6 @@ def _signal_to_noise(runs: ModelRuns) -> Iterator[Cells]:
         if found:
             between, within = found
             yield [runs.model, name, *found, between / within if within > ROUNDING else None]
-
-
-def _recall(runs: ModelRuns, condition: Condition) -> Cells:
-    shown, fixed = (
-        (runs.estimate(metric, condition), runs.interval(spread(runs, metric, condition)))
-        for metric in ("trr", "trr_ref")
-    )
-    return [runs.model, str(Condition(condition.steps[:-1])), fixed[0].n, *shown, *fixed]
 
 
 def encoder(analysis: Analysis) -> SectionBuilder:
