@@ -6,6 +6,8 @@ from whichfacts.core.text import (
     contains,
     count_tokens,
     located_units,
+    sentence_spans,
+    split_sentences,
     terms,
     units,
     vocabulary,
@@ -103,3 +105,29 @@ def test_each_unit_knows_its_word(text):
     located = located_units(text)
     assert tuple(unit.text for unit in located) == units(text)
     assert all(unit.text in words(text)[unit.place] for unit in located)
+
+
+@pytest.mark.parametrize(
+    ("gap", "sentences"),
+    [
+        (" ", ["Dr. Varga moved to the U.S. in 1999.", "It cost 3.5 million!", "Why?"]),
+        ("", ["北京是首都。", "它很大！", "你去过吗？"]),
+        ("", ["東京は首都です。", "人口は多い。"]),
+        (" ", ["서울은 수도입니다.", "인구가 많습니다."]),
+        ("\n", ["Fares rose.", "| Line. One | Fare |", "|---|---|", "| A. Red | 3. Cheap |"]),
+        ("\n", ["# Steps. All", "- Mix it. Then wait.\n  Stir.", "2. Bake. Cool.", "Enjoy."]),
+        ("\n\n", ["Run this.", "```py\nx = 1. \n\nprint(x). Done\n```", "It prints."]),
+        ("<SEP>", ["A tutor", "She is tall."]),
+        (" ", ["A line that is\nwrapped goes on.", "Half \ud83d a character stays."]),
+    ],
+)
+def test_sentences_are_found_word_for_word(gap, sentences):
+    assert split_sentences(f" {gap.join(sentences)}\n") == sentences
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text() | st.text('aB1.!?。"()|-*`# \n\r\xa0'))
+def test_only_space_lies_between_sentences(text):
+    edges = [0, *(edge for span in sentence_spans(text) for edge in span), len(text)]
+    assert edges == sorted(edges)
+    assert not any(text[a:b].strip() for a, b in zip(edges[::2], edges[1::2], strict=True))

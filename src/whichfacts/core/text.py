@@ -1,13 +1,16 @@
-"""The tokenizer of the selectors, the linker and the metrics: words, terms and token counts."""
+"""The tokenizer of the selectors, the linker and the metrics: sentences, words and tokens."""
 
 import calendar
+import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, product
 from typing import NamedTuple
 
 import regex
+import sentencex
 import snowballstemmer
 
 _FUNCTION_WORDS = """
@@ -72,6 +75,21 @@ _TOKEN = regex.compile(r"[A-Za-z]{1,9}|\S|\n")
 _MONTHS = [name.lower() for name in calendar.month_name]
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
 
+_ITEM = r"(?:[-*+•‣◦・]|\d{1,3}[.)])[ \t]"
+_WHOLE_BLOCK = re.compile(
+    rf"""^[ \t]*(?:
+        (?P<fence>```|~~~) (?s:.*?) (?: \n[ \t]*(?P=fence).* | \Z )  # code
+        | \|.* | [^\n|]{{0,200}} \| .{{0,200}} $  # a row
+        | (?=.{{0,1000}}$) (?:  # a longer line is a whole text that has lost its line ends
+            \#{{1,6}}[ \t].*  # a heading
+            | {_ITEM}.* (?: \n[ \t]+ (?!{_ITEM}|```|~~~) \S.* )*  # an item, and its indented lines
+        )
+    )
+    | (?P<joint><SEP>)  # between the descriptions that LightRAG has merged""",
+    re.MULTILINE | re.VERBOSE,
+)
+_LONGEST_SENTENCE = 600  # characters; more than this on several lines is a list without markers
+
 _stemmer = snowballstemmer.stemmer("english")
 _stemmer_lock = threading.Lock()  # a stemmer keeps the word that it is working on
 
@@ -82,6 +100,45 @@ class Unit(NamedTuple):
     text: str
     place: int
     capital: bool
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences of `text`, word for word. See `sentence_spans`."""
+    return [text[start:stop] for start, stop in sentence_spans(text)]
+
+
+@lru_cache(maxsize=4096)
+def sentence_spans(text: str) -> tuple[tuple[int, int], ...]:
+    """Where each sentence starts and stops, without the space around it.
+
+    A heading, a table's row, a list item and a fenced block of code are one sentence each.
+    """
+    spans, done = [], 0
+    for piece in _sentence_pieces(text):
+        if sentence := piece.strip():
+            start = text.index(sentence, done)
+            done = start + len(sentence)
+            spans.append((start, done))
+    return tuple(spans)
+
+
+def _sentence_pieces(text: str) -> Iterator[str]:
+    done = 0
+    for block in _WHOLE_BLOCK.finditer(text):
+        yield from _prose_sentences(text[done : block.start()])
+        if not block["joint"]:
+            yield block[0]
+        done = block.end()
+    yield from _prose_sentences(text[done:])
+
+
+def _prose_sentences(prose: str) -> Iterator[str]:
+    """The English rules know the stops of every script, and add English abbreviations."""
+    done = 0
+    for found in sentencex.segment("en", prose.encode(errors="replace").decode()):
+        sentence, done = prose[done : done + len(found)], done + len(found)
+        yield from sentence.split("\n") if len(sentence) > _LONGEST_SENTENCE else [sentence]
+    yield prose[done:]
 
 
 @lru_cache(maxsize=16_384)
