@@ -90,6 +90,51 @@ def test_a_context_block_is_read_into_sections_and_sent_as_it_was(traced, name, 
     assert all(kept in less for kept in ("Di", "Meets Cy often", "Second chunk", "Be {brief}. "))
 
 
+@pytest.mark.parametrize(
+    "inside",
+    ["-----Original Message-----\n[cid:1]", "year|sales\n2019|40\n2020|about 50", "---Notes---"],
+)
+def test_only_a_blocks_own_headings_and_rows_end_a_chunk(traced, inside):
+    chunk = f"A mail.\n{inside}\nThe code is 7731."
+    system = f"-----Sources-----\nid|text\n5|{chunk}\n2|Second chunk\n\n\n---Goal---\nBe brief."
+    (problem,) = traced(system=system).problems
+    assert [fact.description for fact in problem.facts] == [chunk, "Second chunk"]
+    assert sent(problem, ())[0] == "-----Sources-----\nid|text\n\n\n\n---Goal---\nBe brief."
+
+
+def test_a_reference_goes_with_its_last_chunk(traced):
+    chunks = [json.dumps({"reference_id": n, "content": f"Text {i}"}) for i, n in enumerate("211")]
+    headings = ["Document Chunks (a):", "Reference Document List (b):"]
+    system = fenced(headings[:1], ["\n".join(chunks)])
+    system += fenced(headings[1:], ["[1] a.pdf\n[2] b.pdf"], "")
+    (problem,) = traced(system=system).problems
+    assert sent(problem)[0] == system
+    assert sent(problem, problem.facts[2:])[0].endswith("```\n[1] a.pdf\n```\n\n")
+    assert ".pdf" not in sent(problem, ())[0]
+
+
+@pytest.mark.parametrize(
+    ("form", "title"),
+    [
+        ("<document>{1}</document>", ""),
+        ('<doc id="{0}" title="T">\n{1}\n</doc>', "T"),
+        ("<document>\n<title>T</title>\n<content>{1}</content>\n</document>", "T"),
+        ("<passage_{0}><source>a.md</source>\n{1}</passage_{0}>", ""),
+        ("[{0}] {1}", ""),
+        ("{0}. {1}", ""),
+        ("Source {0}:\n{1}", ""),
+        ("Document [{0}](Title: T) {1}", "T"),
+    ],
+)
+def test_tagged_and_numbered_documents_need_no_list(traced, form, title):
+    texts = ["Ada tutors Bo.", "Cy sails [2] boats.", "Di rows."]
+    listed = [form.format(n, text) for n, text in enumerate(texts, 1)]
+    around = "1. Be brief.\n2. Read between <doc> and </doc>.\n\nDocuments:\n{}\nSo: " + ASKED
+    (problem,) = traced(prompt=around.format("\n".join(listed))).problems
+    assert [(f.subject, f.description) for f in problem.facts] == [(title, t) for t in texts]
+    assert sent(problem, problem.facts[1:2])[1] == around.format(listed[1])
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_a_prompt_is_cut_around_its_passages_however_it_lists_them(traced, seed):
     rng = random.Random(seed)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -11,6 +11,9 @@ ROOT = "the problem"
 
 Pieces = tuple[str, ...]
 """A text, a place, a text, and so on. A place is `question`, `facts`, or a section's name."""
+
+REFERENCES = "[references]"
+"""One more place: that of the list of the documents that the facts come from."""
 
 ESCAPES: dict[str, Callable[[str], str]] = {
     "": str,
@@ -42,6 +45,7 @@ class Fact:
         slot: Its place in the problem's graph. Edits keep it, so they never move a fact.
         section: The part of the context that it belongs to, where the parts have names.
         form: How production wrote it, with places for its parts, so that an edit shows there too.
+        reference: Its line in the prompt's list of references, such as `[1] guide.pdf`.
     """
 
     subject: str
@@ -54,6 +58,7 @@ class Fact:
     slot: int = field(default=0, compare=False, repr=False)
     section: str = ""
     form: str = ""
+    reference: str = ""
 
     @classmethod
     def passage(cls, text: str, title: str = "", section: str = "") -> Self:
@@ -84,7 +89,7 @@ class Fact:
     def to_json(self) -> dict[str, Any]:
         """The triple and its role, and any other attribute that is set."""
         always = {name: getattr(self, name) for name in ("subject", "relation", "object", "role")}
-        optional = ("description", "kind", "edit", "section", "form")
+        optional = ("description", "kind", "edit", "section", "form", "reference")
         return always | {name: getattr(self, name) for name in optional if getattr(self, name)}
 
 
@@ -126,7 +131,13 @@ class Trace:
 
 def facts_places(pieces: Pieces) -> list[str]:
     """The places in `pieces` where facts go."""
-    return [place for place in pieces[1::2] if place != "question"]
+    return [place for place in pieces[1::2] if place not in ("question", REFERENCES)]
+
+
+def reference_list(facts: Iterable[Fact]) -> str:
+    """The lines that `facts` cite, in the order of their numbers."""
+    lines = {fact.reference for fact in facts if fact.reference}
+    return "\n".join(sorted(lines, key=lambda line: (line.find("]"), line)))
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,12 @@ RELATION += ["edge_type", "edge", "property", "p", "r", "pred", "label", "type",
 DESCRIPTION = ("description", "relationship_description", "entity_description")
 TRIPLES = ("triples", "facts", "triplets", "graph", "subgraph", "edges")
 
+# The same for a node, and the relations of what names none.
+NAME = ["name", "title", "entity_name", "display_name", "full_name", "label", "entity"]
+TYPE = ["labels", "entity_type", "node_type", "type", "kind"]
+RELATED = "is related to"
+IS_A = "is a"
+
 _PARTS = {
     "subject": SUBJECT,
     "relation": RELATION,
@@ -44,7 +50,8 @@ _PARTS = {
     "role": ["role"],
     "kind": ["kind"],
 }
-_STORED = ("subject", "relation", "object", "role", "description", "kind", "section", "form")
+_STORED = ["subject", "relation", "object", "role", "description", "kind", "section", "form"]
+_STORED += ["reference"]
 _VAGUE_RELATIONS = {"type", "label", "p", "r", "property", "interaction"}
 
 TEXT = ["text", "content", "page_content", "paragraph_text", "passage", "passage_text", "chunk"]

@@ -7,7 +7,17 @@ from itertools import count, pairwise
 from typing import NamedTuple, Self
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import ESCAPES, PART, Fact, Pieces, Problem, Trace, facts_places
+from whichfacts.core.facts import (
+    ESCAPES,
+    PART,
+    REFERENCES,
+    Fact,
+    Pieces,
+    Problem,
+    Trace,
+    facts_places,
+    reference_list,
+)
 from whichfacts.core.files import read_text, user_path
 from whichfacts.core.hashing import digest
 from whichfacts.core.plugins import Registry
@@ -199,7 +209,7 @@ def _sections(facts: Sequence[Fact], places: list[str], trace: Trace, style: str
     for fact in facts:
         own[next((name for name in (*fact.sections, "facts") if name in own), last)].append(fact)
     marks = dict(trace.separators)
-    return {
+    return {REFERENCES: reference_list(facts)} | {
         place: marks[place].join(line(fact, style) for fact in held)
         if place in marks
         else _listed(held, style, headed=place == "facts")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from whichfacts.core.context_blocks import block_spans
 from whichfacts.core.domain import Domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem, Trace
@@ -24,8 +25,9 @@ from whichfacts.core.items import (
     verbatim,
     with_facts,
 )
+from whichfacts.core.layouts import NoPlace
 from whichfacts.data.table import InputTable, cell
-from whichfacts.data.traces import NoPlace, block_spans, has_places, traced
+from whichfacts.data.traces import has_places, traced
 
 # What was retrieved comes before what should have been.
 CONTEXTS = ["retrieved_contexts", "retrieval_context", "contexts", "context", "context_text"]

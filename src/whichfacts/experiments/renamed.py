@@ -175,6 +175,7 @@ def with_invented_names(context: Context, corpus: Corpus) -> Context:
             object=rename(fact.object),
             description=rename(fact.description),
             form="".join(form),
+            reference=rename(fact.reference),
         )
 
     asked = Problem(

@@ -8,7 +8,9 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact
 from whichfacts.core.items import (
     DESCRIPTION,
+    NAME,
     OBJECT,
+    RELATED,
     RELATION,
     SUBJECT,
     missing_part,
@@ -16,9 +18,7 @@ from whichfacts.core.items import (
     phrase,
 )
 from whichfacts.data.graphs.edges import (
-    NAME,
     OF_EXTRACTION,
-    RELATED,
     SOURCES,
     Edge,
     GraphNotes,

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.items import phrase
-from whichfacts.data.graphs.edges import NAME, Edge, GraphNotes, Link, Node, property_graph
+from whichfacts.core.items import NAME, phrase
+from whichfacts.data.graphs.edges import Edge, GraphNotes, Link, Node, property_graph
 from whichfacts.data.table import InputTable
 
 _APOC = {"_id": "ID", "_labels": "LABEL", "_start": "START_ID", "_end": "END_ID", "_type": "TYPE"}

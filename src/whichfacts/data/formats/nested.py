@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from whichfacts.core.errors import some
-from whichfacts.core.items import OBJECT, RELATION, SUBJECT, TEXT, name_key, structure, text
+from whichfacts.core.items import NAME, OBJECT, RELATION, SUBJECT, TEXT, name_key, structure, text
 from whichfacts.data.formats.edge_lists import has_edges
 from whichfacts.data.graphs.edges import (
     CHUNKS,
     ID,
     LINKS,
-    NAME,
     NAME_AS_ID,
     NODES,
     WRAPPERS,

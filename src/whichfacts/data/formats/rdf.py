@@ -13,8 +13,8 @@ from rdflib.plugins.parsers.ntriples import NTGraphSink, W3CNTriplesParser
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.files import Source, suffix
-from whichfacts.core.items import MAX_DEPTH, phrase
-from whichfacts.data.graphs.edges import IS_A, RELATED, Edge, GraphNotes, distinct_names
+from whichfacts.core.items import IS_A, MAX_DEPTH, RELATED, phrase
+from whichfacts.data.graphs.edges import Edge, GraphNotes, distinct_names
 
 _SYNTAXES = {".nt": "nt", ".rdf": "xml", ".owl": "xml"}
 _LABELS = ("prefLabel", "label", "name", "title")

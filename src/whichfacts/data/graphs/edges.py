@@ -10,8 +10,12 @@ from typing import Any
 
 from whichfacts.core.items import (
     DESCRIPTION,
+    IS_A,
+    NAME,
+    RELATED,
     RELATION,
     TEXT,
+    TYPE,
     as_list,
     name_key,
     phrase,
@@ -54,9 +58,7 @@ def _unquoted(part: str) -> str:
 
 # Of a node or an edge, most preferred first.
 ID = ["id", "identity", "element_id", "key", "uuid", "node_id"]
-NAME = ["name", "title", "entity_name", "display_name", "full_name", "label", "entity"]
 NAME_AS_ID = ["entity_id", "own id"]  # in Neo4j, whose own ids are numbers
-TYPE = ["labels", "entity_type", "node_type", "type", "kind"]
 SOURCES = ["text_unit_ids", "triplet_source_id", "source_id", "chunk_ids", "chunk_id"]
 
 # Of what holds them.
@@ -93,9 +95,6 @@ _OPAQUE = re.compile(
 
 Edge = tuple[str, str, str, str]
 """Subject, relation, object and description."""
-
-RELATED = "is related to"
-IS_A = "is a"
 
 _MAX_LIST = 100  # a longer list is an embedding
 _NUMBERED = re.compile(r"[a-z_:-]*\d+")
