@@ -116,7 +116,9 @@ def block_spans(text: str, *, alone: bool) -> list[Span]:
                 "Give the block by itself too, as `context`."
             )
         rows += [(row, section) for row in own]
-    spans = [Span(start, stop, _fact(record, section)) for (start, stop, record), section in rows]
+    spans = [
+        Span(start, stop, row_fact(record, section)) for (start, stop, record), section in rows
+    ]
     return _with_references(text, spans, [record.get("reference_id") for (*_, record), _ in rows])
 
 
@@ -220,7 +222,8 @@ def _keys_of(keys: tuple[str, ...]) -> dict[str, list[str]]:
     }
 
 
-def _fact(record: Mapping[str, Any], section: str) -> Fact:
+def row_fact(record: Mapping[str, Any], section: str) -> Fact:
+    """The entity, relation or text that a row of a block stands for."""
     keys = _keys_of(tuple(record))
 
     def value(column: str) -> str:

@@ -27,7 +27,7 @@ ESCAPES: dict[str, Callable[[str], str]] = {
 PART = re.compile(rf"(\{{\{{|\{{(?:subject|relation|object|description)(?:{'|'.join(ESCAPES)})\}})")
 """In a fact's `form`: one of its parts, as `{subject}` or `{description:json}`, or `{{` for `{`."""
 
-Edit = Literal["", "masked", "false", "irrelevant"]
+Edit = Literal["", "masked", "false", "irrelevant", "shortened"]
 
 
 @dataclass(frozen=True, slots=True)

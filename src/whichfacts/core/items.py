@@ -1,6 +1,7 @@
 """Values, triples and passages as people write them: cells, lists, objects and documents."""
 
 import ast
+import copy
 import json
 import re
 import unicodedata
@@ -13,6 +14,7 @@ from typing import Any
 
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import ROOT, Fact, Problem
+from whichfacts.core.text import split_sentences
 
 MAX_DEPTH = 100
 """How deeply lists and objects may be nested."""
@@ -232,7 +234,7 @@ def _parse_passage(passage: Any, number: int) -> Fact | None:
         fields = {name_key(n): getattr(passage, n, None) for n in (*TEXT, "metadata")}
     found = [fields[key] for key in _TEXT_KEYS if fields.get(key)]
     # `chunk` may hold a number, and `body` the text.
-    written = next((own for own in found if isinstance(own, str | list | tuple)), None)
+    written = next(filter(_is_text, found), None)
     if found and written is None:
         raise InputError(
             f"passage {number} is {str(passage)[:80]!r}. Write it as a text, or as an object with "
@@ -246,6 +248,43 @@ def _parse_passage(passage: Any, number: int) -> Fact | None:
     about = fields.get("metadata")
     title = fields.get("title") or (about.get("title") if isinstance(about, Mapping) else "")
     return Fact.passage(written, phrase(title))
+
+
+def with_text(item: Any, shorter: str) -> Any:
+    """A copy of a user's passage, or of a triple with a description, that has another text."""
+    if isinstance(item, Fact):
+        return replace(item, description=shorter)
+    if isinstance(item, str):
+        return shorter
+    if isinstance(item, list | tuple):
+        return type(item)([item[0], split_sentences(shorter)])
+    if isinstance(item, Mapping):
+        keys = {name_key(key): key for key in item}
+        names = _TEXT_KEYS if is_passage_record(item) else _KEYS["description"]
+        key = next(keys[name] for name in names if name in keys and _is_text(item[keys[name]]))
+        record = copy.copy(item) if isinstance(item, dict) else dict(item)
+        record[key] = shorter if isinstance(item[key], str) else split_sentences(shorter)
+        return record
+    name = next(name for name in TEXT if _is_text(getattr(item, name, None)))
+    value = shorter if isinstance(getattr(item, name), str) else split_sentences(shorter)
+    if not isinstance(getattr(type(item), name, None), property):
+        document = copy.copy(item)
+        object.__setattr__(document, name, value)  # which a frozen class allows too
+        return document
+    # The text is held further in. LlamaIndex has it in a node, perhaps inside one with a score.
+    document = copy.deepcopy(item)
+    node = getattr(document, "node", document)
+    if hasattr(node, "set_content"):
+        node.set_content(value)
+    elif getattr(type(item), name).fset:
+        setattr(document, name, value)
+    else:
+        raise InputError(f"A {type(item).__name__} cannot be given a shorter {name}. Pass texts.")
+    return document
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str | list | tuple) and bool(value)
 
 
 def with_facts(problem: Problem, facts: tuple[Fact, ...]) -> Problem:

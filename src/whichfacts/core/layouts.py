@@ -36,7 +36,7 @@ def spans_in(
         return context_spans(texts, question)
     missing, spans = list(facts), []
     for message in reversed(texts):
-        found = _locate(message, missing)
+        found = locate(message, missing)
         spans.append([span for span in found if span])
         missing = [fact for fact, span in zip(missing, found, strict=True) if not span]
     if not missing:
@@ -173,7 +173,7 @@ def _in_a_word(text: str, at: int) -> bool:
     return len(pair) == 2 and pair.isascii() and pair.isalnum() and not follows_escape
 
 
-def _locate(text: str, facts: Sequence[Fact]) -> list[Span | None]:
+def locate(text: str, facts: Sequence[Fact]) -> list[Span | None]:
     """Where each of `facts` stands in `text`, if it does. No two share a place."""
     taken = bytearray(len(text))
     spans: list[Span | None] = [None] * len(facts)
