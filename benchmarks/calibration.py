@@ -4,6 +4,7 @@ python benchmarks/calibration.py [--studies 300]
 """
 
 import argparse
+import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,12 +15,14 @@ import numpy as np
 from planted import planted_trials
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import memos
 from planted_losses import answers, searched, trials_of
 from reversals import CASES
 from worded import worded_trials
 
 from whichfacts.analysis.model_runs import ReportOptions
 from whichfacts.analysis.study import Analysis
+from whichfacts.core.claim import contradicts, share_kept
 from whichfacts.core.search_plan import Limit
 from whichfacts.core.stats import mean_interval, sign_flip_p
 from whichfacts.core.trials import Trials
@@ -27,6 +30,9 @@ from whichfacts.core.trials import Trials
 ALPHA = 0.05
 JUST_PAST = 5.1
 """A true loss that the default limit forbids."""
+
+POOL = 16
+"""The draws of each long answer."""
 
 # A paired score, and its true mean.
 SCORES = {
@@ -49,7 +55,6 @@ FORBIDDEN = {
 REPLIES = {
     "gold answers": {"gold": True},
     "no gold answers": {},
-    "long, no gold answers": {"long": True},
 }
 
 Row = tuple[list[str], bool]
@@ -173,6 +178,34 @@ def reversals_and_failures(studies: int) -> Iterator[Row]:
         yield [name, *(f"{rate:.1%}" for rate in (*false, found))], max(false) <= ALPHA
 
 
+def long_answers(studies: int) -> Iterator[Row]:
+    """Studies of 200 memos, drawn from a pool that the real models have compared."""
+    rng = random.Random(0)
+    pool = [memos.compared(rng, memo) for memo in memos.MEMOS for _ in range(POOL)]
+
+    def sufficient(rerun: str, kind: str, share: float = 1) -> float:
+        def pair() -> tuple[object, object]:
+            drawn = rng.choice(pool)
+            return drawn[rerun], drawn[kind if rng.random() < share else "reworded"]
+
+        trials = (memos.trials_of([pair() for _ in range(200)]) for _ in range(studies))
+        return _share(study_verdict(own, Limit()) for own in trials)
+
+    for name, rerun in (("in other words", "rerun"), ("word for word", "identical")):
+        false = [
+            sufficient(rerun, *loss) for loss in (("reversed",), ("reversed", 0.1), ("shortened",))
+        ]
+        found = sufficient(rerun, "reworded")
+        yield (
+            [name, *(f"{rate:.0%}" for rate in (*false, found))],
+            max(false) <= ALPHA and found >= 0.8,
+        )
+    for kind in ("reworded", "reversed", "shortened"):
+        claims = [drawn[kind][1] for drawn in pool]
+        kept, against = (np.mean(list(map(score, claims))) for score in (share_kept, contradicts))
+        print(f"A {kind} reply keeps {kept:.1%}, and {against:.1%} contradict.", file=sys.stderr)
+
+
 def main() -> int:
     """Print each table in Markdown."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -184,6 +217,8 @@ def main() -> int:
         "| n = 2,000 | Median requests": power(second_rng, studies // 3),
         "Replies | False `sufficient`: all reversed | 5.1% reversed | 5.1% failed "
         "| None reversed: kinds of wording certified": reversals_and_failures(studies // 5),
+        "A rerun is | False `sufficient`: one sentence reversed | In a tenth of the memos "
+        "| A fifth dropped | Reworded, and certified": long_answers(studies // 3),
         "Questions | Ids each | False `sufficient`": repeated_questions(second_rng, studies),
         "True gap | n | `graph_used` | `graph_unused`": graph_use(second_rng, 2 * studies),
         "Scores | False positives, n = 12 | n = 24 | n = 100 | Coverage of a mean "

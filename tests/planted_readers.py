@@ -73,8 +73,10 @@ def reads_the_outcome(problem, facts, rng):
 
 
 def reads_the_top(problem, facts, rng):
-    """It takes only the eight facts that the paper's ranker puts first."""
-    return _reply(problem, rng, [fact for fact in facts if fact in _top_eight(problem)])
+    """It takes only the eight facts that the paper's ranker puts first, true or falsified."""
+    top = _top_eight(problem)
+    falsified = [f for f in facts if f.edit == "false" and problem.facts[f.slot] in top]
+    return _reply(problem, rng, [*(fact for fact in facts if fact in top), *falsified])
 
 
 def reads_bridges(problem, facts, rng):
@@ -134,7 +136,7 @@ READERS = {
         reads_two_roles,
         f"{_ALWAYS} not_entities_alone outcome_held_out role_over_topology problem_dominates "
         "model_dependent",
-        "beats_random beats_shuffled compact any_selector no_size_law",
+        "beats_random beats_shuffled compact no_size_law",
         family="law",
     ),
     "reads the top 8": Reader(

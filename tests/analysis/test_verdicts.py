@@ -126,9 +126,9 @@ def test_distance_alone_certifies_nothing_and_the_message_says_what_would():
     analysis, (*_, size, _), _ = findings_of(worded_trials(1, n=48, kept=1, long=True))
     found = budget(analysis)
     assert analysis.models[0].recovery("distance", Condition.parse(PRUNED)).value > 0.9
-    assert (found.metric, found.verdict, found.cause) == ("distance", "inconclusive", "open_ended")
+    assert (found.metric, found.verdict, found.cause) == ("distance", "inconclusive", "no_claims")
     assert (found.loss, found.loss_bound, size.code) == (None, None, "")
-    assert size.lede.endswith("A certificate needs gold answers and --judge MODEL.")
+    assert "Run `whichfacts study` or `budget` in this folder" in size.lede
 
 
 def test_a_failed_reply_scores_nothing():

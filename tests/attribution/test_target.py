@@ -137,7 +137,7 @@ def test_a_target_that_is_missed_finds_what_blocks_it(blockers):
     assert found.blocking == tuple(range(9, 9 + len(blockers)))
     assert (found.full_answer, found.pruned_answer) == (misled([FOUNDER]), misled([BOSS]))
     assert whichfacts.Explanation.from_json(found.to_json()) == found
-    assert found.to_json()["version"] == 2
+    assert found.to_json()["version"] == 3
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -248,6 +248,6 @@ def test_bad_input_is_refused():
         explain([BOSS], str, budget=0)
     with pytest.raises(whichfacts.InputError, match="async def"):
         asyncio.run(whichfacts.explain(QUESTION, [BOSS], str))
-    with pytest.raises(whichfacts.InputError, match="version 3"):
-        whichfacts.Explanation.from_json({"version": 3})
+    with pytest.raises(whichfacts.InputError, match="version 4"):
+        whichfacts.Explanation.from_json({"version": 4})
     assert explain([], str).reason == "the problem has no facts"

@@ -265,7 +265,7 @@ def test_a_study_sends_production_its_own_request_through_any_solver(study, serv
     assert requests.count((system, ASKED)) == 1
     assert any("Second chunk" in s and "Meets" not in s for s, _ in requests)
     results = (study.out / "results.json").read_text()
-    assert "agrees with the recorded reply on 0 of 1" in results
+    assert "the replay agrees 0% with the recorded reply" in results
     assert "Agreement with the recorded reply" in (study.out / "report.html").read_text()
 
 

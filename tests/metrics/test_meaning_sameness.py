@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reversals import CASES, reversal
 
-from whichfacts.metrics import referee
+from whichfacts.metrics import entailment
 from whichfacts.metrics.meaning import ReplyPair, answer_match, answer_set_f1, declines
 from whichfacts.metrics.referee import compare_all
 
@@ -113,7 +113,7 @@ def test_the_model_decides_what_words_cannot_in_english_alone():
     together = compare_all(pairs)
     assert together[:2] == ["same", "different"]
     assert together[2] != "same"
-    referee._known.clear()
+    entailment._known.clear()
     assert [compare_all([pair])[0] for pair in pairs] == together
 
 

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from whichfacts.analysis.provenance import Replay, replay
+from whichfacts.analysis.model_runs import ReportOptions, by_model
+from whichfacts.analysis.provenance import replay
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.trials import Trials
 from whichfacts.metrics.referee import Referee
@@ -51,5 +52,5 @@ def test_a_judge_takes_the_place_of_words():
 def test_the_replay_knows_the_names_of_the_graph():
     row = {"model": "m", "problem": "p", "condition": "full", "replicate": 1, "status": "ok"}
     table = pd.DataFrame([row | {"output": "It holds cobalt."}])
-    found = replay(Trials(table, {"p": PROBLEM}), "m")
-    assert found == Replay(identical=0, same=0, different=1, unsure=0, failed=0)
+    found = replay(by_model(table, ReportOptions())[0], Trials(table, {"p": PROBLEM}))
+    assert (found.n, found.agreement, found.identical, found.unread) == (1, 0, 0, 0)

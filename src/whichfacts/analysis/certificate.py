@@ -19,7 +19,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from whichfacts.analysis.model_runs import MAX_FAILED, ModelRuns, SizeUnit, mean_of, size_unit
-from whichfacts.analysis.primary_metric import DISTANCE, PrimaryMetric
+from whichfacts.analysis.primary_metric import DISTANCE, STABLE, PrimaryMetric
 from whichfacts.analysis.sequential import MIN_PROBLEMS, LossTest, SearchState, Verdict, negligible
 from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.facts import Fact, Problem
@@ -34,9 +34,18 @@ from whichfacts.core.search_plan import (
 from whichfacts.core.stats import Floats
 from whichfacts.core.text import contains
 from whichfacts.core.trials import Trials
+from whichfacts.metrics.claims import is_long
 
 InvalidReason = Literal[
-    "no_baseline", "overflow", "failed_baseline", "cut_off", "unpaired", "open_ended", "no_answers"
+    "no_baseline",
+    "overflow",
+    "failed_baseline",
+    "cut_off",
+    "unpaired",
+    "no_claims",
+    "needs_judge",
+    "open_ended",
+    "no_answers",
 ]
 """What keeps every test from meaning what it says."""
 
@@ -172,9 +181,18 @@ class Certification:
         if runs.mean("truncated", FULL) >= MOST_CUT_OFF or metric.unanswered > MAX_FAILED:
             return "cut_off"
         if metric.name == DISTANCE:
-            return "open_ended" if runs.scored(DISTANCE) else "unpaired"
+            return self._why_only_distance()
         enough = self.reach(FULL) >= MIN_PROBLEMS
         return "no_answers" if enough and metric.answers_nothing else None
+
+    def _why_only_distance(self) -> InvalidReason:
+        runs, metric = self.runs, self.metric
+        if metric.by_claims.any():
+            return "needs_judge" if metric.unread_claims > STABLE else "open_ended"
+        if not runs.scored(DISTANCE):
+            return "unpaired"
+        replies = [reply for reply in runs.by_replicate("output", FULL)[:, 0] if reply]
+        return "no_claims" if 2 * sum(map(is_long, replies)) > len(replies) else "open_ended"
 
     def decide(self, candidates: Iterable[Condition]) -> Decision:
         tests = {c: self.tests[c] for c in candidates}
@@ -275,8 +293,13 @@ class Certification:
         return int(np.isfinite(self.scores(condition)).sum())
 
     def score(self, condition: Condition) -> float:
-        """The accuracy, the agreement or the distance."""
+        """The mean of the primary metric."""
         return float(mean_of(self.scores(condition)))
+
+    def contradicting(self, condition: Condition) -> float:
+        """The share of its long replies that contradict a claim."""
+        shown = np.isfinite(self.scores(condition))
+        return float(mean_of(self.metric.contradictions(condition)[shown]))
 
     def tokens(self, condition: Condition, reach: int | None = None) -> float:
         """The mean size of the context."""

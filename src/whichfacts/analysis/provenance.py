@@ -1,13 +1,19 @@
 """Whether the replies are those of the model that was meant: by its name, and by what it says."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
+from math import isnan, nan
 
-from whichfacts.analysis.model_runs import ModelRuns, commonest
+import numpy as np
+
+from whichfacts.analysis.model_runs import ModelRuns, commonest, mean_of
+from whichfacts.analysis.primary_metric import LEAST_KEPT
+from whichfacts.core.claim import share_kept
 from whichfacts.core.conditions import FULL
+from whichfacts.core.facts import Problem
 from whichfacts.core.trials import ModelFacts, Trials
+from whichfacts.metrics.claims import is_long
 from whichfacts.metrics.referee import Referee
 
 _SNAPSHOT = re.compile(r"(.*?)(?:[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|0\d\d)|[-:]latest)?", re.DOTALL)
@@ -32,23 +38,23 @@ class ServedModel:
 
 @dataclass(frozen=True)
 class Replay:
-    """How many of a model's replies to production's own request say what was recorded.
+    """How far a model's replies to production's own request say what was recorded.
+
+    A brief reply agrees wholly or not at all, and a long one by the share of claims that it keeps.
 
     Attributes:
-        identical: Those of the `same` that are the very text.
-        failed: The requests that got no reply to compare.
+        n: The problems that have a recorded reply.
+        rerun: The same `agreement` with another reply to the full context; NaN if none was asked.
+        expected: That, or else the least that it would be for replies of this length.
+        unread: The replies that failed, or are long and could not be compared.
     """
 
+    n: int
+    agreement: float
+    rerun: float
+    expected: float
     identical: int
-    same: int
-    different: int
-    unsure: int
-    failed: int
-
-    @property
-    def n(self) -> int:
-        """The problems that have a recorded reply."""
-        return self.same + self.different + self.unsure + self.failed
+    unread: int
 
 
 def served_model(runs: ModelRuns, trials: Trials) -> ServedModel:
@@ -68,16 +74,33 @@ def same_model(one: str, other: str) -> bool:
     return base == other_base and (snapshot == other_snapshot or not (snapshot and other_snapshot))
 
 
-def replay(trials: Trials, model: str) -> Replay:
+def replay(runs: ModelRuns, trials: Trials) -> Replay:
     """From the full context's first replicate, which keeps production's order."""
-    table, problems = trials.table, trials.problems
-    recorded = [id_ for id_, problem in problems.items() if problem.response]
-    own = table[table["problem"].isin(recorded) & (table["model"] == model)]
-    own = own[(own["condition"] == str(FULL)) & (own["replicate"] == 1)]
-    ok = own[own["status"] == "ok"]
-    identical, found = 0, Counter[str]()
-    for id_, output in zip(ok["problem"], map(str.strip, ok["output"]), strict=True):
-        problem = problems[id_]
-        identical += output == problem.response
-        found[Referee(problem, entailment=False).same_offline(problem.response, output)] += 1
-    return Replay(identical, found["same"], found["different"], found["unsure"], len(own) - len(ok))
+    outputs, asked = runs.by_replicate("output", FULL), runs.by_replicate("status", FULL)[:, 0]
+    agreements, identical, long = [], 0, 0
+    for row in np.flatnonzero(np.isfinite(asked)):
+        problem = trials.problems.get(runs.problems[row])
+        if not (problem and problem.response):
+            continue
+        reply, rerun = [*outputs[row], None][:2]
+        identical += (reply or "").strip() == problem.response
+        long += is_long(problem.response)
+        stored = trials.replays.get((runs.model, problem.id))
+        others = problem.response, rerun
+        agreements.append(stored or [_agreement(problem, own, reply) for own in others])
+    recorded, reruns = np.array(agreements, dtype=float).reshape(-1, 2).T
+    agreement, with_a_rerun = float(mean_of(recorded)), float(mean_of(reruns))
+    usual = LEAST_KEPT if 2 * long > len(recorded) else 1.0
+    expected = usual if isnan(with_a_rerun) else with_a_rerun
+    unread = int(np.isnan(recorded).sum())
+    return Replay(len(recorded), agreement, with_a_rerun, expected, identical, unread)
+
+
+def _agreement(problem: Problem, reference: str | None, reply: str | None) -> float:
+    """By words alone, where the scorer has left no figure."""
+    if not (reference and reply):
+        return nan
+    referee = Referee(problem, entailment=False)
+    if is_long(problem.response):
+        return share_kept(referee.claims_offline(reference, reply))
+    return float(referee.same_offline(reference, reply) == "same")

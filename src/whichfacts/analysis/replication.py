@@ -54,7 +54,7 @@ _GEMINI, _LLAMA, _MISTRAL = "Gemini", "Llama-3.1-70B", "Mistral-7B"
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimTest:
     """What a rule, or one test of it, found.
 
     Attributes:
@@ -69,7 +69,7 @@ class Finding:
     command: str = ""
 
 
-_NO_SCORES = Finding("not_run", reason="No problem has the scores that it needs.")
+_NO_SCORES = ClaimTest("not_run", reason="No problem has the scores that it needs.")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Claim:
+class PaperClaim:
     """One claim of the paper.
 
     Attributes:
@@ -114,7 +114,7 @@ class Claim:
     id: str
     sentence: str
     measure: str
-    rule: Callable[[Subject], Finding]
+    rule: Callable[[Subject], ClaimTest]
     needs: Sequence[Condition]
     source: str
     paper: Mapping[str, float] = field(default_factory=dict)
@@ -168,37 +168,39 @@ def scorecard(runs: ModelRuns, models: Sequence[ModelRuns], trials: Trials) -> l
     return rows
 
 
-def _obstacle(subject: Subject, wanted: Sequence[Condition], floor: bool = False) -> Finding | None:
+def _obstacle(
+    subject: Subject, wanted: Sequence[Condition], floor: bool = False
+) -> ClaimTest | None:
     """Why no rule can be applied to the baseline and `wanted`, if none can."""
     runs = subject.runs
     needs = list(dict.fromkeys([NONE, FULL, *(c for one in wanted for c in subject.as_run(one))]))
     missing = [condition for condition in needs if not runs.has(condition)]
     for name, why in subject.facts.skipped.items():
         if any(map(Condition.parse(name).matches, missing)):
-            return Finding("not_run", reason=f"{name} was skipped: {why}.")
+            return ClaimTest("not_run", reason=f"{name} was skipped: {why}.")
     if missing:
-        return Finding(
+        return ClaimTest(
             "not_run", reason=f"It needs {', '.join(map(str, missing))}.", command=_PRESET
         )
     for condition in needs:
         if not runs.usable(condition):
-            return Finding("undecided", reason=f"Too many replies failed under {condition}.")
+            return ClaimTest("undecided", reason=f"Too many replies failed under {condition}.")
         if runs.mean("truncated", condition) >= MOST_CUT_OFF:
             reason = f"Most replies were cut off under {condition}. Raise --max-tokens."
-            return Finding("undecided", reason=reason)
+            return ClaimTest("undecided", reason=reason)
     if floor and not runs.scored("distance"):
-        return Finding("not_run", reason="It needs a second replicate of full.", command=_PRESET)
+        return ClaimTest("not_run", reason="It needs a second replicate of full.", command=_PRESET)
     return None
 
 
-def _apply(subject: Subject, claim: Claim) -> Finding:
+def _apply(subject: Subject, claim: PaperClaim) -> ClaimTest:
     found = claim.rule(subject)
     if not claim.of_graph_use:
         return found
     return _also(found, _uses_graph(subject), "the model uses the graph")
 
 
-def _paper_figure(subject: Subject, claim: Claim) -> tuple[float, str]:
+def _paper_figure(subject: Subject, claim: PaperClaim) -> tuple[float, str]:
     """That of the same model, where the paper has one, and otherwise its first."""
     ours = f"{subject.runs.model} {subject.facts.requested}".casefold()
     if not claim.paper:
@@ -218,7 +220,7 @@ def _test(
     bar: float = 0.0,
     below: bool = False,
     slack: float = 0.0,
-) -> Finding:
+) -> ClaimTest:
     """Whether the mean of `values`, as a share of that of `per`, is above `bar`. It is a t-test.
 
     Args:
@@ -230,36 +232,36 @@ def _test(
         return _NO_SCORES
     estimate = ratio_interval(values, per, alpha)
     if len(values) < MIN_PROBLEMS:
-        return Finding("undecided", estimate, MIN_PROBLEMS)
+        return ClaimTest("undecided", estimate, MIN_PROBLEMS)
     lead = bar * per - values if below else values - bar * per
     shortfall = slack * per - lead
     if ratio_interval(lead, np.ones_like(lead), alpha).low > ROUNDING:
-        return Finding("replicated", estimate)
+        return ClaimTest("replicated", estimate)
     if ratio_interval(shortfall, np.ones_like(lead), alpha).low > -ROUNDING:
-        return Finding("not_replicated", estimate)
+        return ClaimTest("not_replicated", estimate)
     likelier = max(lead, shortfall, key=np.mean)
     needed = problems_to_detect(likelier, float(likelier.mean()), alpha / 2)
-    return Finding("undecided", estimate, max(needed, len(values) + 1))
+    return ClaimTest("undecided", estimate, max(needed, len(values) + 1))
 
 
-def _exceeds_zero(values: Floats, alpha: float) -> Finding:
+def _exceeds_zero(values: Floats, alpha: float) -> ClaimTest:
     return _test(values, alpha, slack=NEGLIGIBLE)
 
 
-def _also(found: Finding, further: Finding, condition: str) -> Finding:
+def _also(found: ClaimTest, further: ClaimTest, condition: str) -> ClaimTest:
     """`found`, which holds only if `further` does. That one tests `condition`."""
     if found.verdict in ("not_replicated", "not_run") or further.verdict == "replicated":
         return found
     if further.verdict == "not_replicated":
-        return Finding("not_replicated", found.estimate, reason=f"It is false that {condition}.")
+        return ClaimTest("not_replicated", found.estimate, reason=f"It is false that {condition}.")
     needed = max(found.problems_needed or 0, further.problems_needed or 0) or None
     reason = found.reason or f"It is not shown that {condition}."
-    return Finding("undecided", found.estimate, needed, reason)
+    return ClaimTest("undecided", found.estimate, needed, reason)
 
 
 def _deciding(
-    tests: Mapping[str, Finding], *, all_hold: bool = False, below: bool = False
-) -> Finding:
+    tests: Mapping[str, ClaimTest], *, all_hold: bool = False, below: bool = False
+) -> ClaimTest:
     """The strongest of the named `tests`; or the weakest, if the claim is that all hold.
 
     Where one is enough, the caller shares the error rate out among them.
@@ -277,50 +279,52 @@ def _deciding(
 # The rules.
 
 
-def _uses_graph(subject: Subject) -> Finding:
+def _uses_graph(subject: Subject) -> ClaimTest:
     return _exceeds_zero(subject.runs.gain("ktc_ref", FULL), subject.alpha)
 
 
-def _beats(control: Condition, metric: str) -> Callable[[Subject], Finding]:
-    def rule(subject: Subject) -> Finding:
+def _beats(control: Condition, metric: str) -> Callable[[Subject], ClaimTest]:
+    def rule(subject: Subject) -> ClaimTest:
         real, other = (beyond_blind(subject.runs, metric, c) for c in subject.as_run(control))
         return _exceeds_zero(real - other, subject.alpha)
 
     return rule
 
 
-def _moves_more(one: Condition, other: Condition) -> Callable[[Subject], Finding]:
-    def rule(subject: Subject) -> Finding:
+def _moves_more(one: Condition, other: Condition) -> Callable[[Subject], ClaimTest]:
+    def rule(subject: Subject) -> ClaimTest:
         return _exceeds_zero(subject.runs.difference("d_sem", one, other), subject.alpha)
 
     return rule
 
 
-def _recovers(subject: Subject, metric: str, condition: Condition, below: bool = False) -> Finding:
+def _recovers(
+    subject: Subject, metric: str, condition: Condition, below: bool = False
+) -> ClaimTest:
     own, whole = (subject.runs.gain(metric, c) for c in (condition, FULL))
     found = _test(own, subject.alpha, per=whole, bar=MUCH, below=below)
     return _also(found, _exceeds_zero(whole, subject.alpha), "there is an effect to recover")
 
 
-def _compact(subject: Subject) -> Finding:
+def _compact(subject: Subject) -> ClaimTest:
     return _recovers(subject, "distance", TOP_8)
 
 
-def _any_selector(subject: Subject) -> Finding:
+def _any_selector(subject: Subject) -> ClaimTest:
     tests = {c.selectors[0]: _recovers(subject, "distance", c) for c in OTHER_SELECTORS}
     return _deciding(tests, all_hold=True)
 
 
-def _not_entities_alone(subject: Subject) -> Finding:
+def _not_entities_alone(subject: Subject) -> ClaimTest:
     return _recovers(subject, "ktc_ref", ENTITIES, below=True)
 
 
-def _outcome_held_out(subject: Subject) -> Finding:
+def _outcome_held_out(subject: Subject) -> ClaimTest:
     (held_out,) = subject.as_run(_HELD_OUT)
     return _recovers(subject, "ktc_ref", held_out)
 
 
-def _role_over_topology(subject: Subject) -> Finding:
+def _role_over_topology(subject: Subject) -> ClaimTest:
     removals = _single_removals(subject)
     if removals.empty:
         return _NO_SCORES
@@ -342,7 +346,7 @@ def _single_removals(subject: Subject) -> pd.DataFrame:
     return pd.DataFrame(found.values(), columns=["row", "role", "bridge", "moved"])
 
 
-def _bridges_matter_no_more(subject: Subject, removals: pd.DataFrame) -> Finding:
+def _bridges_matter_no_more(subject: Subject, removals: pd.DataFrame) -> ClaimTest:
     """Within a role, since in a small graph the bridges are the facts of a few roles.
 
     It is the regression of distance on being a bridge, with an intercept for each role.
@@ -352,7 +356,7 @@ def _bridges_matter_no_more(subject: Subject, removals: pd.DataFrame) -> Finding
     removals = removals[(bridges >= _EACH_SIDE) & (total - bridges >= _EACH_SIDE)]
     if removals.empty:
         reason = "No role's facts were removed often enough both as bridges and as other facts."
-        return Finding("undecided", reason=reason)
+        return ClaimTest("undecided", reason=reason)
     both = removals[["bridge", "moved"]]
     centred = both - both.groupby(removals["role"]).transform("mean")
     sums = centred.mul(centred["bridge"], axis=0).groupby(removals["row"]).sum()
@@ -360,34 +364,34 @@ def _bridges_matter_no_more(subject: Subject, removals: pd.DataFrame) -> Finding
     return _test(products, subject.alpha, per=squares, bar=NEGLIGIBLE, below=True)
 
 
-def _role_matters(subject: Subject, removals: pd.DataFrame) -> Finding:
+def _role_matters(subject: Subject, removals: pd.DataFrame) -> ClaimTest:
     """Whether the facts of some role are missed more than a problem's other facts."""
     moved = removals.groupby(["row", "role"])["moved"].mean().unstack()
     leads = {role: moved[role] - moved.drop(columns=role).mean(axis=1) for role in moved}
     leads = {role: lead for role, lead in leads.items() if lead.count() >= MIN_PROBLEMS}
     if not leads:
-        return Finding("undecided")
+        return ClaimTest("undecided")
     alpha = subject.alpha / len(leads)
     return _deciding({role: _exceeds_zero(lead.to_numpy(), alpha) for role, lead in leads.items()})
 
 
-def _problem_dominates(subject: Subject) -> Finding:
+def _problem_dominates(subject: Subject) -> ClaimTest:
     if len(subject.runs.problems) == 1:  # there is no distance between problems
-        return Finding("undecided", problems_needed=MIN_PROBLEMS)
+        return ClaimTest("undecided", problems_needed=MIN_PROBLEMS)
     within, between = within_over_between(subject.runs)
     return _test(within, subject.alpha, per=between, bar=1, below=True, slack=NEGLIGIBLE)
 
 
-def _above_sampling_noise(subject: Subject) -> Finding:
+def _above_sampling_noise(subject: Subject) -> ClaimTest:
     runs = subject.runs
     noise = (spread(runs, "trr_ref", NONE + SAMPLED) + spread(runs, "trr_ref", FULL + SAMPLED)) / 2
     return _test(runs.gain("trr_ref", FULL + SAMPLED), subject.alpha, per=noise, bar=1)
 
 
-def _model_dependent(subject: Subject) -> Finding:
+def _model_dependent(subject: Subject) -> ClaimTest:
     models = _comparable(subject)
     if len(models) < 2:
-        return Finding("not_run", reason="It needs a second model.", command=_WITH_ANOTHER)
+        return ClaimTest("not_run", reason="It needs a second model.", command=_WITH_ANOTHER)
     pairs = list(permutations(models, 2))
     tests = {}
     for one, other in pairs:
@@ -396,13 +400,13 @@ def _model_dependent(subject: Subject) -> Finding:
     return _deciding(tests)
 
 
-def _no_size_law(subject: Subject) -> Finding:
+def _no_size_law(subject: Subject) -> ClaimTest:
     """The law would be that every step up in size brings the top 8 closer to the full graph."""
     family = families(_comparable(subject, TOP_8), subject.trials).get(subject.facts.family, [])
     sizes = {subject.trials.models[runs.model].size: runs for runs in family}
     if subject.runs not in family:
         reason = "It needs another size of this model's family."
-        return Finding("not_run", reason=reason, command=_WITH_ANOTHER)
+        return ClaimTest("not_run", reason=reason, command=_WITH_ANOTHER)
     tests = {}
     for small, large in pairwise(sizes.values()):
         fall = small.scores("d_sem", TOP_8) - large.scores("d_sem", TOP_8)
@@ -416,7 +420,7 @@ def _comparable(subject: Subject, *wanted: Condition) -> list[ModelRuns]:
 
 
 CLAIMS = (
-    Claim(
+    PaperClaim(
         "uses_graph",
         "The graph changes the output",
         "KTC (ref), full minus none; above 0",
@@ -426,7 +430,7 @@ CLAIMS = (
         {_GEMINI: 0.7569, _LLAMA: 0.0621, _MISTRAL: 0.0054},
         of_graph_use=False,
     ),
-    Claim(
+    PaperClaim(
         "beats_random",
         "The real graph beats a random one",
         "TRR, real minus random, beyond the graph-blind value; above 0",
@@ -435,7 +439,7 @@ CLAIMS = (
         "Table 9",
         {_GEMINI: 0.29, _LLAMA: 0.038, _MISTRAL: 0.008},
     ),
-    Claim(
+    PaperClaim(
         "beats_shuffled",
         "The real graph beats a shuffled one",
         "RFS, real minus shuffled, beyond the graph-blind value; above 0",
@@ -444,7 +448,7 @@ CLAIMS = (
         "Table 9",
         {_GEMINI: 0.1867, _LLAMA: 0.01, _MISTRAL: -0.08},
     ),
-    Claim(
+    PaperClaim(
         "sufficiency",
         "Distance falls as more is kept",
         "Distance, top 1 kept minus top 8 kept; above 0",
@@ -453,7 +457,7 @@ CLAIMS = (
         "Table 14",
         {_LLAMA: 0.3826 - 0.1778, _MISTRAL: 0.3973 - 0.1165},
     ),
-    Claim(
+    PaperClaim(
         "comprehensiveness",
         "Distance rises as more is removed",
         "Distance, top 8 removed minus top 1 removed; above 0",
@@ -461,7 +465,7 @@ CLAIMS = (
         REMOVED,
         "Figure 3",
     ),
-    Claim(
+    PaperClaim(
         "compact",
         "The top 8 recover much of the behaviour",
         f"Recovery by distance; above {MUCH}",
@@ -471,7 +475,7 @@ CLAIMS = (
         {_LLAMA: 1 - 0.1778 / 0.3826, _MISTRAL: 1 - 0.1165 / 0.3973},
         needs_floor=True,
     ),
-    Claim(
+    PaperClaim(
         "any_selector",
         "So do 8 chosen at random or by topology",
         f"Recovery by distance, of the weakest of four selectors; above {MUCH}",
@@ -481,7 +485,7 @@ CLAIMS = (
         {_LLAMA: 1 - 0.1786 / 0.3836, _MISTRAL: 1 - 0.1096 / 0.3525},
         needs_floor=True,
     ),
-    Claim(
+    PaperClaim(
         "not_entities_alone",
         "Entities alone do not",
         f"Recovery by KTC (ref); under {MUCH}",
@@ -490,7 +494,7 @@ CLAIMS = (
         "Table 6",
         {_GEMINI: 0.0, _LLAMA: 0.0, _MISTRAL: 0.0},
     ),
-    Claim(
+    PaperClaim(
         "outcome_held_out",
         "The signal survives without the outcome",
         f"Recovery by KTC (ref); above {MUCH}",
@@ -499,7 +503,7 @@ CLAIMS = (
         "Table 2",
         {_GEMINI: 0.439 / 0.580, _LLAMA: 0.511 / 0.677},
     ),
-    Claim(
+    PaperClaim(
         "relevant_contradiction",
         "A false fact does more if it is relevant",
         "Distance, two relevant facts falsified minus two irrelevant; above 0",
@@ -507,7 +511,7 @@ CLAIMS = (
         FALSIFIED,
         "Section 5.3",
     ),
-    Claim(
+    PaperClaim(
         "role_over_topology",
         "Role matters, and being a bridge does not",
         f"Distance, a bridge removed minus another fact of its role; under {NEGLIGIBLE}",
@@ -516,7 +520,7 @@ CLAIMS = (
         "Table 20",
         {_GEMINI: 0.0747 - 0.0941, _LLAMA: 0.0306 - 0.0366, _MISTRAL: 0.0425 - 0.0493},
     ),
-    Claim(
+    PaperClaim(
         "problem_dominates",
         "The problem matters more than the condition",
         "Variance ratio; under 1",
@@ -526,7 +530,7 @@ CLAIMS = (
         {_GEMINI: 0.3125, _LLAMA: 0.3838, _MISTRAL: 0.5148},
         of_graph_use=False,
     ),
-    Claim(
+    PaperClaim(
         "above_sampling_noise",
         "The effect is above sampling noise",
         "TRR (ref), full minus none, over its SD between samples; above 1",
@@ -535,7 +539,7 @@ CLAIMS = (
         "Table 15",
         {_LLAMA: 18.1, _MISTRAL: 14.7},
     ),
-    Claim(
+    PaperClaim(
         "model_dependent",
         "What the graph adds depends on the model",
         "Gain in KTC (ref), the widest gap between two models; above 0",
@@ -545,7 +549,7 @@ CLAIMS = (
         {f"{_GEMINI} minus {_MISTRAL}": 0.7569 - 0.0054},
         of_graph_use=False,
     ),
-    Claim(
+    PaperClaim(
         "no_size_law",
         "A larger model need not do with fewer facts",
         f"Distance of the top 8, the least fall with a step up in size; under {NEGLIGIBLE}",

@@ -137,7 +137,7 @@ class Analysis:
 
     @cached_property
     def replays(self) -> dict[str, Replay]:
-        return {runs.model: replay(self.trials, runs.model) for runs in self.models}
+        return {runs.model: replay(runs, self.trials) for runs in self.models}
 
     @cached_property
     def floors(self) -> dict[str, NoiseFloor]:

@@ -7,6 +7,7 @@
 4. Verify that subset on fresh replicates (`verification`), and give each fact a verdict.
 
 Where the full graph misses the target, the blocking facts are found and withheld before step 3.
+A long answer is explained claim by claim (`long_answer`).
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
@@ -25,9 +26,11 @@ from whichfacts.attribution.ablations import (
     shown_facts,
 )
 from whichfacts.attribution.likelihood import LogProbs
+from whichfacts.attribution.long_answer import LongAnswer
 from whichfacts.attribution.search import (
     FRESH_REFERENCES,
     TOO_NOISY,
+    UNCLEAR,
     Attribution,
     SubsetSearch,
     hints,
@@ -41,7 +44,13 @@ from whichfacts.attribution.target import (
     whole_answer,
 )
 from whichfacts.attribution.text_signal import TextSignal
-from whichfacts.attribution.verification import FEWEST_ANSWERS, Verification, answers_needed, verify
+from whichfacts.attribution.verification import (
+    ASK_A_JUDGE,
+    FEWEST_ANSWERS,
+    Verification,
+    answers_needed,
+    verify,
+)
 from whichfacts.core.encoders import DEFAULT_ENCODER
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation, Finding
@@ -49,7 +58,8 @@ from whichfacts.core.facts import Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.items import check_size, parse_items
 from whichfacts.core.prompts import context_tokens
-from whichfacts.core.text import vocabulary
+from whichfacts.core.text import is_short, vocabulary
+from whichfacts.metrics.claims import closest, is_long
 from whichfacts.metrics.meaning import declines
 from whichfacts.metrics.referee import Referee
 
@@ -130,6 +140,7 @@ async def explain_problem(
     *,
     target: Sequence[str] | None = None,
     referee: Referee | None = None,
+    insists: bool = False,
 ) -> Explanation:
     """Explain an answer to `problem` in at most `budget` calls of `answerer` and `scorer`.
 
@@ -138,12 +149,16 @@ async def explain_problem(
         style: The verbalizer by which tokens are counted.
         target: The answer to explain, in any of these wordings. By default, the full graph's.
         referee: Says what replies mean. By default, words and the entailment model do.
+        insists: Use `scorer` for a long answer too. A subset can keep most of such an answer's
+            probability and lose a claim, so by default its calls go to generated answers.
     """
     ablations = Ablations(answerer, len(problem.facts), budget)
     referee = referee or Referee(problem, brief_only=False)
     reason = reason_to_skip(problem, budget, target) or await _ask_references(
         problem, ablations, target
     )
+    if not (reason or insists) and _is_by_claims(ablations.references, target):
+        scorer = None
     if reason:
         found = _inconclusive(problem, reason, target)
     elif target:
@@ -178,17 +193,24 @@ async def _explain_own_answer(
 ) -> Attribution:
     """Explain all that the full graph's replies say or, failing that, the answer within them."""
     references = ablations.references
-    whole = await _signal(problem, ablations, await whole_answer(problem, references, referee))
+    long = None
+    if _is_by_claims(references):
+        usual = max(filter(is_long, references), key=references.count)
+        long = await LongAnswer.of(usual, references, referee)
+    target = (
+        TargetAnswer((), long.test) if long else await whole_answer(problem, references, referee)
+    )
+    whole = await _signal(problem, ablations, target)
     if any(declines(problem.question, reply) for reply in whole.giving(references)):
         return _inconclusive(problem, _DECLINED)
-    found = await SubsetSearch(whole, scorer, AGREEMENT).run()
+    found = await _with_claims(await SubsetSearch(whole, scorer, AGREEMENT).run(), whole, long)
     if found.verification.verified or ablations.calls_left <= answers_needed(ablations.budget):
         return found
-    if problem.answers:
+    if problem.answers and not _is_by_claims(references, problem.answers):
         gold = await _signal(problem, ablations, gold_answer(problem.answers, referee))
         if gold.share(ablations.everything) >= 0.5:
             return await SubsetSearch(gold, scorer).run()
-    if found.verification.reason == TOO_NOISY:
+    if found.verification.reason in (TOO_NOISY, UNCLEAR):
         named = named_answer(problem, references, referee)
         if named:
             text = await _signal(problem, ablations, named)
@@ -204,17 +226,45 @@ async def _explain_target(
     referee: Referee,
 ) -> Attribution:
     """Explain a target that was asked for, in any of the wordings `answers`."""
-    if tuple(answers) == problem.answers:
+    long, references = None, ablations.references
+    if _is_by_claims(references, answers):
+        long = await LongAnswer.of(closest(answers, references[0]), references, referee)
+        target = TargetAnswer((long.text,), long.test)
+    elif tuple(answers) == problem.answers:
         target = gold_answer(answers, referee)
     else:
         target = given_answer(problem, answers, referee)
     text = await _signal(problem, ablations, target)
     if text.share(ablations.everything) >= 0.5:
-        return await SubsetSearch(text, scorer).run()
-    if text.share(ablations.everything, "different") >= 0.5:
-        return await _explain_missed_target(text)
-    reason = "it cannot be told whether the full graph's answers give the target"
-    return _inconclusive(problem, reason, answers)
+        found = await SubsetSearch(text, scorer).run()
+    elif text.share(ablations.everything, "different") >= 0.5:
+        found = await _explain_missed_target(text)
+    else:
+        reason = f"it cannot be told whether the full graph's answers give the target{ASK_A_JUDGE}"
+        found = _inconclusive(problem, reason, answers)
+    return await _with_claims(found, text, long)
+
+
+def _is_by_claims(references: Sequence[str], target: Sequence[str] | None = None) -> bool:
+    """Whether most replies are long or, if a target was given, it is long or a sentence in them."""
+    mostly_long = 2 * sum(map(is_long, references)) > len(references)
+    if not target:
+        return mostly_long
+    return not any(map(is_short, target)) and (mostly_long or all(map(is_long, target)))
+
+
+async def _with_claims(
+    found: Attribution, text: TextSignal, long: LongAnswer | None
+) -> Attribution:
+    """`found`, and what each claim rests on: in its subset if that is verified, or in the graph."""
+    everything, verified = text.ablations.everything, found.verification.verified
+    if not long or not (verified or text.share(everything) >= 0.5):
+        return found
+    await text.judge_answers()
+    likely = hints(text.problem, [long.text])
+    facts = sorted(found.subset if verified else everything, key=lambda slot: (-likely[slot], slot))
+    shown = found.full_answer if found.target else long.text
+    return replace(found, claims=await long.findings(text, facts), full_answer=shown)
 
 
 async def _explain_missed_target(text: TextSignal) -> Attribution:
@@ -345,6 +395,7 @@ def _explanation(problem: Problem, found: Attribution, style: str) -> Explanatio
         full_tokens=context_tokens(problem.facts, style),
         kept_tokens=context_tokens([problem.facts[slot] for slot in kept], style),
         target=found.target,
+        claims=found.claims,
     )
 
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from whichfacts.attribution.ablations import Subset
 from whichfacts.attribution.likelihood import LikelihoodSignal, LogProbs
 from whichfacts.attribution.text_signal import TextSignal
-from whichfacts.attribution.verification import Verification, answers_needed, verify
+from whichfacts.attribution.verification import ASK_A_JUDGE, Verification, answers_needed, verify
 from whichfacts.core import graph
-from whichfacts.core.explanation import FactVerdict, Finding, SignalName
+from whichfacts.core.explanation import ClaimFinding, FactVerdict, Finding, SignalName
 from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.prompts import plain
 from whichfacts.core.text import terms, vocabulary
@@ -27,6 +27,7 @@ SEARCHES = 3
 """The most subsets that are put forward after a failure, since each is a chance to be fooled."""
 
 TOO_NOISY = "the answers from the full graph agree on too little to judge a subgraph by"
+UNCLEAR = f"it cannot be told whether the answers from the full graph say the same{ASK_A_JUDGE}"
 
 _USUALLY = 2 / 3  # the share of answers that must have a term for it to be a hint
 _PATH_ENDS = 6
@@ -54,6 +55,7 @@ class Attribution:
     pruned_answer: str = ""
     signal: SignalName = "text"
     exhaustive: bool = False
+    claims: tuple[ClaimFinding, ...] = ()
 
 
 @dataclass
@@ -105,7 +107,9 @@ class SubsetSearch:
                     await self._shrink()
                 await self.text.ask(everything, fresh, fresh=True)
             if self._too_noisy():
-                return await self._attribute(everything, Verification("inconclusive", TOO_NOISY))
+                unclear = self.text.share(everything, "unsure") > 1 - self.agreement
+                reason = UNCLEAR if unclear else TOO_NOISY
+                return await self._attribute(everything, Verification("inconclusive", reason))
             # The fresh references may have shown the model erratic. What was asked is free.
             subset = await self._shrink()
 

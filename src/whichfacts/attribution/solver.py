@@ -13,6 +13,7 @@ from whichfacts.attribution.likelihood import NoLikelihood, OrderedSubset
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, chat, log_call, no_likelihood
 from whichfacts.attribution.procedure import explain_problem
 from whichfacts.attribution.target import wordings
+from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.explanation import Explanation, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import render
@@ -35,13 +36,14 @@ def search_facts(
     cache: str | bool,
     target: str | None = None,
     entailment: bool = True,
+    max_tokens: int = LONG_REPLY,
 ) -> Solver:
     """Explain the sample's problem, and store the explanation in the sample."""
     scorers: dict[Client, ModelScorer] = {}
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         problem = Problem.from_json(state.metadata["problem"])
-        client = client_for(get_model(), cache)
+        client = client_for(get_model(), cache, max_tokens)
         model, demanded = str(client.model), signal == "likelihood"
         scorable = signal != "text" and model.partition("/")[0] in PROVIDERS
         if demanded and not scorable:
@@ -82,6 +84,7 @@ def search_facts(
             verbalizer,
             target=wordings(problem, target),
             referee=Referee(problem, bound_judge(cache), entailment, brief_only=False),
+            insists=demanded,
         )
         state.store.set(_STORED, found.to_json())
         state.messages = chat(prompt(frozenset(found.candidate), 1))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import combinations
 
 from whichfacts.core.errors import InputError
@@ -99,7 +99,7 @@ def named_answer(
     A small model often answers "Ada Okafor" and adds details that change with the order of facts.
     """
     question = problem.question
-    candidates = _new_entities(problem)
+    candidates = new_entities(problem)
 
     def named(reply: str) -> frozenset[str]:
         said = (name for name in candidates if contains(reply, name))
@@ -153,9 +153,11 @@ async def _same_as(problem: Problem, answer: str, referee: Referee, reply: str) 
     if outcome != "unsure":
         return outcome
     # A reply that says less may agree with the answer, but it has lost a part of it.
-    named = (name for name in _new_entities(problem) if contains(answer, name))
+    named = (name for name in new_entities(problem) if contains(answer, name))
     return "different" if any(terms(name).isdisjoint(terms(reply)) for name in named) else "unsure"
 
 
-def _new_entities(problem: Problem) -> list[str]:
+@lru_cache(maxsize=64)
+def new_entities(problem: Problem) -> list[str]:
+    """The graph's entities that the question does not name."""
     return [name for name in entities(problem) if not contains(problem.question, name)]

@@ -19,6 +19,8 @@ USUAL_ANSWERS = 8
 MOST_ANSWERS = 16
 ROOMY_BUDGET = 48
 
+ASK_A_JUDGE = "; --judge MODEL may tell"
+
 _MISS = log2((1 - RATE) / (1 - RATE / 2))  # in bits, where a hit is worth one
 
 
@@ -76,4 +78,7 @@ def _decide(text: TextSignal, answers: list[str], needed: int) -> tuple[Outcome,
         return None
     if 2 * lost >= tries - hits:
         return "failed", f"{lost} of {tries} fresh answers from the subgraph say something else"
-    return "inconclusive", "it cannot be told whether the subgraph's answers say the same"
+    return (
+        "inconclusive",
+        f"it cannot be told whether the subgraph's answers say the same{ASK_A_JUDGE}",
+    )

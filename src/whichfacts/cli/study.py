@@ -95,13 +95,14 @@ def score_command(args: Namespace) -> int:
     if args.dry_run:
         return 0
     if args.json:
-        for output, row in scored:
+        for output, row, claims in scored:
             named = {"id": output.problem.id} if output.problem.id else {}
             scores = {name: None if isnan(value) else value for name, value in row.items()}
             status = "ok" if output.text.strip() else "empty"
-            print(json.dumps({**named, "status": status, **scores}))
+            marked = {"claims": [claim._asdict() for claim in claims]} if claims else {}
+            print(json.dumps({**named, "status": status, **scores, **marked}))
         return 0
-    rows = [row for _, row in scored]
+    rows = [row for _, row, _ in scored]
     print(f"{'metric':<14}{'mean':>6}{'scored':>8}  of {len(rows)} outputs")
     for name in rows[0]:
         if values := [row[name] for row in rows if not isnan(row[name])]:

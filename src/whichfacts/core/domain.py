@@ -20,6 +20,9 @@ from whichfacts.core.prompts import check_template
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("domains").glob("*.toml"))}
 
+LONG_REPLY = 2048
+"""Tokens that hold any ordinary long answer."""
+
 DENSITIES = ("sparse", "medium", "dense")
 
 COLUMNS = ("id", "question", "answer")
@@ -72,6 +75,7 @@ class Domain:
         coverage_roles: The roles that `mech_int` covers.
         base: The graph on which the ontology, topology and control conditions are built.
         path_to: Where `full_path` leads: to the outcome, or to each field of a table's row.
+        max_tokens: The limit on a reply, for a model that has none of its own.
     """
 
     name: str
@@ -86,6 +90,7 @@ class Domain:
     coverage_roles: tuple[str, ...] = ()
     base: Literal["full", "medium"] = "full"
     path_to: Literal["outcome", "fields"] = "outcome"
+    max_tokens: int = LONG_REPLY
 
     @cached_property
     def by_label(self) -> dict[str, Relation]:

@@ -1,4 +1,4 @@
-"""What was found out about one problem, and how it is stored."""
+"""What was found out about one problem's facts and claims, and how it is stored."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -14,6 +14,23 @@ SignalName = Literal["text", "likelihood"]
 
 SIGNALS: tuple[SignalName, ...] = get_args(SignalName)
 VERDICTS: tuple[FactVerdict, ...] = get_args(FactVerdict)
+
+
+@dataclass(frozen=True)
+class ClaimFinding:
+    """What one claim of a long answer rests on.
+
+    Attributes:
+        explained: Whether it is part of the target. One that the full graph's replies make only
+            some of the time is not.
+        facts: The indices of the facts without which it is lost.
+        known: Whether the model also makes it with no facts.
+    """
+
+    text: str
+    explained: bool
+    facts: tuple[int, ...]
+    known: bool
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,7 @@ class Explanation:
         full_tokens, kept_tokens: The estimated tokens of all fact lines, and of the kept ones.
         target: The answer that was explained, in any of these wordings. Empty if that was all
             that `full_answer` says.
+        claims: Those of the answer that was explained, if it is a long one.
     """
 
     id: str
@@ -86,6 +104,7 @@ class Explanation:
     full_tokens: int
     kept_tokens: int
     target: tuple[str, ...] = ()
+    claims: tuple[ClaimFinding, ...] = ()
 
     @property
     def kept(self) -> tuple[int, ...]:
@@ -102,6 +121,7 @@ class Explanation:
         record = upgrade.EXPLANATION.stamp | asdict(replace(self, facts=()))
         record |= {name: list(getattr(self, name)) for name in ("candidate", "target", "kept")}
         record["facts"] = [finding.to_json() for finding in self.facts]
+        record["claims"] = [asdict(claim) | {"facts": list(claim.facts)} for claim in self.claims]
         return record
 
     @classmethod

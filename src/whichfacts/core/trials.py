@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from whichfacts.core.claim import Claims
 from whichfacts.core.conditions import Condition, Experiment
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.search_plan import Search
@@ -103,6 +104,9 @@ class Trials:
         selector_digests: Of the content that was run, for each selector that lives on disk.
         changed_selectors: Those of them whose file is now another.
         altered: By problem and condition, the facts shown that the problem's graph does not have.
+        claims: By `KEY`, those of a long reference as the reply has them.
+        replays: By model and problem, the share that the full context's reply keeps of a long
+            recorded reply, and of a rerun's. NaN is what is not known.
     """
 
     table: pd.DataFrame
@@ -124,6 +128,8 @@ class Trials:
     selector_digests: Mapping[str, str] = field(default_factory=dict)
     changed_selectors: tuple[str, ...] = ()
     altered: Mapping[tuple[str, str], tuple[Fact, ...]] = field(default_factory=dict)
+    claims: Mapping[tuple[str, str, str, int], Claims] = field(default_factory=dict)
+    replays: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
 
     @property
     def scores(self) -> list[str]:
@@ -134,6 +140,11 @@ class Trials:
     def judge(self) -> str:
         """The language model that judged the replies, with a hash of its settings, if one did."""
         return str(self.signature.get("judge") or "")
+
+    @property
+    def reads_claims(self) -> bool:
+        """Whether long gold answers were read, by a judge or offline."""
+        return bool(self.judge or (self.claims and self.signature.get("encoder")))
 
     @property
     def matcher(self) -> str:

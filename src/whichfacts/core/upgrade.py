@@ -104,8 +104,8 @@ def _search(record: Record, version: int) -> Record:
 
 
 def _explanation(record: Record, version: int) -> Record:
-    """Version 1 had no target."""
-    return {**record, "target": []} if version == 1 else record
+    """Version 1 had no target, and version 2 no claims."""
+    return {"target": [], "claims": [], **record}
 
 
 def _selector(record: Record, version: int) -> Record:
@@ -127,7 +127,7 @@ SEARCH = Format("format", 2, _search)
 SCORES = Format("metrics_version", 4)  # raise it when any score or grade changes
 REPLIES = Format("format", 3)  # 2 added the served model to a reply, and 3 the lines of servers
 RESULTS = Format("schema_version", 2)  # written for users, and never read back
-EXPLANATION = Format("version", 2, _explanation)
+EXPLANATION = Format("version", 3, _explanation)
 PRUNED = Format("version", 2)  # 2 added passages and traces
 SELECTOR = Format("version", 2, _selector)  # raise it also when a feature changes its meaning
 REGISTRY = Format("format", 1, _registry)

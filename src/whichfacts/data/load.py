@@ -137,15 +137,18 @@ def load_corpus(spec: DataSpec) -> Corpus:
 def read_outputs(
     path: str | Path, domain: str | None = None, encoding: str | None = None
 ) -> tuple[list[Output], Domain]:
-    """The rows of a file with `triples` and `text`, in order, and the domain to score them in."""
+    """The rows of a file with a `text`, in order, and the domain to score them in."""
     table = read_table(user_path(path), [*TRIPLES, *TEXT], encoding=encoding)
     named = load_domain(domain or "general", encoding)
     read = row_reader(table, named, question_needed=False)
-    triples, said = table.require("triples", TRIPLES), table.require("text", TEXT)
     reference = table.find(REFERENCE)
+    has_other = reference is not None or table.has(named.answer_columns)
+    triples = table.find(TRIPLES) if has_other else table.require("triples", TRIPLES)
+    said = table.require("text", TEXT)
 
     def output(number: int, values: Sequence[Any]) -> Output:
-        problem = with_facts(read(number, values), parse_triples(values[triples]))
+        facts = () if triples is None else parse_triples(values[triples])
+        problem = with_facts(read(number, values), facts)
         return Output(problem, text(values[said]), text(cell(values, reference)), number)
 
     outputs = [own for _, own in table.each(output)]

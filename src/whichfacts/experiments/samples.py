@@ -21,6 +21,12 @@ from whichfacts.metrics.catalogue import Rubric
 from whichfacts.models.journal import RECORD
 from whichfacts.selectors.recall import gold_among
 
+RERUN = "rerun"
+"""In a sample's metadata: it is compared with another replicate, "always" or "if_long"."""
+
+REPLAYS = "replays"
+"""In a sample's metadata: it repeats production's request, whose recorded reply is long."""
+
 _OPTIONAL = ("template", "in_order")
 
 

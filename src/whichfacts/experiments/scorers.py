@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from math import nan
+from math import isnan, nan
 from typing import Any, Generic, TypeVar
 
 import anyio
@@ -15,15 +15,18 @@ from inspect_ai.solver import TaskState
 from numpy.typing import NDArray
 
 from whichfacts.core import upgrade
+from whichfacts.core.claim import Claims, contradicts, share_kept
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.prompts import Context, plain
-from whichfacts.experiments.samples import SampleInput, stored_rubric
+from whichfacts.experiments.samples import REPLAYS, SampleInput, stored_rubric
 from whichfacts.metrics import METRICS
 from whichfacts.metrics.catalogue import (
     AGREES,
     AS_SCORE,
+    CLAIMS_KEPT,
+    CONTRADICTS,
     CORRECT,
     CRITERIA,
     MEANINGS,
@@ -35,8 +38,9 @@ from whichfacts.metrics.catalogue import (
     recalled,
     texts_of,
 )
+from whichfacts.metrics.claims import is_long
 from whichfacts.metrics.meaning import Attempt, ReplyPair, Sameness
-from whichfacts.metrics.referee import Referee, Test, gradable
+from whichfacts.metrics.referee import Referee, Test, has_gold, long_gold
 from whichfacts.models.client import SampleRecord, current
 from whichfacts.models.judge import ModelJudge, bound_judge, framed
 from whichfacts.models.requests import Reply
@@ -116,6 +120,7 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
         case = replace(case, vectors=dict(zip(texts, vectors, strict=True)))
         return Score(
             value={metric.name: metric.function(case) for metric in _OF_VECTORS},
+            answer=reply.text,
             explanation=f"**Full-graph reference:** {_as_text(reference.text)}"
             if reference.ok
             else f"There is no full-graph reference: {_as_text(reference.reason)}.",
@@ -127,12 +132,13 @@ def semantic_distance(encoder: str = DEFAULT_ENCODER) -> Scorer:
 
 @scorer(metrics={"*": [mean(), stderr()]})
 def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
-    """`correct` where a gold answer can be graded, and otherwise `agrees`. Unsure is unscored.
+    """A reply against its gold answer or, without one, the full graph's. Unsure is unscored.
 
-    `agrees` needs the full-graph reply of another replicate, which a study's samples hold.
+    A brief one is `correct`, or `agrees`. A long one has `claims_kept`, and `contradicts` or not.
+    Without a gold answer they need the reply of another replicate, which a study's samples hold.
 
     Args:
-        entailment: Offline, ask a small entailment model about brief replies that words leave open.
+        entailment: Offline, ask small models about what words leave open.
         judge: Whether a model in the `grader` role, if there is one, decides instead.
     """
 
@@ -140,16 +146,27 @@ def answer_meaning(entailment: bool = True, judge: bool = True) -> Scorer:
         grader = _judge() if judge else None
         trial, reply = SampleInput.from_metadata(state.metadata), Reply.of(state.output)
         record = SampleRecord.of(state.store)
-        rival = record.rival if record else None
-        value = dict.fromkeys((CORRECT, AGREES), nan)
-        if reply.ok and gradable(trial.problem, judged=bool(grader)):
-            referee = Referee(trial.context.problem, grader, entailment, offload=_in_a_batch)
-            value[CORRECT] = AS_SCORE[await referee.right(reply.text)]
-        elif reply.ok and rival and rival.ok:
-            text = trial.context.restore_names(reply.text)
-            referee = Referee(trial.problem, grader, entailment, offload=_in_a_batch)
-            value[AGREES] = AS_SCORE[await referee.same(text, rival.text)]
-        return _score(value, reply, grader)
+        rival = record.rival.text if record and record.rival and record.rival.ok else ""
+        text, problem = trial.context.restore_names(reply.text), trial.problem
+        referee = Referee(problem, grader, entailment, offload=_in_a_batch)
+        value, notes = dict.fromkeys((CORRECT, AGREES), nan), dict[str, Any]()
+        claims: Claims = ()
+        if reply.ok and has_gold(problem, reads_claims=entailment or bool(grader)):
+            if long_gold(problem, judged=bool(grader)):
+                claims, right = await referee.against_gold(text)
+            else:
+                right = await replace(referee, problem=trial.context.problem).right(reply.text)
+            value[CORRECT] = AS_SCORE[right]
+        elif reply.ok and rival and record:
+            # Every trial of a problem goes by the same reply, which no pruning has touched.
+            first = record.reference.text if state.epoch == 1 and record.reference else rival
+            claims, same = await referee.against(rival, text, long=is_long(first))
+            value[AGREES] = AS_SCORE[same]
+        if reply.ok and state.epoch == 1 and state.metadata.get(REPLAYS):
+            compared = [await referee.claims(own, text) for own in (problem.response, rival) if own]
+            notes["replay"] = [_or_none(share_kept(own)) for own, _ in compared]
+        value |= {CLAIMS_KEPT: share_kept(claims), CONTRADICTS: contradicts(claims)}
+        return _score(value, reply, grader, _marked(claims), notes | {"claims": claims})
 
     return score
 
@@ -190,10 +207,33 @@ def _judge() -> ModelJudge | None:
 
 
 def _score(
-    value: dict[str, float], reply: Reply, judge: ModelJudge | None, note: str = ""
+    value: dict[str, float],
+    reply: Reply,
+    judge: ModelJudge | None,
+    explanation: str,
+    notes: dict[str, Any] | None = None,
 ) -> Score:
-    reason = None if reply.ok else reply.status
-    return Score(value=value, reason=reason, explanation=note or None, metadata=_notes(judge))
+    return Score(
+        value=value,
+        answer=reply.text,
+        reason=None if reply.ok else reply.status,
+        explanation=explanation or None,
+        metadata=_notes(judge) | (notes or {}),
+    )
+
+
+def _or_none(value: float) -> float | None:
+    return None if isnan(value) else value
+
+
+def _marked(claims: Claims) -> str:
+    """The reference's claims, each marked as kept or not."""
+    lines = []
+    for claim in claims:
+        mark = "✓" if claim.is_kept else "?" if claim.kept is None else "✗"
+        contradicted = " *(contradicted)*" if claim.contradicted else ""
+        lines.append(f"- {mark} {_as_text(claim.text)}{contradicted}")
+    return "\n".join(lines)
 
 
 def _notes(judge: ModelJudge | None) -> dict[str, Any]:

@@ -20,16 +20,14 @@ from whichfacts.core.prompts import (
     messages,
     read_template,
 )
-from whichfacts.experiments.samples import SampleInput
+from whichfacts.experiments.samples import RERUN, SampleInput
 from whichfacts.metrics.catalogue import rival_of
+from whichfacts.metrics.claims import is_long
 from whichfacts.models.client import Client, SampleRecord, Solving, client_for, current
 from whichfacts.models.journal import RECORD
 from whichfacts.models.requests import Halted, Reply, RequestFailed
 
 Solve = Callable[[TaskState], Awaitable[TaskState]]
-
-HAS_RIVAL = "has_rival"
-"""In a sample's metadata: it is scored by agreement with another replicate."""
 
 
 @solver
@@ -121,7 +119,11 @@ def answering(
         record.reference = await reference(full)
         if record.reference.error and not in_study:
             raise RequestFailed(record.reference.error)
-        if rival and in_study:
+        if (
+            rival
+            and in_study
+            and (state.metadata[RERUN] == "always" or is_long(record.reference.text))
+        ):
             record.rival = await reference(rival)
         return state
 
@@ -142,7 +144,7 @@ def _show(
     request = trial.context.request(template, state.epoch, temperature)
     full = trial.reference.request(template, state.epoch, temperature)
     rival = None
-    if state.metadata.get(HAS_RIVAL):
+    if state.metadata.get(RERUN):
         rival = trial.reference.request(template, rival_of(state.epoch), temperature)
     earlier = current.get() if RECORD in state.store else None
     _swap(state, earlier.request.prompt if earlier else state.input_text, request.prompt)

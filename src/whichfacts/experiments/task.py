@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib.metadata import version
 from math import isnan
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from inspect_ai import Epochs, Task, task
 from inspect_ai.dataset import MemoryDataset
@@ -17,7 +17,7 @@ from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 from rich.markup import escape
 
 from whichfacts.core import prompts, upgrade
-from whichfacts.core.conditions import Condition
+from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.domain import Corpus
 from whichfacts.core.encoders import DEFAULT_ENCODER, Encoder
 from whichfacts.core.errors import InputError, NotApplicable
@@ -31,12 +31,21 @@ from whichfacts.core.trials import CONDITIONS_VERSION
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.extensions import fingerprint, solver_signature
-from whichfacts.experiments.samples import SampleInput
+from whichfacts.experiments.samples import REPLAYS, RERUN, SampleInput
 from whichfacts.experiments.scorers import answer_meaning, graph_use, semantic_distance
-from whichfacts.experiments.solvers import HAS_RIVAL, answer_with_facts, show_facts, tidy_up
+from whichfacts.experiments.solvers import answer_with_facts, show_facts, tidy_up
 from whichfacts.experiments.steps import apply, checked
-from whichfacts.metrics.catalogue import AGREES, CORRECT, METRICS, Case, Rubric
-from whichfacts.metrics.referee import gradable
+from whichfacts.metrics.catalogue import (
+    AGREES,
+    CLAIMS_KEPT,
+    CONTRADICTS,
+    CORRECT,
+    METRICS,
+    Case,
+    Rubric,
+)
+from whichfacts.metrics.claims import is_long
+from whichfacts.metrics.referee import gradable, has_gold, long_gold
 from whichfacts.models.inspect_internals import (
     PrerequisiteError,
     active_model,
@@ -55,7 +64,7 @@ logger = logging.getLogger(__name__)
 SAMPLING_REPLICATES = 3
 """The fewest repeats of a sampled condition."""
 
-_IN_THE_VIEWER = (CORRECT, "d_sem", "trr_ref", "ktc_ref", "trr", "rfs", "adopted")
+_IN_THE_VIEWER = (CORRECT, CLAIMS_KEPT, "d_sem", "trr_ref", "ktc_ref", "trr", "rfs", "adopted")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,6 +192,10 @@ class Setup:
     def _learned_from(self) -> dict[str, frozenset[str]]:
         return {}
 
+    def has_gold(self, problem: Problem) -> bool:
+        """Whether its replies are scored against its answers, and not against a rerun."""
+        return has_gold(problem, reads_claims=bool(self.encoder or self.judge))
+
     def learned_from(self, selector: str) -> frozenset[str]:
         """The ids of the problems that `selector` was fitted on."""
         if selector not in self._learned_from:
@@ -232,6 +245,8 @@ class Job:
 
     Attributes:
         left_out: Why the condition has no meaning for other problems, by id.
+        reruns: What a search asks the full context again for, though it has one replicate: a long
+            reply that has no gold answer, or also a long reply that production recorded.
     """
 
     experiment: str
@@ -239,6 +254,7 @@ class Job:
     trials: Sequence[SampleInput]
     left_out: Mapping[str, str]
     replicates: int = 1
+    reruns: Literal["", "long", "replays"] = ""
 
     @property
     def epochs(self) -> int:
@@ -316,8 +332,14 @@ def _dataset(job: Job, setup: Setup) -> MemoryDataset:
     samples = [trial.to_sample(setup.corpus.domain, setup.template) for trial in job.trials]
     for sample, trial in zip(samples, job.trials, strict=True):
         sample.metadata = {"condition": str(job.condition), **(sample.metadata or {})}
-        if job.epochs > 1 and not gradable(trial.problem, judged=bool(setup.judge)):
-            sample.metadata[HAS_RIVAL] = True
+        has_gold = setup.has_gold(trial.problem)
+        replays = job.condition == FULL and is_long(trial.problem.response)
+        if replays:
+            sample.metadata[REPLAYS] = True
+        if (job.epochs > 1 and (replays or not has_gold)) or (replays and job.reruns == "replays"):
+            sample.metadata[RERUN] = "always"
+        elif job.reruns and not has_gold:
+            sample.metadata[RERUN] = "if_long"
     return MemoryDataset(samples, name=setup.corpus.origin.get("source"))
 
 
@@ -326,9 +348,12 @@ def _metrics(job: Job, setup: Setup, *, judged: bool, has_rival: bool) -> list[s
     domain, problems = setup.corpus.domain, [trial.problem for trial in job.trials]
     graded = [bool(gradable(problem, judged=judged)) for problem in problems]
     has_long_answer = any(not is_short(answer) for p in problems for answer in p.answers)
+    reads_claims = judged or bool(setup.encoder)
+    by_claims = reads_claims and any(long_gold(problem, judged=judged) for problem in problems)
     known = {
         CORRECT: any(graded),
         AGREES: has_rival and not all(graded),
+        **dict.fromkeys((CLAIMS_KEPT, CONTRADICTS), by_claims),
         "d_sem": bool(setup.encoder),
         "answer_sim": bool(setup.encoder) and has_long_answer,
     }

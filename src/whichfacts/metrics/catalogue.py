@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from whichfacts.core.claim import Claims, contradicts, share_kept
 from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.encoders import distance
 from whichfacts.core.errors import unknown
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CORRECT, AGREES = "correct", "agrees"
+CLAIMS_KEPT, CONTRADICTS = "claims_kept", "contradicts"
 AS_SCORE = {"same": 1.0, "different": 0.0, "unsure": nan}
 """What `correct` and `agrees` make of the referee's outcome."""
 
@@ -70,6 +72,7 @@ class Case:
         reference: The output with the full graph, for the metrics that compare with it.
         vectors: For those metrics, the unit vector of each of `texts_of`.
         entailment: Whether the entailment model may be asked what words leave open.
+        claims: Those of a long gold answer or of the reference, as the output has them.
     """
 
     text: str
@@ -79,6 +82,7 @@ class Case:
     reference: str = ""
     vectors: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
     entailment: bool = False
+    claims: Claims = ()
 
 
 @dataclass(frozen=True)
@@ -211,6 +215,21 @@ _CATALOGUE = (
         _agrees,
         is_judged=True,
     ),
+    Metric(
+        CLAIMS_KEPT,
+        "Claims kept",
+        "how much a reply says of the claims in a long gold answer, or in the full graph's reply",
+        lambda c: share_kept(c.claims),
+        is_judged=True,
+    ),
+    Metric(
+        CONTRADICTS,
+        "Contradicting",
+        "the share of replies that say the opposite of one of those claims",
+        lambda c: contradicts(c.claims),
+        higher_is_better=False,
+        is_judged=True,
+    ),
 )
 METRICS = {metric.name: metric for metric in _CATALOGUE}
 
@@ -221,7 +240,10 @@ USAGE = (*SHOWN, *REFERENCE, "novel_ref", *GOLD)
 """What tells whether a graph was used."""
 EDITS = ("distance", "ktc_ref", "answer_match")
 """What tells whether a change to the graph changed the output."""
-PLACED = (*USAGE, "novel", "mech_int", "adopted", "d_sem", "answer_set_f1", "agrees")
+PLACED = (
+    *(*USAGE, "novel", "mech_int", "adopted", "d_sem", "answer_set_f1"),
+    *(AGREES, CLAIMS_KEPT, CONTRADICTS),
+)
 """What has a place of its own in the analysis. Any other score is tested in every family."""
 
 CRITERIA = (

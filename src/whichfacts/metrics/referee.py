@@ -1,48 +1,30 @@
 """Who decides whether a reply is right, and whether two replies say the same.
 
 Words decide what they can, and the entailment model reads what they leave open. A judge, where
-there is one, takes the place of both. Scorers, `score`, `explain` and reports all ask here.
+there is one, takes the place of both. Long replies are compared claim by claim.
+Scorers, `score`, `explain` and reports all ask here.
 """
 
 import asyncio
-import logging
-import threading
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import permutations
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
-import regex
-
-from whichfacts.core.encoders import load_model
-from whichfacts.core.errors import InputError
+from whichfacts.core.claim import Claim, Claims
 from whichfacts.core.facts import Problem
 from whichfacts.core.text import contains, is_short, words
+from whichfacts.metrics.alignment import compare_claims
+from whichfacts.metrics.claims import BRIEF, claims_of, closest, is_long
+from whichfacts.metrics.entailment import chances, knows_the_words
 from whichfacts.metrics.meaning.correctness import Attempt, grade, open_pairs
 from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness, as_compared, compare
 
-BRIEF = 20
-"""The most words of a reply that is an answer, as against a piece of writing."""
-
-ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-small"
 _MOST_WORDS = 120  # in a premise and its hypothesis together; it learned from single sentences
-_CONFIDENCE = 0.9
-_PADDING_STEP = 16
-_BATCH = 16
-_REMEMBERED = 100_000
-_COMMON_RANK = 20_000  # the vocabulary is sorted by how often a piece occurs in English
-_COMMON_SHARE = 0.7
-
-Entailment = Literal["entailment", "contradiction", "neutral"]
 
 Test = Callable[..., list[Sameness]]
 """`grade_all` or `compare_all`."""
-
-logger = logging.getLogger(__name__)
-_known: dict[tuple[str, str], Entailment] = {}
-_lock = threading.Lock()  # one forward pass at a time: it takes every core, and the tokenizer
 
 
 class Judge(Protocol):
@@ -50,6 +32,9 @@ class Judge(Protocol):
 
     async def correct(self, question: str, reply: str, answers: Sequence[str]) -> Sameness: ...
     async def same(self, question: str, one: str, other: str) -> Sameness: ...
+    async def claims(
+        self, question: str, claims: Sequence[str], reply: str
+    ) -> tuple[Claims, Sameness]: ...
 
 
 async def _in_a_thread(test: Test, case: Attempt | ReplyPair) -> Sameness:
@@ -86,6 +71,32 @@ class Referee:
         if self.judge:
             return await self.judge.same(self.problem.question, one, other)
         return await self._decide(compare_all, self._pair(one, other), one, other)
+
+    async def claims(self, reference: str, reply: str) -> tuple[Claims, Sameness]:
+        """Each claim of `reference` as `reply` has it, and a judge's ruling on the whole."""
+        if not self.judge:
+            return await asyncio.to_thread(self.claims_offline, reference, reply), "unsure"
+        claims = claims_of(self.problem.question, reference)
+        if reference.split() == reply.split():
+            return tuple(Claim(claim, 1.0) for claim in claims), "same"
+        return await self.judge.claims(self.problem.question, claims, reply)
+
+    async def against_gold(self, reply: str) -> tuple[Claims, Sameness]:
+        """The claims of a long gold answer, if there is one, and whether `reply` is right."""
+        long = long_gold(self.problem, judged=bool(self.judge))
+        if long:
+            return await self.claims(closest(long, reply), reply)
+        return (), await self.right(reply)
+
+    async def against(self, reference: str, reply: str, *, long: bool) -> tuple[Claims, Sameness]:
+        """The claims of a `long` reference, and whether `reply` says the same, in one ruling."""
+        claims, ruling = await self.claims(reference, reply) if long else ((), "unsure")
+        return claims, ruling if long and self.judge else await self.same(reply, reference)
+
+    def claims_offline(self, reference: str, reply: str) -> Claims:
+        """As `claims`, where there is no event loop and so no judge."""
+        question, names = self.problem.question, entities(self.problem)
+        return compare_claims(question, reference, reply, names, neural=self.entailment)
 
     def right_offline(self, reply: str) -> Sameness:
         """As `right`, where there is no event loop and so no judge."""
@@ -139,6 +150,20 @@ def gradable(problem: Problem, *, judged: bool) -> tuple[str, ...]:
     return tuple(answer for answer in problem.answers if judged or is_short(answer))
 
 
+def has_gold(problem: Problem, *, reads_claims: bool) -> bool:
+    """Whether replies are scored against its answers. Long ones take a judge or an encoder."""
+    return any(reads_claims or is_short(answer) for answer in problem.answers)
+
+
+def long_gold(problem: Problem, *, judged: bool) -> tuple[str, ...]:
+    """The gold answers, if a reply is held against their claims: where none is short.
+
+    A judge grades a reply on one that is a single sentence, as on a short one.
+    """
+    graded = [a for a in problem.answers if is_short(a) or (judged and not is_long(a))]
+    return () if graded else problem.answers
+
+
 @lru_cache(maxsize=4096)
 def entities(problem: Problem) -> tuple[str, ...]:
     """The subjects and objects that are short enough to be an answer."""
@@ -185,70 +210,14 @@ def _by_entailment(pairs: list[ReplyPair]) -> dict[ReplyPair, Sameness]:
         for pair in pairs
         if len(f"{pair.question} {pair.one} {pair.other}".split()) <= _MOST_WORDS
     }
-    forth = dict(zip(texts, _relations([*texts.values()]), strict=True))
-    hopeful = [pair for pair, relation in forth.items() if relation != "neutral"]
-    back = _relations([(texts[pair][1], texts[pair][0]) for pair in hopeful])
+    forth = dict(zip(texts, chances([*texts.values()]), strict=True))
+    hopeful = [pair for pair, own in forth.items() if own.entails or own.contradicts]
+    back = chances([(texts[pair][1], texts[pair][0]) for pair in hopeful])
     found: dict[ReplyPair, Sameness] = {}
-    for pair, relation in zip(hopeful, back, strict=True):
-        if relation == forth[pair] == "contradiction":
+    for pair, reverse in zip(hopeful, back, strict=True):
+        english = knows_the_words(pair.one) and knows_the_words(pair.other)
+        if forth[pair].contradicts and reverse.contradicts:
             found[pair] = "different"
-        elif relation == forth[pair] and _is_english(pair.one) and _is_english(pair.other):
+        elif forth[pair].entails and reverse.entails and english:
             found[pair] = "same"
     return found
-
-
-def _relations(pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
-    """What each premise does to its hypothesis. It is `neutral` unless the model is confident."""
-    if not pairs:
-        return []
-    with _lock:
-        if len(_known) > _REMEMBERED:
-            _known.clear()
-        new = [pair for pair in dict.fromkeys(pairs) if pair not in _known]
-        if new:
-            _known.update(_predict(new))
-        return [_known[pair] for pair in pairs]
-
-
-def _predict(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Entailment]:
-    """A pair's own length fixes its padding, so its neighbours in a batch do not matter."""
-    found: dict[tuple[str, str], Entailment] = dict.fromkeys(pairs, "neutral")
-    model = _entailment_model()
-    if model is None:
-        return found
-    buckets = defaultdict(list)
-    for pair in pairs:
-        buckets[(len(model.tokenizer(*pair)["input_ids"]) - 1) // _PADDING_STEP].append(pair)
-    for bucket in buckets.values():
-        chances = model.predict(
-            bucket,
-            batch_size=_BATCH,
-            apply_softmax=True,
-            show_progress_bar=False,
-            processing_kwargs={"text": {"pad_to_multiple_of": _PADDING_STEP}},
-        )
-        for pair, row in zip(bucket, chances, strict=True):
-            if row.max() >= _CONFIDENCE:
-                found[pair] = model.config.id2label[int(row.argmax())]
-    return found
-
-
-def _is_english(text: str) -> bool:
-    """In other languages the model overlooks a negation."""
-    lower = regex.findall(r"\b[\p{Ll}\p{Lo}][\p{L}\p{M}]*", text) or text.lower().split()
-    with _lock:
-        model = _entailment_model()
-        if model is None:
-            return False
-        pieces = model.tokenizer(lower or [""], add_special_tokens=False)["input_ids"]
-    common = [len(ids) == 1 and ids[0] < _COMMON_RANK for ids in pieces]
-    return sum(common) >= _COMMON_SHARE * len(common)
-
-
-@cache
-def _entailment_model() -> Any:
-    try:
-        return load_model(ENTAILMENT_MODEL, cross=True)
-    except InputError as error:
-        logger.warning("%s Without it, what words cannot tell is unsure.", error)
-        return None

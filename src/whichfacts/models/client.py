@@ -37,6 +37,7 @@ from whichfacts.models.journal import RECORD, Journal, tally
 from whichfacts.models.pending import Pending
 from whichfacts.models.registry import BATCH_RATES, headers_for
 from whichfacts.models.requests import (
+    DEFAULT_MAX_TOKENS,
     NO_TEMPERATURE,
     RATE_LIMITED,
     Call,
@@ -86,10 +87,10 @@ class Client:
         named: The eval's model, which solvers call. It is `model`, or a registry entry's alias.
     """
 
-    def __init__(self, named: Model, journal: Journal) -> None:
+    def __init__(self, named: Model, journal: Journal, max_tokens: int) -> None:
         model = behind(named)
         self.named, self.model, self.journal = named, model, journal
-        self.decoding = Decoding.of_model(model).within(journal)
+        self.decoding = Decoding.of_model(model, max_tokens).within(journal)
         journal.entries = self.decoding.usable(journal)
         if self.decoding.identity not in journal.servers:
             journal.put_server(self.decoding.identity, self.decoding.server)
@@ -304,20 +305,23 @@ def _withhold(model: Model, names: frozenset[str]) -> None:
     vars(model.api)["generate"] = without
 
 
-_clients: RunVar[dict[tuple[Model, str | bool, str], Client]] = RunVar("whichfacts clients")
+_clients: RunVar[dict[tuple[object, ...], Client]] = RunVar("whichfacts clients")
 
 
-def client_for(model: Model, cache: str | bool = True) -> Client:
+def client_for(
+    model: Model, cache: str | bool = True, max_tokens: int = DEFAULT_MAX_TOKENS
+) -> Client:
     """The client that every sample and task of the running eval shares for `model`.
 
     Args:
         cache: The path of a study's journal; True for the user's cache; False to keep nothing.
+        max_tokens: The limit on a reply, if neither the model nor the eval sets one.
     """
     clients = _clients.get(None) or {}
     _clients.set(clients)
-    name = (model, cache, active_generate_config().model_dump_json(exclude_none=True))
+    name = (model, cache, max_tokens, active_generate_config().model_dump_json(exclude_none=True))
     if name not in clients:
-        clients[name] = Client(model, _journal(behind(model), cache))
+        clients[name] = Client(model, _journal(behind(model), cache), max_tokens)
     return clients[name]
 
 

@@ -6,17 +6,19 @@ new line of the prompt or a chat template's token.
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from inspect_ai.model import Model, get_model, model_roles
+from inspect_ai.model import ChatMessageUser, Model, get_model, model_roles
 
+from whichfacts.core.claim import Claim, Claims
 from whichfacts.core.hashing import digest
 from whichfacts.models.client import Client, client_for
 from whichfacts.models.registry import ModelSpec
-from whichfacts.models.requests import Decoding, Halted, Reply
+from whichfacts.models.requests import Call, Decoding, Halted, Reply
 from whichfacts.models.serving import serving
 
 ROLE = "grader"
@@ -42,6 +44,19 @@ _SAME = (
     "Give your reason in one sentence. Then end with a line that is GRADE: followed by one word, "
     "which is same, different or unsure, and write nothing after it.",
 )
+_CLAIMS = (
+    "Decide what a reply to a question does with each of some numbered claims. It is kept if the "
+    "reply says it in any wording, partly if it says some of it, dropped if it says nothing of it, "
+    "and contradicted if the reply and the claim cannot both be true.",
+    "Write one line for each claim: its number, a colon and one word, which is kept, partly, "
+    "dropped or contradicted. Then end with a line that is GRADE: followed by one word, which is "
+    "same if the reply gives the answer that the claims give, different if not, or unsure.",
+)
+_KEPT = {"kept": 1.0, "partly": 0.5, "dropped": 0.0, "contradicted": 0.0}
+_CLAIM_LINE = re.compile(
+    rf"^[-*# ]*(?:claim )?(\d+)[*_ ]*[:.)][*_ ]*({'|'.join(_KEPT)})\b", re.IGNORECASE | re.MULTILINE
+)
+_TOKENS_A_CLAIM = 8
 _RULINGS: dict[str, Ruling] = {
     **dict.fromkeys(("correct", "c", "same"), "same"),
     **dict.fromkeys(("incorrect", "i", "different"), "different"),
@@ -76,18 +91,37 @@ class ModelJudge:
             return "same"
         return _ruling(await self.ask(sameness_prompt(question, *sorted((one, other)))))
 
-    async def ask(self, prompt: str) -> str:
+    async def claims(
+        self, question: str, claims: Sequence[str], reply: str
+    ) -> tuple[Claims, Ruling]:
+        """What `reply` does with each of `claims`, and whether it gives the same answer."""
+        prompt = claims_prompt(question, claims, reply)
+        said = await self.ask(prompt, needs=_TOKENS_A_CLAIM * (len(claims) + 1))
+        grades = defaultdict(set)
+        for number, grade in _CLAIM_LINE.findall(said):
+            grades[int(number)].add(grade.lower())
+        found = (_claim(text, grades[number]) for number, text in enumerate(claims, 1))
+        return tuple(found), _ruling(said)
+
+    async def ask(self, prompt: str, needs: int = 0) -> str:
         """The text of the judge's reply; empty if it failed or was cut off.
+
+        Args:
+            needs: The tokens that it must have room for.
 
         Raises:
             Halted: As `Client.reply_to`.
         """
+        limit = self.client.decoding.config["max_tokens"]
+        call = Call([ChatMessageUser(content=prompt)])
+        if needs > limit:
+            call = replace(call, config={"max_tokens": needs})
         try:
-            reply = await self.client.ask(prompt)
+            reply = await self.client.reply_to(call)
         except Halted as halt:
             halt.args = (f"its judge, {self.client.model}: {halt}",)
             raise
-        self.replies[self.client.decoding.key(prompt, 1)] = reply
+        self.replies[self.client.key(call)] = reply
         return reply.text if reply.ok and not reply.truncated else ""
 
 
@@ -123,6 +157,12 @@ def sameness_prompt(question: str, one: str, other: str) -> str:
     return framed(*_SAME, {"question": question, "first_reply": one, "second_reply": other})
 
 
+def claims_prompt(question: str, claims: Sequence[str], reply: str) -> str:
+    """What the judge is asked about the claims of a long answer."""
+    numbered = {f"claim_{number}": claim for number, claim in enumerate(claims, 1)}
+    return framed(*_CLAIMS, {"question": question, **numbered, "reply": reply})
+
+
 def framed(task: str, form: str, data: Mapping[str, str | list[str]]) -> str:
     """A prompt that sets a `task`, gives its `data`, and asks for a reply of some `form`."""
     lines = (f"{name}: {_inert(value)}" for name, value in data.items())
@@ -138,6 +178,14 @@ def _ruling(text: str) -> Ruling:
     """The grade that ends a line. A reply with none, or with two that differ, has no ruling."""
     found = {_RULINGS.get(word.lower(), "unsure") for word in _GRADE.findall(text)}
     return found.pop() if len(found) == 1 else "unsure"
+
+
+def _claim(text: str, grades: set[str]) -> Claim:
+    """A claim with no grade, or with two that differ, is not known."""
+    if len(grades) != 1:
+        return Claim(text, None, None)
+    (grade,) = grades
+    return Claim(text, _KEPT[grade], grade == "contradicted")
 
 
 def _signature(decoding: Decoding) -> str:

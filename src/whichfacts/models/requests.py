@@ -26,6 +26,7 @@ from whichfacts.models.registry import ModelSpec, resolve
 from whichfacts.models.secrets import given_arguments, redact
 
 DEFAULT_MAX_TOKENS = 256
+"""Of the paper's tasks, and of a judge. A command takes its domain's."""
 
 # These say where and how fast a model runs, not what it answers.
 _OPERATIONAL = {
@@ -99,19 +100,26 @@ class Decoding:
             raise InputError(f"The config of model {spec.name!r} is not valid: {problem}") from None
 
     @classmethod
-    def of_model(cls, model: Model) -> Self:
+    def of_model(cls, model: Model, max_tokens: int = DEFAULT_MAX_TOKENS) -> Self:
         """The decoding of a model in a running eval, with the eval's own settings."""
         config = model.config.merge(active_generate_config())
-        return cls._build(str(model), model.explicit_base_url, given_arguments(model), config)
+        return cls._build(
+            str(model), model.explicit_base_url, given_arguments(model), config, max_tokens
+        )
 
     @classmethod
     def _build(
-        cls, model: str, base_url: str | None, args: Mapping[str, Any], config: GenerateConfig
+        cls,
+        model: str,
+        base_url: str | None,
+        args: Mapping[str, Any],
+        config: GenerateConfig,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
     ) -> Self:
         given = config.model_dump(mode="json", exclude_none=True)
         # A listed model keeps its thinking budget and limit even when named by Inspect's string.
         listed = {} if "max_tokens" in given else resolve(model).config
-        defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": 0.0, "seed": 0}
+        defaults = {"max_tokens": max_tokens, "temperature": 0.0, "seed": 0}
         deciding = _deciding({**defaults, **listed, **given})
         return cls(model, _deciding(args), deciding, server=server_of(model, base_url, args))
 

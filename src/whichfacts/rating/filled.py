@@ -31,7 +31,7 @@ Answers = dict[tuple[str, str], int | str]
 """The value of each (item, question)."""
 
 
-Record = TypeVar("Record", SheetRow, Rating)
+Entry = TypeVar("Entry", SheetRow, Rating)
 
 _SCORE = re.compile(r"([1-5])(?:[.,]0*)?(?: ?/ ?5)?")
 _NO_ANSWER = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na"}
@@ -239,7 +239,7 @@ def _paths(log_dir: str, kind: str) -> list[str]:
     return sorted(filter(pattern.search, filesystem.find(root)))
 
 
-def _read(log_dir: str, kind: str, record_type: type[Record]) -> Iterator[tuple[str, Record]]:
+def _read(log_dir: str, kind: str, record_type: type[Entry]) -> Iterator[tuple[str, Entry]]:
     filesystem, _ = fsspec.url_to_fs(log_dir)
     for path in _paths(log_dir, kind):
         try:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from math import isnan
 
 import numpy as np
 import pandas as pd
@@ -24,13 +25,13 @@ from whichfacts.core.stats import complete
 from whichfacts.core.trials import Notice, Omission
 from whichfacts.metrics import GOLD, REFERENCE, SHOWN
 from whichfacts.metrics.catalogue import quotes_answer, recalled
-from whichfacts.metrics.referee import gradable
+from whichfacts.metrics.referee import has_gold
 from whichfacts.report.blocks import label
 from whichfacts.report.wording import count, listed
 
 # The shares at which a check gives a notice.
 OFTEN = 0.1  # of replies that are unsure, or of controls that have another length
-FAITHFUL = 0.8  # the least of a replay's replies that say what production said
+FAITHFUL = 0.8  # of its agreement with a rerun, that a replay has with the recorded reply
 ECHO = 0.8  # of the real graph's new terms, against those of an irrelevant one
 HIGH_FLOOR = 0.5  # of the ceiling
 ALIKE = 0.5  # the least that the roles removed at two positions have in common
@@ -195,11 +196,12 @@ def _missing_trials(analysis: Analysis, runs: ModelRuns) -> Messages:
 
 def _replay_differs(analysis: Analysis, runs: ModelRuns) -> Messages:
     found = analysis.replays[runs.model]
-    if found.same < FAITHFUL * found.n:
+    if found.agreement < FAITHFUL * found.expected:
+        rerun = "" if isnan(found.rerun) else f", and {found.rerun:.0%} with a rerun"
         yield (
-            f"the replay agrees with the recorded reply on {found.same:,} of {found.n:,} problems "
-            f"({found.unsure:,} more are unsure), so these results may not hold for production. "
-            "Check that the model, its settings and the messages are production's."
+            f"on {count(found.n, 'problem')}, the replay agrees {found.agreement:.0%} with the "
+            f"recorded reply{rerun}, so these results may not hold for production. Check that the "
+            "model, its settings and the messages are production's."
         )
 
 
@@ -354,12 +356,12 @@ def _no_encoder(analysis: Analysis) -> Messages:
 
 
 def _long_answers_unjudged(analysis: Analysis) -> Messages:
-    problems, judged = analysis.trials.problems.values(), bool(analysis.trials.judge)
-    long = sum(bool(p.answers) and not gradable(p, judged=judged) for p in problems)
+    problems, reads_claims = analysis.trials.problems.values(), analysis.trials.reads_claims
+    long = sum(bool(p.answers) and not has_gold(p, reads_claims=reads_claims) for p in problems)
     if long and any(own.tests for own in analysis.certifications.values()):
         yield (
             f"{long:,} of {len(problems):,} problems have only long gold answers, so no verdict "
-            "says that their replies are right. --judge MODEL grades them."
+            "says that their replies are right. An encoder or --judge MODEL reads them."
         )
 
 

@@ -134,11 +134,26 @@ class KeyNumber:
 
 
 @dataclass(frozen=True)
+class MarkedClaim:
+    """A claim of a long answer, and what a pruned reply did to it.
+
+    Attributes:
+        mark: `contradicted`; `dropped`; `missed`, by the full context too; or empty if it is kept.
+        against: The sentence that contradicts it, if that is known.
+    """
+
+    text: str
+    mark: str
+    against: str
+
+
+@dataclass(frozen=True)
 class CaseStudy:
     """One problem's outputs side by side, as (condition, output), and why it was chosen.
 
     Attributes:
         dropped: The facts that bear on the answer, and that pruning left out.
+        claims: Those of a long answer, which the outputs stand beside.
     """
 
     model: str
@@ -146,6 +161,7 @@ class CaseStudy:
     why: str
     outputs: tuple[tuple[str, str], ...]
     dropped: tuple[str, ...] = ()
+    claims: tuple[MarkedClaim, ...] = ()
 
 
 @dataclass(frozen=True)

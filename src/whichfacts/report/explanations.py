@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any, Literal
 
 from whichfacts.core.domain import Corpus
-from whichfacts.core.explanation import VERDICTS, Explanation, FactVerdict, Finding
+from whichfacts.core.explanation import VERDICTS, ClaimFinding, Explanation, FactVerdict, Finding
 from whichfacts.core.files import write_atomic
 from whichfacts.core.prompts import plain
 from whichfacts.report.page import render_page
@@ -93,6 +93,8 @@ def explanation_page(explanations: Sequence[Explanation], model: str, source: st
         tones=_TONES,
         meanings={verdict: _MEANINGS[verdict] for verdict in verdicts},
         units=_UNITS,
+        plain=plain,
+        without_facts=_without_facts,
     )
 
 
@@ -185,6 +187,12 @@ def account(explanation: Explanation) -> list[str]:
         lines.append(f"  answer     {_clipped(e.full_answer)}")
     if e.target:
         lines.append(f"  target     {_clipped(' | '.join(e.target))}")
+    for claim in e.claims[:_MOST_NAMED]:
+        lines.append(f"  claim      {_clipped(claim.text)}")
+        behind = [f"from {plain(e.facts[i].fact)}" for i in claim.facts] or [_without_facts(claim)]
+        lines += [f"{'':15}{_clipped(line)}" for line in behind]
+    if len(e.claims) > _MOST_NAMED:
+        lines.append(f"  and {len(e.claims) - _MOST_NAMED} more claims")
     if e.verdict != "verified":
         return [*lines, f"  {e.verdict}: {e.reason}"]
     named = [(i, "blocking") for i in e.blocking]
@@ -196,6 +204,13 @@ def account(explanation: Explanation) -> list[str]:
         lines.append(f"  and {len(named) - _MOST_NAMED} more")
     kept = f"{len(e.kept)} of {len(e.facts)} facts can" if e.kept else "it takes no fact to"
     return [*lines, f"  verified: {kept} give {'the target' if e.target else 'this answer'}"]
+
+
+def _without_facts(claim: ClaimFinding) -> str:
+    """Why no fact is named for a claim."""
+    if not claim.explained:
+        return "not in every reply to the full graph"
+    return "said with no facts too" if claim.known else "no single fact was found behind it"
 
 
 def _clipped(text: str) -> str:

@@ -47,7 +47,7 @@ _OF_THE_METHOD = {
 _MARKUP = re.compile(r"<[^>]*>")
 
 
-SCORES = ("correct", "trr_ref", "ktc_ref", "d_sem")
+SCORES = ("correct", "claims_kept", "trr_ref", "ktc_ref", "d_sem")
 COLUMNS = [
     *("model", "condition", "replicate", "status", "truncated"),
     *("n_facts", "context_tokens", "shown", "output"),

@@ -52,11 +52,12 @@ def table_latex(table: Table, name: str) -> str:
         for row in table.rows
     ]
     if is_long:
+        size = r"\tiny" if _letters(table) > 2 * LETTERS_ON_A_LINE else r"\scriptsize"
         lines = [
             r"% Needs \usepackage{booktabs,longtable}. It takes pages of its own in two columns.",
             r"\let\columnsback\relax",
             r"\csname if@twocolumn\endcsname\onecolumn\let\columnsback\twocolumn\fi",
-            r"{\scriptsize\setlength{\tabcolsep}{3pt}",
+            rf"{{{size}\setlength{{\tabcolsep}}{{3pt}}",
             rf"\begin{{longtable}}{{{alignment}}}",
             *(caption + r"\\", *head, r"\endfirsthead", *head, r"\endhead", *rows),
             *(r"\bottomrule", r"\end{longtable}}\columnsback"),

@@ -25,6 +25,7 @@ MEANS = {
     "n_facts": Column("facts", digits=1),
     "context_tokens": Column("tokens", "count"),
     **{name: Column(name, digits=2) for name in ("trr_ref", "rfs_ref", "ktc_ref", "d_sem")},
+    "claims_kept": Column("claims kept", "percent"),
     "accuracy": Column("accuracy", "percent"),
 }
 MOST_CONDITIONS = 30

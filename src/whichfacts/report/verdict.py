@@ -22,20 +22,24 @@ CAUSES = {
     "no_baseline": "a part of the baseline was not run: the full graph, or none",
     "overflow": f"the full context is too long for the model on over {MAX_FAILED:.0%} of the "
     "problems, so there is no loss to measure. The scores of the smaller contexts can still be "
-    "compared. For a certificate, give the model a longer window, or give as the data the largest "
-    "context that fits",
+    "compared. For a certificate, give the model a longer window or a lower --max-tokens, or give "
+    "as the data the largest context that fits",
     "failed_baseline": f"more than {MAX_FAILED:.0%} of the baseline's replies failed. Remove the "
     "cause, and run this again with --retry-failed",
     "cut_off": "too many replies were cut off at the token limit before they were finished. "
     "Raise --max-tokens",
     "unpaired": "without gold answers, the full context needs two replicates",
-    "open_ended": "the replies are open-ended, and distance measures their wording and not their "
-    "truth. A certificate needs gold answers and --judge MODEL",
+    "no_claims": "the replies are long, and these logs did not compare their claims with a "
+    "rerun's. Run `whichfacts study` or `budget` in this folder, which uses the stored replies",
+    "needs_judge": "the replies are long, and offline their claims can be compared only in "
+    "English and with an encoder. Add --judge MODEL",
+    "open_ended": "a rerun of the full context repeats too little of its reply to measure a loss "
+    "against. Give gold answers, or a --prompt that asks for a definite answer",
     "no_answers": "the model answers nothing, with or without the graph. Read some replies in the "
     "report, and check the prompt with `whichfacts graph`",
     "no_saving": "no size tested is much smaller than the whole graph",
     "unread": "too many replies were cut off or could be judged neither way, and those count as "
-    "lost. Try a larger --max-tokens, --judge MODEL, or a --prompt that asks for a short answer",
+    "lost. Try a larger --max-tokens, or --judge MODEL",
     "loss": "the full graph does worse than none",
     "too_few": "a study of {problems} is too small for a verdict",
     "noisy": "{problems} cannot tell the graph's effect from noise",
@@ -47,8 +51,19 @@ _WORTH_OFFERING = 30  # points
 _HEADLINES = {"needs_full_graph": "No tested budget is enough", "graph_unused": "It needs no graph"}
 
 
-_NAMES = {"correct": "Accuracy", "agrees": "Agreement", DISTANCE: "Distance"}
-_OF_WHAT = {"agrees": " with the full graph's answer", DISTANCE: " to the full graph's output"}
+_NAMES = {
+    "correct": "Accuracy",
+    "agrees": "Agreement",
+    "claims_kept": "Claims kept",
+    DISTANCE: "Distance",
+}
+_SUBJECTS = {
+    "correct": "Accuracy",
+    "agrees": "Agreement with the full graph's answer",
+    "claims_kept": "The share of claims kept",
+    DISTANCE: "Distance to the full graph's output",
+}
+_OF_A_RERUN = "the full graph's reply, beside those that a rerun keeps"
 _BASELINE = {NONE: "no context", FULL: "all of it"}
 
 
@@ -151,9 +166,9 @@ def _against_others(certification: Certification, chosen: Condition) -> Iterator
         else:
             yield "Pruning raised accuracy here, though by no more than chance could."
     if not certification.search_state.context_helps:
-        yield "The context was not shown to help at all."
+        yield "The full context was not shown to help at all."
     if control and certification.reach(control) >= certification.reach(chosen):
-        name = "accuracy" if certification.metric.name == "correct" else "agreement"
+        name = _SUBJECTS[certification.metric.name].partition(" with ")[0].lower()
         yield f"With as many picked at random, {name} is {certification.score(control):.0%}."
     controls = (c for c in certification.tests if CONTROL in c.selectors)
     by_chance = certification.decide(controls).certified
@@ -165,7 +180,9 @@ def scored_by(metric: PrimaryMetric) -> str:
     """What the losses of a model are in, as in "scores are by ..."."""
     judge = metric.trials.judge.rpartition(" (")[0]
     judged = f", as {judge} judges it" if judge else ""
+    whose = "the gold answers" if metric.name != DISTANCE and metric.by_gold else _OF_A_RERUN
     return {
+        "claims_kept": f"the claims kept of {whose}{judged}; a contradiction loses the answer",
         "correct": f"correctness against the gold answers{judged}",
         "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
         "distance": "distance to the full graph's output, which measures wording and not truth",
@@ -209,7 +226,7 @@ def in_words(certification: Certification, pruned: Condition | None) -> tuple[st
     if not scored:
         return ()
     scores = listed(f"{_score(certification, c)} with {_named(c)}" for c in scored)
-    paragraph = f"{_NAMES[metric]}{_OF_WHAT.get(metric, '')} is {scores}."
+    paragraph = f"{_SUBJECTS[metric]} is {scores}."
     if pruned and pruned == certification.decision.certified:
         paragraph += f" That saves {_saved(certification, pruned)}."
     return (paragraph,)
@@ -226,18 +243,20 @@ def loss_table(certification: Certification, id_: str) -> Table:
         rows.append(
             (
                 *(_named(condition), certification.tokens(condition), n),
-                *(certification.score(condition), loss, bound and rounded_up(bound)),
+                *(certification.score(condition), _contradicting(certification, condition)),
+                *(loss, bound and rounded_up(bound)),
                 pruned / labelled if labelled else None,
                 state if condition.selection and loss is not None else None,
             )
         )
     whole = certification.tokens(FULL), certification.problems_run(FULL), certification.score(FULL)
-    rows.append((_named(FULL), *whole, None, None, None, None))
+    rows.append((_named(FULL), *whole, _contradicting(certification, FULL), *[None] * 4))
     columns = (
         Column("Context", "text"),
         Column("Tokens", "count"),
         Column("n", "count"),
         Column(_NAMES[metric], "number" if metric == DISTANCE else "percent", 2),
+        Column("Contradicting", "percent"),
         Column("Loss", digits=1),
         Column("At most", digits=1),
         Column("Pruned", "percent"),
@@ -285,6 +304,11 @@ def loss_chart(certification: Certification, id_: str) -> Chart | None:
     every = *drawn.values(), series(_named(FULL), full)
     panel = Panel("", "line", "Tokens of context", "Loss in points", every, bands, log_x=True)
     return Chart(id_, "Tokens against loss", caption, (panel,))
+
+
+def _contradicting(certification: Certification, condition: Condition) -> float | None:
+    share = certification.contradicting(condition)
+    return None if isnan(share) else share
 
 
 def _scored(certification: Certification, pruned: Condition | None) -> list[Condition]:

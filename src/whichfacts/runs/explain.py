@@ -36,7 +36,14 @@ from whichfacts.runs.folder import Folder
 from whichfacts.runs.log_file import MODEL_NAME
 from whichfacts.runs.plan import forecast, judge_forecast, reply_tokens
 from whichfacts.runs.read_logs import SUPERSEDED, list_logs
-from whichfacts.runs.runner import Runner, RunOptions, extended, folder_name, load_setup
+from whichfacts.runs.runner import (
+    Runner,
+    RunOptions,
+    extended,
+    folder_name,
+    load_setup,
+    with_reply_limit,
+)
 
 _OUTPUTS = (EXPLANATIONS, PRUNED, "report.html")
 _LONGEST_TARGET = 40  # characters of it, in a folder's name
@@ -75,6 +82,7 @@ def run_explanations(options: ExplainOptions) -> tuple[list[Explanation], str] |
         raise no_likelihood(spec.model)
     setup, problems = load_setup(options)
     setup = extended(setup, options.judge)
+    spec = with_reply_limit(spec, setup)
     target = checked_target(options.target, problems)
     name = f"explain-{folder_name(options, setup)}-{spec.name}"
     folder = options.folder(f"{name}-{target[:_LONGEST_TARGET]}" if target else name)

@@ -61,7 +61,14 @@ def explain_task(
     return Task(
         dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
         solver=search_facts(
-            setup.template, setup.verbalizer, budget, signal, cache, target, entailment
+            setup.template,
+            setup.verbalizer,
+            budget,
+            signal,
+            cache,
+            target,
+            entailment,
+            setup.corpus.domain.max_tokens,
         ),
         scorer=subgraph(),
         version=digest(upgrade.EXPLANATION.stamp, [p.id for p in problems], settings),

@@ -320,6 +320,7 @@ def _rest_of(
     for run in (run for run in runs if run.condition == str(job.condition)):
         failed = run.failed or (retry_failed and not all(r.ok for r in run.replies.values()))
         scored = plan.setup.scorers.keys() <= run.record.get("scorers", {}).keys()
+        scored = scored and not run.lacks_claims
         # A search sees for itself to the reruns that it lacks.
         replicated = run.replicates >= job.epochs or SEARCH in run.record
         if run.complete and scored and not failed and replicated:

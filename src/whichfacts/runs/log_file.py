@@ -10,6 +10,7 @@ from inspect_ai.log import EvalLog, EvalSample, read_eval_log
 from inspect_ai.scorer import Value, value_to_float
 
 from whichfacts.core import upgrade
+from whichfacts.core.claim import Claim, Claims
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import SAMPLING_TEMPERATURE
@@ -18,8 +19,9 @@ from whichfacts.experiments.extensions import signature_of_steps
 from whichfacts.experiments.samples import SampleInput, stored_rubric, with_evidence
 from whichfacts.experiments.scorers import TEXT_METRICS
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import AGREES, CORRECT, SCORER, Case, Rubric
-from whichfacts.metrics.referee import gradable
+from whichfacts.metrics.catalogue import AGREES, CLAIMS_KEPT, CORRECT, SCORER, Case, Rubric
+from whichfacts.metrics.claims import is_long
+from whichfacts.metrics.referee import gradable, has_gold, long_gold
 from whichfacts.models.client import SampleRecord
 from whichfacts.models.journal import RECORD
 from whichfacts.models.registry import ALIAS
@@ -62,6 +64,9 @@ class TaskLog:
         rubric: What its lexical scores were made by.
         failed: Whether any request obtained no reply.
         has_agreement: Whether `agrees` was scored. Without it, a table works that out by words.
+        claims: By problem and replicate, those of a long reference as the reply has them.
+        replays: By problem, what `Trials.replays` has.
+        lacks_claims: Whether it has long answers whose claims a study would have compared.
     """
 
     path: str
@@ -88,6 +93,9 @@ class TaskLog:
     rubric: Rubric = field(default_factory=Rubric)
     failed: bool = False
     has_agreement: bool = True
+    claims: dict[tuple[str, int], Claims] = field(default_factory=dict)
+    replays: dict[str, tuple[float, float]] = field(default_factory=dict)
+    lacks_claims: bool = False
 
     @property
     def condition(self) -> str:
@@ -157,10 +165,18 @@ def _add_sample(run: TaskLog, sample: EvalSample) -> None:
     if record:
         _take_record(run, record)
     rival = record.rival if record else None
-    if not rival and not gradable(problem, judged=bool(run.signature.get("judge"))):
+    by_gold = has_gold(
+        problem, reads_claims=bool(run.signature.get("judge") or run.signature["encoder"])
+    )
+    if not rival and not by_gold:
         run.has_agreement = False
 
     scores = _stored_scores(run, sample, reply)
+    if CLAIMS_KEPT not in scores or (run.replicates > 1 and not (rival or by_gold)):
+        judged = bool(run.signature.get("judge"))
+        run.lacks_claims |= (
+            bool(long_gold(problem, judged=judged)) if by_gold else is_long(reply.text)
+        )
     run.rubric = stored_rubric(sample.metadata, run.signature["matcher"])
     signatures = run.record["signature"], run.signature
     outdated = any(upgrade.has_older_scores(signature, run.path) for signature in signatures)
@@ -232,12 +248,17 @@ def _stored_scores(run: TaskLog, sample: EvalSample, reply: Reply) -> dict[str, 
         prefix = f"{SCORER}_" if name.startswith(SCORER) else ""
         for key, value in score.as_dict().items():
             scores[prefix + key] = nan if value is None else float(value)
-        _take_notes(run, notes, reply)
+        _take_notes(run, sample, notes, reply)
     return scores
 
 
-def _take_notes(run: TaskLog, notes: Mapping[str, Any], reply: Reply) -> None:
-    """What one of our scorers kept beside its score: settings, a vector, the judge's replies."""
+def _take_notes(run: TaskLog, sample: EvalSample, notes: Mapping[str, Any], reply: Reply) -> None:
+    """What one of our scorers kept beside its score: settings, claims, a vector, rulings."""
+    if notes.get("claims"):
+        run.claims[str(sample.id), sample.epoch] = tuple(map(Claim._make, notes["claims"]))
+    if "replay" in notes:
+        recorded, rerun, *_ = (nan if kept is None else kept for kept in [*notes["replay"], None])
+        run.replays[str(sample.id)] = recorded, rerun
     run.signature |= notes["signature"]
     run.failed |= bool(notes.get("error"))
     run.replies |= {key: Reply.from_entry(entry) for key, entry in notes.get("replies", {}).items()}

@@ -20,6 +20,7 @@ from whichfacts.experiments.steps import checked
 from whichfacts.experiments.task import Job, Setup
 from whichfacts.experiments.topk import KS, MAIN_SELECTORS
 from whichfacts.metrics.catalogue import SCORER
+from whichfacts.metrics.claims import is_long
 from whichfacts.models.judge import correctness_prompt
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding
@@ -237,9 +238,11 @@ def _judge_calls(work: Work, setup: Setup) -> tuple[int, int]:
     for job in work.jobs:
         for problem in (trial.problem for trial in job.trials):
             texts = []
-            if problem.answers or job.epochs > 1:
+            if problem.answers or job.epochs > 1 or job.reruns:
                 against = count_tokens(" ".join(problem.answers)) or reply
                 texts.append(count_tokens(problem.question) + against)
+            if job.condition == FULL and is_long(problem.response):
+                texts += [count_tokens(problem.response), reply]
             if rates:
                 texts.append(count_tokens(rating_prompt(problem, "")))
             calls += job.epochs * len(texts)

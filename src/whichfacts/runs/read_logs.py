@@ -15,6 +15,7 @@ import pandas as pd
 from whichfacts.analysis.graph_use import with_graph_blind
 from whichfacts.core import garbage
 from whichfacts.core.conditions import FULL, Condition
+from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import ROOT, Problem
@@ -168,6 +169,12 @@ def combine(found: Survey, folder: str | None) -> Trials:
         selector_digests={k: v for run in runs for k, v in run.record.get("selectors", {}).items()},
         pruning=_pruning(runs[-1], problems.values()),
         altered={(id_, run.condition): facts for run in runs for id_, facts in run.altered.items()},
+        claims={
+            (run.model, id_, run.condition, replicate): claims
+            for run in runs
+            for (id_, replicate), claims in run.claims.items()
+        },
+        replays={(run.model, id_): kept for run in runs for id_, kept in run.replays.items()},
     )
     if searching and not folder:  # as between a search's rounds, which test no such score
         return trials
@@ -253,7 +260,7 @@ def _decoded(run: TaskLog) -> dict[str, Any]:
 def _rerun_flags(runs: Sequence[TaskLog], folder: str | None) -> tuple[str, ...]:
     flags = list(runs[-1].record["flags"])
     limits = {run.decoding.get("max_tokens", DEFAULT_MAX_TOKENS) for run in runs}
-    if len(limits) == 1 and limits != {DEFAULT_MAX_TOKENS}:
+    if len(limits) == 1 and not limits <= {DEFAULT_MAX_TOKENS, LONG_REPLY}:
         flags += ["--max-tokens", str(*limits)]
     temperatures = {run.decoding.get("temperature", 0) for run in runs}
     if len(temperatures) == 1 and temperatures != {0}:

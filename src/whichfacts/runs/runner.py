@@ -20,6 +20,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from whichfacts.analysis.model_runs import LimitOptions, ReportOptions
 from whichfacts.analysis.study import Analysis
+from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError, tell, whole_number
 from whichfacts.core.facts import Problem
@@ -40,7 +41,7 @@ from whichfacts.models.inspect_internals import init_dotenv, registry_unqualifie
 from whichfacts.models.journal import Journal, Tally, counting, tally
 from whichfacts.models.judge import judging
 from whichfacts.models.registry import ModelSpec, resolve
-from whichfacts.models.requests import DEFAULT_MAX_TOKENS, Decoding, why_unscored
+from whichfacts.models.requests import Decoding, why_unscored
 from whichfacts.models.serving import CONNECTIONS, Spent, Stopped, check_model, run_tasks
 from whichfacts.models.spending import at_most
 from whichfacts.rating.filled import read_ratings
@@ -74,7 +75,7 @@ class RequestOptions:
     HEADING: ClassVar = "requests"
 
     max_tokens: int | None = option(
-        "N", f"the limit on a reply (default: the registry's, or {DEFAULT_MAX_TOKENS})"
+        "N", f"the limit on a reply (default: the registry's, the folder's, or {LONG_REPLY})"
     )
     max_connections: int | None = option(
         "N", f"requests in flight (default: the registry's, or {CONNECTIONS})"
@@ -184,6 +185,7 @@ class Runner:
 
     def resume(self, plan: Plan, options: TrialOptions) -> Resumption:
         """What is left of `plan`. It refuses to push sound results out of the folder unasked."""
+        self.specs = [with_reply_limit(spec, self.setup, self.found.runs) for spec in self.specs]
         left = resume(plan, self.specs, self.found, self.journal, retry_failed=options.retry_failed)
         if left.displaced and not options.replace:
             message = (
@@ -339,6 +341,16 @@ class Runner:
                 commonest = rows.value_counts(["status", "truncated", "error"]).index[0]
                 cause = f"none of its replies can be scored, as {why_unscored(*commonest)}"
                 raise Stopped(spec, cause, self.folder.location)
+
+
+def with_reply_limit(spec: ModelSpec, setup: Setup, logs: Sequence[TaskLog] = ()) -> ModelSpec:
+    """A model with no limit of its own keeps that of its `logs`, or else gets the domain's."""
+    if "max_tokens" in spec.config or "max_tokens" in resolve(spec.model).config:
+        return spec
+    earlier = (
+        log.decoding["max_tokens"] for log in logs if log.model == spec.name and log.decoding
+    )
+    return spec.configured(max_tokens=next(earlier, setup.corpus.domain.max_tokens))
 
 
 def model_spec(

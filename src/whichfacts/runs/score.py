@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 
 from inspect_ai import Task
@@ -10,13 +10,24 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from whichfacts.core.claim import Claims
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import tell
 from whichfacts.core.text import count_tokens
 from whichfacts.data.load import Output, read_outputs
 from whichfacts.metrics import METRICS
-from whichfacts.metrics.catalogue import AGREES, AS_SCORE, CORRECT, Case, Rubric, texts_of
-from whichfacts.metrics.referee import Referee
+from whichfacts.metrics.alignment import NEEDS_A_JUDGE
+from whichfacts.metrics.catalogue import (
+    AGREES,
+    AS_SCORE,
+    CONTRADICTS,
+    CORRECT,
+    Case,
+    Rubric,
+    texts_of,
+)
+from whichfacts.metrics.claims import closest, is_long
+from whichfacts.metrics.referee import Referee, long_gold
 from whichfacts.models.client import cache_folder, client_for
 from whichfacts.models.judge import ModelJudge
 from whichfacts.models.serving import check_model, run_tasks
@@ -36,13 +47,15 @@ def score_file(
     encoding: str | None = None,
     judge: str | None = None,
     dry_run: bool = False,
-) -> list[tuple[Output, dict[str, float]]]:
-    """Each output in a file, with its scores against its triples. An empty one has NaN for all.
+) -> list[tuple[Output, dict[str, float], Claims]]:
+    """Each output in a file, its scores, and the claims of its reference or long gold answer.
+
+    An empty output has NaN for every score.
 
     The encoder loads only if some output has a reference or a long answer.
 
     Args:
-        judge: The model that gives `correct` and `agrees`.
+        judge: The model that gives `correct`, `agrees`, `claims_kept` and `contradicts`.
         dry_run: Print what the judge would be sent, and score nothing.
     """
     outputs, found = read_outputs(path, domain, encoding)
@@ -58,31 +71,54 @@ def score_file(
     if model and texts:
         vectors = dict(zip(texts, model.encode(texts), strict=True))
         cases = [replace(case, vectors=vectors) for case in cases]
-    rows = [{m.name: m.function(c) if c.text.strip() else nan for m in _METRICS} for c in cases]
-    if judge:
-        rows = [row | own for row, own in zip(rows, _judged(cases, judge), strict=True)]
-    return list(zip(outputs, rows, strict=True))
+    rulings = _judged(cases, judge) if judge else [(_claims(case), {}) for case in cases]
+    scored = []
+    for output, case, (claims, grades) in zip(outputs, cases, rulings, strict=True):
+        compared_case = replace(case, claims=claims)
+        row = {m.name: m.function(compared_case) if case.text.strip() else nan for m in _METRICS}
+        scored.append((output, row | grades, claims))
+    unread = sum(bool(claims) and isnan(row[CONTRADICTS]) for _, row, claims in scored)
+    if unread and not judge:
+        tell(f"note: The claims of {unread} outputs were not all compared. {NEEDS_A_JUDGE}")
+    return scored
 
 
-def _judged(cases: Sequence[Case], name: str) -> list[dict[str, float]]:
-    """`correct` and `agrees` for each case, by the model of that name.
+def _claims(case: Case) -> Claims:
+    """Those of the reference or else of a long gold answer, compared offline."""
+    references = (
+        [case.reference] if case.reference.strip() else long_gold(case.problem, judged=False)
+    )
+    if not (references and case.text.strip()):
+        return ()
+    referee = Referee(case.problem, entailment=case.entailment)
+    return referee.claims_offline(closest(references, case.text), case.text)
+
+
+def _judged(cases: Sequence[Case], name: str) -> list[tuple[Claims, dict[str, float]]]:
+    """The claims of each case, and its `correct` and `agrees`, by the model of that name.
 
     Its replies stay in the user's cache.
     """
     spec = model_spec(name)
     errors: list[str] = []
     check_model(spec)
-    scores = [dict.fromkeys((CORRECT, AGREES), nan) for _ in cases]
+    rulings: list[tuple[Claims, dict[str, float]]] = [((), {CORRECT: nan, AGREES: nan})] * len(
+        cases
+    )
 
     @solver
     def judge_output() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            case, own = cases[int(state.sample_id)], scores[int(state.sample_id)]
+            case = cases[int(state.sample_id)]
             judge = ModelJudge(client_for(get_model()))
             referee = Referee(case.problem, judge, entailment=False)
-            own[CORRECT] = AS_SCORE[await referee.right(case.text)]
+            claims, right = await referee.against_gold(case.text)
+            grades = {CORRECT: AS_SCORE[right], AGREES: nan}
             if case.reference.strip():
-                own[AGREES] = AS_SCORE[await referee.same(case.text, case.reference)]
+                long = is_long(case.reference)
+                claims, same = await referee.against(case.reference, case.text, long=long)
+                grades[AGREES] = AS_SCORE[same]
+            rulings[int(state.sample_id)] = claims, grades
             errors.extend(reply.reason for reply in judge.replies.values() if not reply.ok)
             return state
 
@@ -95,7 +131,7 @@ def _judged(cases: Sequence[Case], name: str) -> list[dict[str, float]]:
             Path(log.location).unlink()
     if errors:
         tell(f"{len(errors)} calls of the judge failed, and are unscored: {errors[0]}")
-    return scores
+    return rulings
 
 
 def _forecast(cases: Sequence[Case], name: str) -> str:

@@ -33,7 +33,6 @@ from whichfacts.core.search_plan import (
     place_in_order,
 )
 from whichfacts.experiments.task import Job, Setup, of_a_folder
-from whichfacts.metrics.referee import gradable
 from whichfacts.models.journal import RECORD
 from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import REASONS, Decoding
@@ -78,7 +77,7 @@ ROUNDS_AT_ONCE = 4
 """The later ones keep the server busy while an earlier one is scored and the next is planned."""
 
 FIRST_RERUNS = 16
-"""Without gold answers, the problems on which the full context is rerun in any case."""
+"""The problems on which the full context is rerun in any case, if anything needs a rerun."""
 
 FORECAST_SAMPLE = 200
 """The problems whose prompts are measured for the most that a search can cost."""
@@ -139,7 +138,7 @@ def find_budget(options: SearchOptions) -> Result | None:
         if not options.dry_run:
             runner.put_in_order(resumption)
         sound = [log for log in runner.found.runs if log.path not in resumption.replaced]
-        searches = [Rounds(runner, spec, search, sound, unseen) for spec in specs]
+        searches = [Rounds(runner, spec, search, sound, unseen) for spec in runner.specs]
         if options.dry_run:
             for rounds in searches:
                 rounds.spec.warn()
@@ -167,7 +166,7 @@ def plan_search(
     sizes += [Budget.of(tokens=tokens) for tokens in as_list(options.tokens)]
     budgets = list(dict.fromkeys(sizes or map(Budget, USUAL_KS)))
     unseen = _unseen(setup, problems, [*rivals, options.extract or ""])
-    alike, replicates = _of_one_kind(_unrepeated(unseen), judged=bool(setup.judge))
+    alike, replicates = _of_one_kind(_unrepeated(unseen), setup)
     parts = split(alike, len(rivals) * len(budgets), limit)
     rows = selector_table(parts.ordering, rivals, budgets, setup.corpus.domain, setup.verbalizer)
     whole = fmean(context_tokens(problem.facts, setup.verbalizer) for problem in parts.ordering)
@@ -217,19 +216,19 @@ def _unrepeated(problems: Sequence[Problem]) -> list[Problem]:
     return kept
 
 
-def _of_one_kind(problems: Sequence[Problem], *, judged: bool) -> tuple[list[Problem], int]:
+def _of_one_kind(problems: Sequence[Problem], setup: Setup) -> tuple[list[Problem], int]:
     """The problems that one metric can decide, and the replicates that it takes."""
     problems = [problem for problem in problems if problem.facts]
     if not problems:
         raise InputError("No problem has any facts. See what loads with `whichfacts graph`.")
-    graded = [problem for problem in problems if gradable(problem, judged=judged)]
+    graded = list(filter(setup.has_gold, problems))
     by_gold = 2 * len(graded) >= len(problems)
-    kept = graded if by_gold else [p for p in problems if not gradable(p, judged=judged)]
+    kept = graded if by_gold else [p for p in problems if not setup.has_gold(p)]
     if others := len(problems) - len(kept):
         why = "with no gold answer to grade" if by_gold else "that can be graded, as most cannot"
         tell(f"note: Left out {count(others, 'problem')} {why}.")
     if long := sum(bool(problem.answers) for problem in problems) - len(graded):
-        tell(f"note: The gold answers of {count(long, 'problem')} are too long without --judge.")
+        tell(f"note: The gold answers of {count(long, 'problem')} need an encoder or --judge.")
     return kept, 1 if by_gold else 2
 
 
@@ -301,7 +300,8 @@ def _job(setup: Setup, condition: Condition, ids: Sequence[str], replicates: int
     """A condition on some problems. Only the full context ever has more than one replicate."""
     trials, left_out = setup.trials(condition, [setup.problems[id_] for id_ in ids])
     experiment = "topk" if condition.selection else "baseline"
-    return Job(experiment, condition, trials, left_out, replicates if condition == FULL else 1)
+    times = replicates if condition == FULL else 1
+    return Job(experiment, condition, trials, left_out, times, reruns="long")
 
 
 class Rounds(TaskSource):
@@ -425,7 +425,8 @@ class Rounds(TaskSource):
         asked.update(ids)
         if condition == FULL and (rerun_all or len(self._rerun) < FIRST_RERUNS):
             self._rerun.update(ids)
-            return _job(self.runner.setup, FULL, ids, self.search.replicates)
+            job = _job(self.runner.setup, FULL, ids, self.search.replicates)
+            return dataclasses.replace(job, reruns="replays")
         return _job(self.runner.setup, condition, ids, 1)
 
     def _rerun_job(self, wanted: set[str]) -> Job | None:

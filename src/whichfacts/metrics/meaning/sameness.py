@@ -108,6 +108,51 @@ def compare(pair: ReplyPair) -> Sameness | None:
     return None if a.telling and b.telling else "unsure"
 
 
+def compare_sentences(one: str, other: str, names: tuple[str, ...] = ()) -> Sameness:
+    """`different` only if one sentence is the other turned round; `same` if it only adds fillers.
+
+    Unlike an answer, a sentence that says more or less than another does not differ from it.
+    """
+    first, second = _with_names(read(one), names), _with_names(read(other), names)
+    second = in_units_of(second, first)
+    a, b = _side(first, second), _side(second, first)
+    own_a, own_b = news(a.own, ()), news(b.own, ())
+    if negations(a.telling) != negations(b.telling):
+        return "unsure" if own_a or own_b else "different"
+    if not (own_a or own_b):
+        if [token.key for token in a.telling] == [token.key for token in b.telling]:
+            return "same"
+        return "different" if _swapped(first, second) else "unsure"
+    if len(own_a) == len(own_b) == 1 and _reversed(a, b):
+        return "different"
+    kinds = {token.kind for token in (*own_a, *own_b)}
+    exchanged = len(kinds) == 1 and kinds <= set(FACTUAL) and _replaced(own_a, a, b)
+    abbreviated = _abbreviates(own_a, b) or _abbreviates(own_b, a)
+    return "different" if exchanged and not abbreviated else "unsure"
+
+
+def only_says_less(whole: str, part: str) -> bool:
+    """Whether `part` is `whole` with words left out, of which none turned the rest round."""
+    first, second = ([token for token in read(text) if token.telling] for text in (whole, part))
+    remaining = iter(token.key for token in first)
+    if not all(token.key in remaining for token in second):
+        return False
+    kept = keys(second)
+    left_out = [token for token in first if token.key not in kept]
+    return negations(first) == negations(second) and not speak_against(left_out)
+
+
+def _swapped(one: Tokens, other: Tokens) -> bool:
+    """Whether two things change places about a word that stays: "Ada hired Bo", "Bo hired Ada"."""
+    if len(one) != len(other):
+        return False
+    moved = [i for i, token in enumerate(one) if token.key != other[i].key]
+    between = range(moved[0] + 1, moved[-1] + 1)
+    if any(tokens[i].joint for i in between for tokens in (one, other)):
+        return False
+    return any(one[i].telling for i in between if i not in moved)
+
+
 def _by_stance(question: str, one: str, other: str) -> Sameness | None:
     stances = {stance(question, one), stance(question, other)}
     if None in stances:

@@ -73,20 +73,34 @@ _OPENING = regex.compile(
     r"^\W*(\p{L}+)\b[*\"']*(?= ?[^\w '-]| -| *$| (?:it|he|she|they|there|the)\b)", regex.IGNORECASE
 )
 
-_REASONING = regex.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*", regex.DOTALL)
+_REASONING = regex.compile(
+    r"^.*(?:</(?:think|thinking|reasoning)>|\[/THINK\])|(?:<think(?:ing)?>|\[THINK\]).*",
+    regex.DOTALL,
+)
+_SOURCES = r"(?:references?|sources?|citations?|bibliography|works\ cited)(?:\ used|\ cited)?"
 _CITATIONS = regex.compile(
-    r"""\[(?:data|sources?|doc\w*):[^\]]*\]
-    | \n[\#*\ ]*(?:references|sources|citations)[:*\ ]*\n.*""",
-    regex.IGNORECASE | regex.VERBOSE | regex.DOTALL,
+    rf"""\n[\#*\ ]*{_SOURCES}(?: [:*\ ]*\n+.*(?:\n.+)* | \**:.* )  # a list of them, to its end
+        (?: \n+[\ \t]*(?:[-*+•]\s|\d+[.)]\s|\[|https?://).* )*
+    | \n[-*\ ]*\[\^?\d{{1,3}}\](?: :.* | \ (?!.*[.!?]$).* )
+    | (?<=\S)\ ?(?: (?<!\b(?:is|are)\ ?|[:=]\ ?) \[\^?\d{{1,3}}(?:\ ?[-,;\u2013]\ ?\d{{1,3}})*\]
+            (?!\()
+        | 【(?:\d|[^】]*†)[^】]*】 | \(pp?\.\ ?\d[-\d\u2013]*\)
+        | \(\[[^\]]*\]\(\S+\)\) | \[(?:data|id):[^\]]*\] | \[[^\[\]]*\.(?:pdf|txt|md|docx?|html?)\]
+        | [(\[](?:see\ )?(?:source|doc|document|passage|ref|reference|chunk|fact)s?
+            (?::|[\ _]?\#?\d)[^()\[\]]*[)\]] )""",
+    regex.IGNORECASE | regex.VERBOSE | regex.MULTILINE,
 )
 _NEXT_QUESTION = regex.compile(r"\n[#* ]*Q(?:uestion)?\**:(.*)")
 _CONCLUSION = regex.compile(
-    r"""(?: (?<!\b(?:this|that|wrong|incorrect|other|another|possible|common|long)\ )\banswer\**
-            (?:\ (?:to|for)\ [^.:\n]*?)?(?:\ ?:|(?:\ \w+ly)?\ (?:is|(?:would|must|should)\ be)\b)
-        | \b(?:conclusion|verdict)\**: | \\boxed | <answer>
+    r"""(?: (?<!\b(?:this|that|wrong|incorrect|other|another|possible|common|long)\ )
+            (?:\b|_)(?:answer|correct\ (?:option|choice))[*"]*(?:\ (?:to|for)\ [^.:\n]*?)?
+            (?:\ ?: | \ [-=]\  | (?:\ \w+ly)?\ (?:is|(?:would|must|should)\ be)\b)
+        | (?<![^\n])[\#*\ ]*(?:final\ )?answer[*\ ]*(?=\n)
+        | \b(?:conclusion|verdict|antwort|réponse|respuesta|resposta|risposta|ответ)\**\ ?:
+        | (?:答案|答え|정답)(?:[:\uff1a]|是|为|は) | \\boxed | <answer>
         | \bI(?:'d|'ll|\ would|\ will)?\ (?:choose|pick|go\ with|settle\ on|conclude)\b )
     (?!\ (?:\w+ly\ )?(?:not|no\ longer|\w+ed|found|given|drawn|taken|in|from|clear|correct)\b)
-    \W*?(?P<answer>[-\w].*?)(?=[.!?](?:\s|$)|\n|$)""",
+    \W*?(?P<answer>[-\w].*?)(?=[.!?](?:\s|$)|[\n。]|$)""",
     regex.IGNORECASE | regex.VERBOSE,
 )
 
@@ -100,11 +114,18 @@ _BEFORE_A_PREDICATE = AUXILIARIES | {"best", "now", "then", "later", "since", "t
 @lru_cache(maxsize=16_384)
 def final_text(question: str, reply: str) -> str:
     """`reply` without its reasoning, its citations, and any question that it goes on to invent."""
-    text = _CITATIONS.sub("", _REASONING.sub("", reply).strip())
+    text = _REASONING.sub("", reply).strip()
     for asked in _NEXT_QUESTION.finditer(text):
         if not contains(asked[1], question):
-            return str(text[: asked.start()])
-    return str(text)
+            text = text[: asked.start()]
+            break
+    plain = _CITATIONS.sub("", text)
+    if plain == text:
+        return str(text)
+    # What looks like a citation is the answer where there is no other: "It returns [1, 2]."
+    asked = read(question)
+    chooses = is_closed(question) or any(token.joint == "or" for token in asked)
+    return str(plain if chooses or news(read(plain), keys(asked)) else text)
 
 
 @lru_cache(maxsize=16_384)

@@ -7,7 +7,7 @@ makes the tokens, and what is found among them: measures, lists, and an order th
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from itertools import combinations, pairwise
 from typing import Literal, NamedTuple
@@ -88,7 +88,7 @@ _ASIDES = word_set("""
     answer answers reply question fact facts based according information provided given context
     knowledge graph text passage say says think believe seems appears mentioned stated listed
     following called named known likely probably perhaps apparently clearly certainly my
-    include includes included including
+    include includes included including version
 """)
 """Talk about the answer, in a reply. In a gold answer they are ordinary words."""
 
@@ -125,7 +125,7 @@ _OPPOSED_PREFIXES = (
     *(("homo", "hetero"), ("max", "min"), ("en", "dis"), ("as", "des"), ("ac", "de")),
 )
 
-_AND = word_set("and & plus")
+_AND = word_set("and & plus und et и 和")
 _CLAUSE_OPENERS = word_set("but although though whereas while because instead")
 _ORDER_WORDS = word_set("""
     order ordered sequence rank ranked ranking sort sorted step steps stage stages route path
@@ -140,7 +140,8 @@ AUXILIARIES = word_set("""
 QUESTION_WORDS = word_set("what which who whom whose when where why how name list")
 
 _TOKEN = regex.compile(
-    rf"""(?P<number> (?:(?<![\w)%.+-])-)? (?: [0-9]+(?:\.[0-9]+)*(?:e-?[0-9]{{1,2}}\b)?
+    rf"""(?P<number> [0-9]+(?:\.[0-9]+)+[-.]?(?:[ab](?=\d)|rc|alpha|beta|dev|post)(?:\.?\d+)?\b )
+    | (?P<number> (?:(?<![\w)%.+-])-)? (?: [0-9]+(?:\.[0-9]+)*(?:e-?[0-9]{{1,2}}\b)?
             | (?<![\w.])\.[0-9]+ ) ) (?:(?:st|nd|rd|th)\b)?
     | (?P<word> ない|ません|ไม่|[{UNSPACED}않없]|아니
         | {LETTER}(?:{LETTER}|\d)*
@@ -155,7 +156,7 @@ _REWRITES = [
         (r"\p{Cf}|\*\*|`|</?su[bp]>|(?<=\S ?)\[\d{1,2}\](?=[.,\[]|$)", ""),
         (r"\u2212|\u2013(?=\d)|(?<=\b\p{Lu}{1,2})\u2013", "-"),
         (r"[\u2018\u2019]", "'"),
-        (r"(?:^[ \t]*(?:[-*•+]|\d{1,2}[.)]) +)(?=\S)", ", "),
+        (r"(?:^[ \t]*(?:[-*•+]|\d{1,2}[.)]) +)(?=\S)(?!\d\d?\. \d{4})", ", "),
         (r"(?i)\bcan(?:'t|not)\b", "can not"),
         (r"(?i)\bwon't\b", "will not"),
         (r"(?i)n't\b", " not"),
@@ -170,7 +171,10 @@ _REWRITES = [
         (r"(?i)\b(?:(?:stay|keep|move) away from|steer clear of|come off)\b", "avoid"),
         (r"(?i)\b(?:switch|change) from ((?:\S+ ){1,3}?)to\b", r"replace \1with"),
         (r"(?i)\brul(?:e|ed|es|ing) out\b", "exclude"),
-        (r"\bv(?=\d+\.\d)", ""),
+        (r"\b(?:v(?=\d+\b)|V(?=\d+\.\d))", "version "),
+        (r"(?<=\p{Ll}{2})(?=\d+\.\d+\b)", " "),  # python3.10
+        (r"(?i)(?<=\d.{0,12})\bBCE\b", "BC"),
+        (r"(?<=\d.{0,12})\bCE\b", "AD"),
         (r"\bSaint\b", "St"),
         (r"!=", "≠"),
         (r"-+>", "→"),
@@ -191,7 +195,7 @@ _ROMAN = {
     )
     if len(numeral) > 1
 }
-_ARTICLES = ("the", "a", "an")
+ARTICLES = ("the", "a", "an")
 _LIST_JOINTS = (",", "and", "or")
 _MOST_CHECKED = 60  # distinct tokens; the check for a mirror image is cubic
 _SUPERSCRIPT = regex.compile(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])")
@@ -231,7 +235,10 @@ def _tokens(pieces: Sequence[tuple[str, str]]) -> Iterator[Token]:
 
 
 def _number(raw: str) -> str:
-    return raw if raw.count(".") > 1 else f"{Decimal(raw).normalize() + 0:f}"
+    try:
+        return f"{Decimal(raw).normalize() + 0:f}"
+    except InvalidOperation:  # a version
+        return str(regex.sub(r"[-.](?=[a-z])|(?<=[a-z])\.", "", raw))
 
 
 @lru_cache(maxsize=65_536)
@@ -248,7 +255,7 @@ def _word(raw: str, opens_sentence: bool, after: str) -> tuple[str, TokenKind]:
         return "not", "negation"
     if plain == "a" and (not after or (titled and not after[0].isupper())):
         return plain, "name"
-    if plain in (*_ARTICLES, "of") or raw == "I" or not (titled or shouted):
+    if plain in (*ARTICLES, "of") or raw == "I" or not (titled or shouted):
         if plain in _FILLERS:
             return plain, "filler"
         if plain in _LINKS:
@@ -342,7 +349,7 @@ def _continues(tokens: Tokens, listing: Listing, member: range) -> bool:
     joint = tokens[listing.span.stop].joint
     # Once "and" has announced the last member, a comma starts something else.
     closed = joint == "," and any(earlier != "," for earlier in listing.joints)
-    adjoins = all(token.key in _ARTICLES for token in tokens[listing.span.stop : member.start])
+    adjoins = all(token.key in ARTICLES for token in tokens[listing.span.stop : member.start])
     return joint in _LIST_JOINTS and adjoins and not closed
 
 

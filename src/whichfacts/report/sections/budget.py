@@ -11,6 +11,7 @@ from whichfacts.analysis.certificate import Certification, facts_naming_an_answe
 from whichfacts.analysis.model_runs import ModelRuns
 from whichfacts.analysis.primary_metric import DISTANCE
 from whichfacts.analysis.study import Analysis
+from whichfacts.core.claim import Claim
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
 from whichfacts.core.prompts import plain
 from whichfacts.metrics.catalogue import recalled
@@ -21,6 +22,7 @@ from whichfacts.report.blocks import (
     Cells,
     Column,
     Columns,
+    MarkedClaim,
     P,
     Panel,
     SectionBuilder,
@@ -44,8 +46,12 @@ _TOPOLOGICAL = ("degree", "betweenness", "pagerank")
 _ACTIONS = {"keep": ("sufficiency", "Facts kept"), "remove": ("comprehensiveness", "Facts removed")}
 
 
-_LOSSES = {"correct": "Broken", "agrees": "Changed", DISTANCE: "Moved"}
+_LOSSES = {"correct": "Broken", "agrees": "Changed", "claims_kept": "Changed", DISTANCE: "Moved"}
 _GRADES = {1: "right", 0: "wrong"}
+
+_NOTABLE_LOSS = 0.1
+_WORST = 20
+"""Of long answers, most of which differ a little, the page shows so many that lose the most."""
 
 
 def budget(analysis: Analysis) -> SectionBuilder:
@@ -118,6 +124,8 @@ def changes(analysis: Analysis) -> Iterator[SectionBuilder]:
         if pruned and pruned.selection and comparable:
             worse, better = _changed(certification, pruned)
             section.say(certification.runs, _tally(certification, pruned, len(worse), len(better)))
+            if certification.metric.name == "claims_kept":
+                worse = worse[:_WORST]
             section.cases += (_case(certification, pruned, row, fixed=False) for row in worse)
             section.cases += (_case(certification, pruned, row, fixed=True) for row in better)
     if section.cases:
@@ -131,6 +139,10 @@ def _changed(certification: Certification, pruned: Condition) -> tuple[list[int]
     if metric == DISTANCE:
         halfway = (certification.score(FULL) + certification.score(NONE)) / 2
         return np.flatnonzero(own > np.maximum(full, halfway)).tolist(), []
+    if metric == "claims_kept":
+        losses = np.where(np.isnan(own), 0, certification.metric.losses(pruned))
+        worst_first = np.argsort(-losses, kind="stable").tolist()
+        return [row for row in worst_first if losses[row] >= _NOTABLE_LOSS], []
     fixed = (own > full) & (metric == "correct")
     return np.flatnonzero(own < full).tolist(), np.flatnonzero(fixed).tolist()
 
@@ -140,6 +152,7 @@ def _tally(certification: Certification, pruned: Condition, worse: int, better: 
     what = {
         "correct": f"broke {worse:,} and fixed {better:,}",
         "agrees": f"changed the answer to {worse:,}",
+        "claims_kept": f"lost {100 * _NOTABLE_LOSS:g} points or more on {worse:,}",
         DISTANCE: f"moved the output of {worse:,} over halfway to that of no context",
     }[certification.metric.name]
     return f"Of {problems}, keeping {sized(pruned)} {what}."
@@ -154,6 +167,11 @@ def _case(certification: Certification, pruned: Condition, row: int, *, fixed: b
     lead = (grades[pruned] == 1).astype(int) - (grades[FULL] == 1)
     ran = np.flatnonzero(np.isfinite(runs.by_replicate("status", pruned)[row]))
     at = int(ran[lead[ran].argmax() if fixed else lead[ran].argmin()])
+    claims: tuple[MarkedClaim, ...] = ()
+    if certification.metric.by_claims[row]:
+        marked = {int(i): _marked(certification, pruned, problem.id, int(i) + 1) for i in ran}
+        at = max(marked, key=lambda i: _weight(marked[i]))
+        claims = marked[at]
     texts = {c: runs.by_replicate("output", c)[row, at] for c in grades}
 
     def side(condition: Condition, name: str) -> tuple[str, str]:
@@ -167,13 +185,41 @@ def _case(certification: Certification, pruned: Condition, row: int, *, fixed: b
     shown = set(map(int, (runs.by_replicate("shown", pruned)[row, at] or "").split()))
     repeated = (fact for fact in problem.facts if recalled(texts[FULL] or "", fact, trials.matcher))
     evidence = problem.gold or facts_naming_an_answer(problem) or repeated
+    sides = side(FULL, "All of it"), side(pruned, sized(pruned))
+    why = "Fixed" if fixed else _LOSSES[metric]
+    if any(claim.mark == "contradicted" for claim in claims):
+        why = "Contradicted"
     return CaseStudy(
         runs.model,
         problem.id,
-        "Fixed" if fixed else _LOSSES[metric],
-        (side(FULL, "All of it"), side(pruned, sized(pruned))),
+        why,
+        sides[1:] if claims and not problem.answers else sides,
         tuple(plain(fact) for fact in evidence if fact.slot not in shown),
+        claims,
     )
+
+
+def _marked(
+    certification: Certification, pruned: Condition, problem: str, replicate: int
+) -> tuple[MarkedClaim, ...]:
+    """The reference's claims, marked by what the pruned reply does to each."""
+    model, stored = certification.runs.model, certification.metric.trials.claims
+    own, full = (stored.get((model, problem, str(c), replicate), ()) for c in (pruned, FULL))
+    lost_anyway = {claim.text for claim in full if not claim.is_kept}
+
+    def mark(claim: Claim) -> str:
+        if claim.contradicted:
+            return "contradicted"
+        if claim.is_kept or claim.kept is None:
+            return ""
+        return "missed" if claim.text in lost_anyway else "dropped"
+
+    return tuple(MarkedClaim(claim.text, mark(claim), claim.against) for claim in own)
+
+
+def _weight(claims: tuple[MarkedClaim, ...]) -> tuple[int, int]:
+    marks = [claim.mark for claim in claims]
+    return marks.count("contradicted"), marks.count("dropped")
 
 
 def sufficiency(analysis: Analysis) -> SectionBuilder:

@@ -38,7 +38,7 @@ USABLE_AGREEMENT = 0.667
 def replay(analysis: Analysis) -> Iterator[SectionBuilder]:
     """How often each model gives the recorded reply; nothing where none was recorded."""
     rows = [
-        (model, r.n, r.same / r.n, r.same, r.identical, r.different, r.unsure, r.failed)
+        (model, r.n, r.agreement, r.rerun, r.identical, r.unread)
         for model, r in analysis.replays.items()
         if r.n
     ]
@@ -48,12 +48,13 @@ def replay(analysis: Analysis) -> Iterator[SectionBuilder]:
     section = SectionBuilder(
         analysis, "replay", "Does the replay agree with the recorded replies?", intro
     )
-    counts = ("Same", "Of which identical", "Different", "Unsure", "Failed")
+    shares = (Column(name, "percent", 0) for name in ("With the recorded reply", "With a rerun"))
     section.table(
         "replay",
         "Agreement with the recorded reply",
-        "With the full context in production's order. Replies are compared by their words.",
-        ["Model", "n", Column("Agreement", "percent", 0), *(Column(c, "count") for c in counts)],
+        "With the full context in production's order. A long reply agrees by the share of claims "
+        "that it keeps. A model that samples agrees no more with production than with itself.",
+        ["Model", "n", *shares, Column("Identical", "count"), Column("Not compared", "count")],
         rows,
     )
     yield section

@@ -39,7 +39,8 @@ def claims(analysis: Analysis) -> SectionBuilder:
         cells = ([*in_brief(row), row.measure, row.source, row.reason] for row in rows)
         section.table(id_, f"The paper's claims on {model}", caption, columns, cells)
         section.missing += not_run(analysis, rows)
-        section.findings.append(f"{model}: {tally(rows)}.")
+        if len(cards) > 1:
+            section.findings.append(f"{model}: {tally(rows)}.")
     return section
 
 
