@@ -17,6 +17,7 @@ def explain(
     budget: int = DEFAULT_BUDGET,
     signal: SignalName | None = None,
     target: str | None = None,
+    sentences: bool = False,
     data: str = DEFAULT_DATA,
     **options: Unpack[TaskOptions],
 ) -> Task:
@@ -26,7 +27,10 @@ def explain(
         budget: The most calls for one problem.
         signal: `text` or `likelihood`; by default `likelihood` where the model has it.
         target: The answer to explain in place of the model's own: a text, `gold` or `recorded`.
+        sentences: Go on to the sentences of the kept passages, with the calls that are left.
         data: A hub dataset id, a path, or `demo`.
         options: What every task takes: `prompt`, `graph`, `cache` and the rest of `TaskOptions`.
     """
-    return _registry.explain(budget=budget, signal=signal, target=target, data=data, **options)
+    return _registry.explain(
+        budget=budget, signal=signal, target=target, sentences=sentences, data=data, **options
+    )

@@ -319,13 +319,14 @@ def explain(
     budget: int = 64,
     signal: Literal["text", "likelihood"] | None = None,
     target: str | None = None,
+    sentences: bool = False,
     data: str = _DATA,
     **options: Unpack[TaskOptions],
 ) -> Task:
     """A verdict for every fact, and the smallest graph found that keeps the answer."""
     from whichfacts.runs.explain_task import explain_data
 
-    return explain_data(data, options, whole_number("budget", budget), signal, target)
+    return explain_data(data, options, whole_number("budget", budget), signal, target, sentences)
 
 
 @task

@@ -312,7 +312,7 @@ def test_a_dry_run_says_which_gold_answers_take_a_judge(budget, write, capsys):
     budget(write("long.jsonl", "\n".join(map(json.dumps, rows))), "--dry-run")
     notes = " ".join(capsys.readouterr().err.split())
     assert "Left out 10 problems that can be graded" in notes
-    assert "gold answers of 20 problems are too long without --judge" in notes
+    assert "gold answers of 20 problems need an encoder or --judge" in notes
 
 
 def test_problems_that_a_selector_learned_from_are_never_sent(budget, server, write, tmp_path):

@@ -321,7 +321,7 @@ class Certification:
         shown = self.runs.by_replicate("shown", condition)[:, 0]
         problems = (trials.problems[id_] for id_ in self.runs.problems)
         return answers_pruned(
-            (problem, [problem.facts[int(slot)] for slot in slots.split()])
+            (problem, trials.facts_shown(problem.id, str(condition), slots))
             for problem, slots in zip(problems, shown, strict=True)
             if slots is not None
         )
@@ -334,18 +334,26 @@ def answers_pruned(choices: Iterable[tuple[Problem, Sequence[Fact]]]) -> tuple[i
     """
     lost = []
     for problem, kept in choices:
-        naming = facts_naming_an_answer(problem)
-        if naming:
-            lost.append(set(naming).isdisjoint(kept))
-        elif evidence := set(problem.gold).intersection(problem.facts):
-            lost.append(not evidence <= set(kept))
+        if facts_naming_an_answer(problem):
+            lost.append(not any(_names_an_answer(fact, problem.answers) for fact in kept))
+        elif evidence := [gold for gold in problem.gold if _holds(problem.facts, gold)]:
+            parts = [problem.facts[fact.slot] for fact in kept if fact.edit == "shortened"]
+            lost.append(not all(gold in parts or _holds(kept, gold) for gold in evidence))
     return sum(lost), len(lost)
 
 
 @lru_cache(maxsize=4096)  # a report asks again for every candidate
 def facts_naming_an_answer(problem: Problem) -> tuple[Fact, ...]:
-    def names_one(fact: Fact) -> bool:
-        texts = fact.subject, fact.object, fact.description
-        return any(contains(t, gold, inflected=False) for t in texts for gold in problem.answers)
+    return tuple(fact for fact in problem.facts if _names_an_answer(fact, problem.answers))
 
-    return tuple(filter(names_one, problem.facts))
+
+def _names_an_answer(fact: Fact, answers: Sequence[str]) -> bool:
+    texts = fact.subject, fact.object, fact.description
+    return any(contains(text, gold, inflected=False) for text in texts for gold in answers)
+
+
+def _holds(facts: Sequence[Fact], gold: Fact) -> bool:
+    """Whether `gold` is one of `facts`, or a sentence of one."""
+    if gold.is_passage:
+        return any(gold.description.strip() in fact.description for fact in facts)
+    return gold in facts

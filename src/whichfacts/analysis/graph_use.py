@@ -186,9 +186,7 @@ def with_graph_blind(trials: Trials, rubric: Rubric) -> Trials:
 
     @cache
     def scores(text: str, id_: str, condition: str, shown: str) -> list[float]:
-        problem = trials.problems[id_]
-        facts = [problem.facts[int(slot)] for slot in shown.split()]
-        case = Case(text, [*facts, *trials.altered.get((id_, condition), ())], problem, rubric)
+        case = Case(text, trials.facts_shown(id_, condition, shown), trials.problems[id_], rubric)
         return [METRICS[metric].function(case) for metric in BLIND]
 
     rows = []

@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import partial
 from inspect import isawaitable
 from math import comb
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from whichfacts.attribution.ablations import (
     MOST_REFERENCES,
@@ -36,6 +36,7 @@ from whichfacts.attribution.search import (
     hints,
     shrink,
 )
+from whichfacts.attribution.sentences import FactAnswerer, with_sentences
 from whichfacts.attribution.target import (
     TargetAnswer,
     given_answer,
@@ -54,9 +55,9 @@ from whichfacts.attribution.verification import (
 from whichfacts.core.encoders import DEFAULT_ENCODER
 from whichfacts.core.errors import InputError, whole_number
 from whichfacts.core.explanation import Explanation, Finding
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
-from whichfacts.core.items import check_size, parse_items
+from whichfacts.core.items import as_given, check_size, parse_items
 from whichfacts.core.prompts import context_tokens
 from whichfacts.core.text import is_short, vocabulary
 from whichfacts.metrics.claims import closest, is_long
@@ -83,6 +84,7 @@ async def explain(
     budget: int = DEFAULT_BUDGET,
     target: str | Iterable[str] | None = None,
     encoder: str | None = DEFAULT_ENCODER,
+    sentences: bool = False,
 ) -> Explanation:
     """Find which of `triples` the answer to `question` depends on, by withholding them.
 
@@ -99,6 +101,8 @@ async def explain(
             reply, or several of which any will do, such as the gold answers. If the full graph
             does not give it, the result says which facts are `blocking`.
         encoder: `none` loads no entailment model, and compares answers by their words alone.
+        sentences: Go on to the sentences of the kept passages, with the calls that are left.
+            `answer` then also gets copies of those passages with a shorter text.
 
     Raises:
         InputError: A triple is malformed, `budget` is not positive, `target` is blank, or
@@ -114,8 +118,8 @@ async def explain(
     check_size(facts)
     problem = Problem(digest(question)[:12], question, tuple(facts))
 
-    async def answerer(subset: Subset, replicate: int) -> str:
-        shown = [given[fact.slot] for fact in shown_facts(problem, subset, replicate)]
+    async def answer_from(facts: list[Fact], replicate: int) -> str:
+        shown = [as_given(given[fact.slot], fact) for fact in facts]
         try:
             pending = answer(shown)
             text = await pending if isawaitable(pending) else None
@@ -128,7 +132,24 @@ async def explain(
         return str(text)
 
     referee = Referee(problem, entailment=encoder not in (None, "none"), brief_only=False)
-    return await explain_problem(problem, answerer, budget, target=wordings, referee=referee)
+    options = {"target": wordings, "referee": referee}
+    return await explain_facts(problem, answer_from, budget, sentences=sentences, **options)
+
+
+async def explain_facts(
+    problem: Problem, answer: FactAnswerer, budget: int, *, sentences: bool, **options: Any
+) -> Explanation:
+    """`explain_problem` with these `options`, and then the `sentences` of what that keeps."""
+
+    async def answerer(subset: Subset, replicate: int) -> str:
+        return await answer(shown_facts(problem, subset, replicate), replicate)
+
+    found = await explain_problem(problem, answerer, budget, **options)
+    if not sentences:
+        return found
+    by_text: dict[str, Any] = options | {"scorer": None, "target": found.target or None}
+    again = partial(explain_problem, budget=budget - found.calls, **by_text)
+    return await with_sentences(found, problem, answer, again)
 
 
 async def explain_problem(

@@ -11,11 +11,11 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from whichfacts.attribution.ablations import CallFailed, Subset, shown_facts
 from whichfacts.attribution.likelihood import NoLikelihood, OrderedSubset
 from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, chat, log_call, no_likelihood
-from whichfacts.attribution.procedure import explain_problem
+from whichfacts.attribution.procedure import explain_facts
 from whichfacts.attribution.target import wordings
 from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.explanation import Explanation, SignalName
-from whichfacts.core.facts import Problem
+from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.prompts import render
 from whichfacts.metrics.referee import Referee
 from whichfacts.models.client import Client, client_for
@@ -37,6 +37,7 @@ def search_facts(
     target: str | None = None,
     entailment: bool = True,
     max_tokens: int = LONG_REPLY,
+    sentences: bool = False,
 ) -> Solver:
     """Explain the sample's problem, and store the explanation in the sample."""
     scorers: dict[Client, ModelScorer] = {}
@@ -55,9 +56,11 @@ def search_facts(
             facts = shown_facts(problem, subset, replicate)
             return render(template, problem, facts, verbalizer)
 
-        async def answer(subset: Subset, replicate: int) -> str:
-            reply = await client.reply_to(Call(chat(prompt(subset, replicate)), replicate))
-            call = {"facts": sorted(subset), "replicate": replicate, "status": reply.status}
+        async def answer(facts: list[Fact], replicate: int) -> str:
+            messages = chat(render(template, problem, facts, verbalizer))
+            reply = await client.reply_to(Call(messages, replicate))
+            slots = sorted(fact.slot for fact in facts)
+            call = {"facts": slots, "replicate": replicate, "status": reply.status}
             log_call(call | {"answer": reply.text})
             if not reply.ok:
                 raise CallFailed(reply.reason)
@@ -76,12 +79,13 @@ def search_facts(
                     raise no_likelihood(model) from None
                 raise
 
-        found = await explain_problem(
+        found = await explain_facts(
             problem,
             answer,
             budget,
-            score if scorable else None,
-            verbalizer,
+            sentences=sentences,
+            scorer=score if scorable else None,
+            style=verbalizer,
             target=wordings(problem, target),
             referee=Referee(problem, bound_judge(cache), entailment, brief_only=False),
             insists=demanded,

@@ -17,14 +17,22 @@ from whichfacts.core.options import options_in
 from whichfacts.core.prompts import VERBALIZERS
 from whichfacts.data.draft_domain import draft_domain
 from whichfacts.data.load import DEFAULT_DATA, DataSpec
-from whichfacts.runs.learn import FOLDS, Learning, check_destination, learn, load_problems
+from whichfacts.runs.learn import (
+    FOLDS,
+    JUDGED_K,
+    Learning,
+    check_destination,
+    learn,
+    load_problems,
+    usual_budget,
+)
 from whichfacts.runs.progress import progress_bar
 from whichfacts.selectors.baselines import OF_GRAPHS
-from whichfacts.selectors.recall import SelectorRecall, selector_table
+from whichfacts.selectors.recall import SelectorRecall, halving_sizes, selector_table
 from whichfacts.selectors.select import SELECTORS, checked_selector, seen_by
 
 COMPARED_KS = (2, 4, 8, 16)
-JUDGED_K = 8
+_SLOW = ("dense", "rerank")
 
 _SHARES = {"evidence": "evidence", "all_evidence": "all of it", "answer_present": "answer present"}
 _MEASURES = {"evidence": "evidence kept", "answer_present": "answers present"}
@@ -38,7 +46,7 @@ def selectors_flags(parser: ArgumentParser) -> None:
         "--k",
         action="append",
         metavar="N",
-        help=f"a budget in facts (default: {COMPARED_KS})",
+        help=f"a budget in facts (default: {COMPARED_KS}; for passages, tokens that halve)",
     )
     add("--tokens", action="append", metavar="N", help="a budget in tokens")
     add("--verbalizer", default="plain", metavar="NAME", help="whose lines the tokens count")
@@ -53,17 +61,22 @@ def selectors_command(args: Namespace) -> int:
         return _list(as_json=args.json)
     args.data = args.data or DEFAULT_DATA
     selectors = list(map(checked_selector, args.selector or SELECTORS))
-    budgets = [Budget.of(k=k) for k in args.k or (() if args.tokens else COMPARED_KS)]
+    budgets = [Budget.of(k=k) for k in args.k or ()]
     budgets += [Budget.of(tokens=tokens) for tokens in args.tokens or ()]
     style = VERBALIZERS.known(args.verbalizer)
     corpus = _problems(args)
+    halving = halving_sizes(corpus.problems, style)
+    budgets = budgets or halving or list(map(Budget, COMPARED_KS))
+    if halving and not args.selector:
+        selectors = [name for name in selectors if name not in _SLOW]
+        print_notes([f"{' and '.join(_SLOW)} are slow on passages, and run only if named."])
     if any(fact.is_passage for problem in corpus.problems for fact in problem.facts):
         if skipped := [name for name in selectors if name in OF_GRAPHS]:
             print_notes(
                 [f"Skipped, since a passage has no place in a graph: {', '.join(skipped)}."]
             )
         if not (selectors := [name for name in selectors if name not in skipped]):
-            raise InputError("No selector is left for passages. Choose paths or bm25.")
+            raise InputError("No selector is left for passages. Choose sentences or bm25.")
     print_notes(_cautions(corpus.problems, selectors))
     with progress_bar("selectors", len(corpus.problems), "problems") as advance:
         problems = _counted(corpus.problems, advance)
@@ -112,16 +125,21 @@ def learn_flags(parser: ArgumentParser) -> None:
         metavar="N",
         help=f"the budget in facts at which it is judged (default: {JUDGED_K})",
     )
-    add("--tokens", metavar="N", help="or the budget in tokens")
+    add(
+        "--tokens",
+        metavar="N",
+        help="or in tokens (default, for sentences: a fifth of the context)",
+    )
     add("--encoder", metavar="NAME", help="also match words by meaning, as minilm; needs torch")
     _add_problem_flags(parser)
 
 
 def learn_command(args: Namespace) -> int:
-    """Write a selector fitted to the problems, and print how it does beside `paths`."""
-    budget = Budget.of(JUDGED_K if args.k is None and args.tokens is None else args.k, args.tokens)
+    """Write a selector fitted to the problems, and print how it does beside ours."""
+    budget = None if args.k is None and args.tokens is None else Budget.of(args.k, args.tokens)
     check_destination(args.out, replace=args.replace)
     corpus = _problems(args)
+    budget = budget or usual_budget(corpus.problems)
     learning = learn(corpus, args.out, budget, None if args.encoder == "none" else args.encoder)
     sources = " and ".join(f"the {label} of {n:,}" for label, n in learning.labels.items())
     print(printable(f"Wrote {args.out}, from {sources} of {len(corpus.problems):,} problems."))
@@ -141,7 +159,7 @@ def _verdict(learning: Learning) -> str:
         return f"Learning helped: {figure}."
     if gain.value > 0:
         return f"Learning did not help beyond chance: {figure}. More problems would tell."
-    return f"Learning did not help: {figure}. Use paths, or try a smaller -k."
+    return f"Learning did not help: {figure}. Use {learning.rows[1].selector}, or a smaller budget."
 
 
 def domain_flags(parser: ArgumentParser) -> None:

@@ -10,12 +10,12 @@ from whichfacts.core.options import options_in
 from whichfacts.core.prompts import VERBALIZERS, context_tokens
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.data.problems import problem_line
-from whichfacts.selectors.select import checked_selector, select
+from whichfacts.selectors.select import checked_selector, pruned
 
 
 def prune_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--selector", default="paths", metavar="NAME", help="as bm25 or mine.json (default: paths)")
+    add("--selector", metavar="NAME", help="as sentences or mine.json (default: paths)")
     add("-k", "--k", metavar="N", help="the budget in facts")
     add("--tokens", metavar="N", help="the budget in tokens")
     add("--verbalizer", default="plain", metavar="NAME", help="whose lines the tokens count")
@@ -24,14 +24,16 @@ def prune_flags(parser: ArgumentParser) -> None:
 
 def prune_command(args: Namespace) -> int:
     """Print each problem with the facts that the selector keeps, as JSON Lines."""
-    selector, budget = checked_selector(args.selector), Budget.of(args.k, args.tokens)
+    selector, budget = (
+        args.selector and checked_selector(args.selector),
+        Budget.of(args.k, args.tokens),
+    )
     style = VERBALIZERS.known(args.verbalizer)
     corpus = load_corpus(options_in(args, DataSpec))
     print_notes(corpus.notes)
     before = after = 0
     for problem in corpus.problems:
-        indices = select(problem, selector, budget, corpus.domain, style)
-        kept = tuple(problem.facts[index] for index in indices)
+        kept = tuple(pruned(problem, selector, budget, corpus.domain, style))
         sys.stdout.write(problem_line(replace(problem, facts=kept), corpus.domain))
         before += context_tokens(problem.facts, style)
         after += context_tokens(kept, style)

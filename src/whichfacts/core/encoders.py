@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import islice
 from math import ceil
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -128,20 +129,42 @@ def load_model(name: str, *, cross: bool = False) -> Any:
 
 @lru_cache(maxsize=_REMEMBERED)
 def _word_vector(name: str, word: str) -> NDArray[np.float32]:
-    table, centre = _pieces(name)
-    ids = load_model(name).tokenizer(word, add_special_tokens=False)["input_ids"]
+    tokenizer, table, centre = _pieces(name)
+    ids = tokenizer.encode(word, add_special_tokens=False).ids
     vector = (table[ids] - centre).sum(axis=0)
     return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype=np.float32)
 
 
 @cache
-def _pieces(name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """A vector for each word piece, and their mean, which says nothing about any one of them."""
-    transformer = load_model(name).transformers_model
-    if transformer is None:
-        raise InputError(f"{name!r} is no transformer. Name one, such as {DEFAULT_ENCODER}.")
-    table = transformer.get_input_embeddings().weight.detach().float().cpu().numpy()
-    return table, table.mean(axis=0)
+def _pieces(name: str) -> tuple[Any, NDArray[np.float32], NDArray[np.float32]]:
+    """The tokenizer, a vector for each word piece, and their mean. They are read without torch."""
+    from safetensors import safe_open
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(_model_file(name, "tokenizer.json"))
+    tokenizer.no_padding()
+    with safe_open(_model_file(name, "model.safetensors"), "numpy") as weights:
+        tables = [key for key in list(weights.keys()) if key.endswith("word_embeddings.weight")]
+        if not tables:
+            raise InputError(f"{name!r} has no table of words. Name one like {DEFAULT_ENCODER}.")
+        table = weights.get_tensor(tables[0]).astype(np.float32)
+    return tokenizer, table, table.mean(axis=0)
+
+
+def _model_file(name: str, file: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if Path(name, file).is_file():
+        return str(Path(name, file))
+    try:
+        cached = try_to_load_from_cache(name, file)
+        return cached if isinstance(cached, str) else hf_hub_download(name, file)
+    except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"Cannot load the encoder {name!r}, whose {file} is needed: {cause} Check its hub id "
+            "or folder, and the connection."
+        ) from None
 
 
 def _embed(texts: list[str], model: Any) -> NDArray[np.float32]:

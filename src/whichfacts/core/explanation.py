@@ -87,6 +87,8 @@ class Explanation:
         target: The answer that was explained, in any of these wordings. Empty if that was all
             that `full_answer` says.
         claims: Those of the answer that was explained, if it is a long one.
+        sentences: Where they were asked for and verified: the index of each kept fact whose text
+            is still needed, with the sentences of it that suffice.
     """
 
     id: str
@@ -105,6 +107,7 @@ class Explanation:
     kept_tokens: int
     target: tuple[str, ...] = ()
     claims: tuple[ClaimFinding, ...] = ()
+    sentences: tuple[tuple[int, str], ...] = ()
 
     @property
     def kept(self) -> tuple[int, ...]:
@@ -122,6 +125,7 @@ class Explanation:
         record |= {name: list(getattr(self, name)) for name in ("candidate", "target", "kept")}
         record["facts"] = [finding.to_json() for finding in self.facts]
         record["claims"] = [asdict(claim) | {"facts": list(claim.facts)} for claim in self.claims]
+        record["sentences"] = list(map(list, self.sentences))
         return record
 
     @classmethod

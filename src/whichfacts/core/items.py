@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from whichfacts.core.errors import InputError, NotApplicable
 from whichfacts.core.facts import ROOT, Fact, Problem
-from whichfacts.core.text import split_sentences
+from whichfacts.core.text import sentence_spans, split_sentences
 
 MAX_DEPTH = 100
 """How deeply lists and objects may be nested."""
@@ -248,6 +249,25 @@ def _parse_passage(passage: Any, number: int) -> Fact | None:
     about = fields.get("metadata")
     title = fields.get("title") or (about.get("title") if isinstance(about, Mapping) else "")
     return Fact.passage(written, phrase(title))
+
+
+def shortened(fact: Fact, places: Sequence[int]) -> Fact:
+    """`fact` with only the sentences at `places`, parted as they were from their neighbours."""
+    text, spans = fact.description, sentence_spans(fact.description)
+    if len(places) >= len(spans):
+        return fact
+    parts = [text[slice(*spans[places[0]])]]
+    for previous, place in pairwise(places):
+        after = text[spans[previous][1] : spans[previous + 1][0]]
+        before = text[spans[place - 1][1] : spans[place][0]]
+        gap = max(before, after, key=lambda own: (own.count("\n"), bool(own)))
+        parts += [gap, text[slice(*spans[place])]]
+    return replace(fact, description="".join(parts), edit="shortened")
+
+
+def as_given(item: Any, fact: Fact) -> Any:
+    """The user's own `item` that `fact` was read from, or a copy of it if `fact` was shortened."""
+    return with_text(item, fact.description) if fact.edit == "shortened" else item
 
 
 def with_text(item: Any, shorter: str) -> Any:

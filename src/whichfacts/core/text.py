@@ -88,7 +88,10 @@ _WHOLE_BLOCK = re.compile(
     | (?P<joint><SEP>)  # between the descriptions that LightRAG has merged""",
     re.MULTILINE | re.VERBOSE,
 )
-_LONGEST_SENTENCE = 600  # characters; more than this on several lines is a list without markers
+_LONGEST_SENTENCE = 600  # characters; more is a list or a table that has lost its marks
+_PART_OF_A_RUN_ON = re.compile(
+    r".{1,300}$|.{100,300}(?:[;:]\s|\s(?=[A-Z][a-z]))|.{100,300}[\s、\uff0c]|.{300}"
+)
 
 _stemmer = snowballstemmer.stemmer("english")
 _stemmer_lock = threading.Lock()  # a stemmer keeps the word that it is working on
@@ -137,7 +140,11 @@ def _prose_sentences(prose: str) -> Iterator[str]:
     done = 0
     for found in sentencex.segment("en", prose.encode(errors="replace").decode()):
         sentence, done = prose[done : done + len(found)], done + len(found)
-        yield from sentence.split("\n") if len(sentence) > _LONGEST_SENTENCE else [sentence]
+        if len(sentence) <= _LONGEST_SENTENCE:
+            yield sentence
+            continue
+        for line in sentence.split("\n"):
+            yield from _PART_OF_A_RUN_ON.findall(line) if len(line) > _LONGEST_SENTENCE else [line]
     yield prose[done:]
 
 

@@ -136,6 +136,11 @@ class Trials:
         """The columns that scorers filled, ours and anyone else's."""
         return [name for name in self.table if name not in (*COLUMNS, *BLIND.values(), *DETAILS)]
 
+    def facts_shown(self, id_: str, condition: str, slots: str) -> list[Fact]:
+        """Those of a trial whose column `shown` is `slots`: its own, and then the altered."""
+        own = (self.problems[id_].facts[int(slot)] for slot in slots.split())
+        return [*own, *self.altered.get((id_, condition), ())]
+
     @property
     def judge(self) -> str:
         """The language model that judged the replies, with a hash of its settings, if one did."""

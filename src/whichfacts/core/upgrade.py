@@ -104,8 +104,8 @@ def _search(record: Record, version: int) -> Record:
 
 
 def _explanation(record: Record, version: int) -> Record:
-    """Version 1 had no target, and version 2 no claims."""
-    return {"target": [], "claims": [], **record}
+    """Version 1 had no target, and version 2 no claims or sentences."""
+    return {"target": [], "claims": [], "sentences": [], **record}
 
 
 def _selector(record: Record, version: int) -> Record:

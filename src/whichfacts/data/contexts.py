@@ -266,15 +266,16 @@ def _gold_facts(value: Any, own: Callable[[], Sequence[Fact]]) -> tuple[Fact, ..
         entries = listed_triples(value)
     if not any(isinstance(entry, str) for entry in entries):
         return tuple(dict.fromkeys(parse_items(entries).values()))
-    passages = {fact.description for fact in own()}
+    passages = "\n".join(phrase(fact.description) for fact in own())
     gold = []
     for number, entry in enumerate(entries, 1):
-        if isinstance(entry, str) and entry.strip() and entry not in passages:
+        if isinstance(entry, str) and phrase(entry) not in passages:
             try:
                 gold.append(parse_triple(entry, number))
             except InputError:
                 raise InputError(
-                    "it has a text that is no passage of the row. Give triples or indices."
+                    "it has a text that is in no passage of the row. Give sentences word for word, "
+                    "triples or indices."
                 ) from None
         elif fact := parse_item(entry, number):
             gold.append(fact)

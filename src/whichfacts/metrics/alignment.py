@@ -19,10 +19,11 @@ from numpy.typing import NDArray
 
 from whichfacts.core.claim import Claim, Claims
 from whichfacts.core.encoders import DEFAULT_ENCODER, ENCODERS, load_model
-from whichfacts.core.text import STOP_WORDS, terms, vocabulary, words
+from whichfacts.core.text import terms, vocabulary, words
 from whichfacts.metrics import entailment
 from whichfacts.metrics.claims import claims_of
 from whichfacts.metrics.meaning.sameness import Sameness, compare_sentences, only_says_less
+from whichfacts.metrics.meaning.tokens import word_set
 
 NEEDS_A_JUDGE = "Offline, that takes English and an encoder. Add --judge MODEL."
 
@@ -31,7 +32,9 @@ _NOTHING, _ALL = 0.2, 0.85  # the likeness at which none of a claim is kept, and
 _SURE = 0.99  # of a contradiction, as a false one costs a whole answer
 _LONGEST_GAP = 2  # sentences in a row that are taken to stand in as many claims' places
 _MOST_OF = 0.7  # of a claim's length, for a sentence to be more than a part of it
-_FUNCTION_WORDS = 0.22  # their share of an English text is about 0.45, and of a Dutch one 0.15
+_NAME_WORDS = 4  # too few to tell a language by
+_ENGLISH = word_set("the and that this with are which from it its not have has should would they")
+_FUNCTION_WORDS = 0.06  # the least share of those in English prose
 
 Pair = tuple[int, int]
 """The places of a claim and of a sentence."""
@@ -49,16 +52,21 @@ def compare_claims(
     claims, sentences = claims_of(question, reference), claims_of(question, reply)
     if set(claims) == set(sentences):
         return tuple(Claim(claim, 1.0) for claim in claims)
-    english = _is_english(reference, neural) and _is_english(reply, neural)
+    is_a_name = reply.isascii() and len(words(reply)) <= _NAME_WORDS
+    english = _is_english(claims, neural) and (is_a_name or _is_english(sentences, neural))
     neural = neural and english and entailment.is_available()
     alignment = _Alignment(question, claims, sentences, names, english, neural)
     return tuple(map(alignment.claim, range(len(claims))))
 
 
-def _is_english(text: str, neural: bool) -> bool:
-    said = words(text)
-    common = sum(word in STOP_WORDS and word.isascii() for word in said)
-    return common >= _FUNCTION_WORDS * len(said) or (neural and entailment.knows_the_words(text))
+def _is_english(sentences: Sequence[str], neural: bool) -> bool:
+    """By its function words or, as a list has few, by the entailment model's vocabulary."""
+    text = " ".join(sentences)
+    said = list(filter(str.isalpha, words(text)))
+    common = sum(word in _ENGLISH for word in said)
+    if common >= _FUNCTION_WORDS * len(said):
+        return True
+    return neural and entailment.knows_the_words(text, rare_too=True)
 
 
 @dataclass

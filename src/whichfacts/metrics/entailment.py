@@ -16,7 +16,7 @@ _CONFIDENCE = 0.9
 _BATCH = 8
 _REMEMBERED = 10_000
 _COMMON_RANK = 20_000  # the vocabulary is sorted by how often a piece occurs in English
-_COMMON_SHARE = 0.7
+_COMMON_SHARE, _WHOLE_SHARE = 0.7, 0.85
 
 logger = logging.getLogger(__name__)
 one_at_a_time = threading.Lock()  # a forward pass takes every core, and the tokenizer
@@ -58,13 +58,15 @@ def chances(pairs: Sequence[tuple[str, str]]) -> list[Chances]:
         return [_known[pair] for pair in pairs]
 
 
-def knows_the_words(text: str) -> bool:
+def knows_the_words(text: str, *, rare_too: bool = False) -> bool:
     """In other languages the model overlooks a negation."""
     if not is_available():
         return False
     lower = regex.findall(r"\b[\p{Ll}\p{Lo}][\p{L}\p{M}]*", text) or text.lower().split()
     with one_at_a_time:
         pieces = _model().tokenizer(lower or [""], add_special_tokens=False)["input_ids"]
+    if rare_too:
+        return sum(len(ids) == 1 for ids in pieces) >= _WHOLE_SHARE * len(pieces)
     common = [len(ids) == 1 and ids[0] < _COMMON_RANK for ids in pieces]
     return sum(common) >= _COMMON_SHARE * len(common)
 

@@ -202,6 +202,7 @@ def account(explanation: Explanation) -> list[str]:
     lines += [f"  {label:11}{_clipped(plain(e.facts[i].fact))}" for i, label in named[:_MOST_NAMED]]
     if len(named) > _MOST_NAMED:
         lines.append(f"  and {len(named) - _MOST_NAMED} more")
+    lines += [f"  sentences  {_clipped(text)}" for _, text in e.sentences[:_MOST_NAMED]]
     kept = f"{len(e.kept)} of {len(e.facts)} facts can" if e.kept else "it takes no fact to"
     return [*lines, f"  verified: {kept} give {'the target' if e.target else 'this answer'}"]
 

@@ -21,7 +21,7 @@ from whichfacts.core.explanation import SIGNALS, Explanation, SignalName
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import read_bytes, write_atomic
 from whichfacts.core.hashing import digest
-from whichfacts.core.options import option
+from whichfacts.core.options import option, switch
 from whichfacts.core.prompts import render
 from whichfacts.core.text import count_tokens
 from whichfacts.data.problems import problem_line
@@ -58,6 +58,7 @@ class ExplainOptions(RunOptions):
     budget: int = option(
         "CALLS", f"the most calls for one problem (default: {DEFAULT_BUDGET})", DEFAULT_BUDGET
     )
+    sentences: bool = switch("go on to the sentences of the kept passages, within --budget")
     signal: SignalName | None = option(
         "|".join(SIGNALS), "default: likelihood where the model has it, else text", choices=SIGNALS
     )
@@ -95,7 +96,9 @@ def run_explanations(options: ExplainOptions) -> tuple[list[Explanation], str] |
     runner = Runner(options, [spec], setup, folder)
     runner.check_ready([spec], encodes=False)
 
-    task = explain_task(setup, problems, budget, options.signal, str(folder.journal_path), target)
+    task = explain_task(
+        setup, problems, budget, options.signal, str(folder.journal_path), target, options.sentences
+    )
     decoding = Decoding.of_spec(spec)
     subject = digest(decoding.identity, decoding.server, setup.template, setup.verbalizer, target)
     (task.metadata or {})[RECORD]["subject"] = subject

@@ -27,6 +27,7 @@ def explain_data(
     budget: int,
     signal: SignalName | None,
     target: str | None,
+    sentences: bool,
 ) -> Task:
     """The task that explains all of `data`, as `inspect eval` asks for it."""
     if signal is not None and signal not in SIGNALS:
@@ -35,7 +36,8 @@ def explain_data(
     for note in setup.corpus.notes:
         logger.warning(note)
     problems, cache = setup.corpus.problems, options.get("cache", True)
-    return explain_task(setup, problems, budget, signal, cache, checked_target(target, problems))
+    target = checked_target(target, problems)
+    return explain_task(setup, problems, budget, signal, cache, target, sentences)
 
 
 def explain_task(
@@ -45,6 +47,7 @@ def explain_task(
     signal: SignalName | None,
     cache: str | bool,
     target: str | None = None,
+    sentences: bool = False,
 ) -> Task:
     """The task that explains `problems`. Without a `signal`, it is the best that the model has."""
     samples = [
@@ -57,7 +60,7 @@ def explain_task(
         "whichfacts_version": version("whichfacts"),
     }
     entailment = setup.encoder is not None
-    settings = (setup.signature, budget, signal, target)
+    settings = (setup.signature, budget, signal, target, sentences)
     return Task(
         dataset=MemoryDataset(samples, name=setup.corpus.origin.get("source")),
         solver=search_facts(
@@ -69,6 +72,7 @@ def explain_task(
             target,
             entailment,
             setup.corpus.domain.max_tokens,
+            sentences,
         ),
         scorer=subgraph(),
         version=digest(upgrade.EXPLANATION.stamp, [p.id for p in problems], settings),

@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
+from statistics import fmean
 
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain import Corpus
@@ -11,14 +13,23 @@ from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import user_path, write_atomic
+from whichfacts.core.prompts import context_tokens
 from whichfacts.core.stats import Estimate, mean_interval, sign_flip_p
+from whichfacts.core.text import split_sentences
 from whichfacts.data.load import DataSpec, load_corpus
 from whichfacts.selectors.learned import question_digest, read_learned
 from whichfacts.selectors.recall import Kept, SelectorRecall, kept_by
 from whichfacts.selectors.select import checked_selector, is_learned, model_in
-from whichfacts.selectors.training import fit, passage_example, route_example
+from whichfacts.selectors.training import (
+    Example,
+    fit,
+    passage_example,
+    route_example,
+    sentence_example,
+)
 
 FOLDS = 5
+JUDGED_K = 8
 _ALPHA = 0.05
 
 
@@ -28,7 +39,7 @@ class Learning:
 
     Attributes:
         labels: How many problems taught it by `evidence`, and how many by `answers`.
-        rows: The learned selector's, then that of `paths`.
+        rows: The learned selector's, then that of `paths` or `sentences`.
         gain: In `measure`, of the first over the second.
         helped: Whether that gain is positive, and more than chance would give.
     """
@@ -50,15 +61,43 @@ def load_problems(spec: DataSpec, limit: int | None = None) -> Corpus:
     return replace(corpus, problems=corpus.problems[:limit])
 
 
+def usual_budget(problems: Sequence[Problem]) -> Budget:
+    """The one at which a learned selector is judged."""
+    if not _of_sentences(problems):
+        return Budget(JUDGED_K)
+    whole = fmean(context_tokens(problem.facts) for problem in problems)
+    return Budget(ceil(whole / 5), in_tokens=True)
+
+
+def _of_sentences(problems: Sequence[Problem]) -> bool:
+    """Whether there are passages to shorten, and the evidence is not all whole facts."""
+    if not any(
+        len(split_sentences(f.description)) > 1 for p in problems for f in p.facts if f.is_passage
+    ):
+        return False
+    texts = ((p, {fact.description for fact in p.facts}) for p in problems)
+    whole = [gold.description in own or not gold.is_passage for p, own in texts for gold in p.gold]
+    return not (whole and all(whole))
+
+
 def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) -> Learning:
     """Write the selector that all of `corpus` teaches, and cross-validate it within `budget`."""
     paths = f"paths={encoder}" if encoder else "paths"
     model = Encoder(name) if (name := model_in(paths)) else None
     labelled = [problem for problem in corpus.problems if problem.gold or problem.answers]
-    lessons = [route_example(problem, model) for problem in labelled]
-    of_passages = [passage_example(problem) for problem in labelled]
-    taught = [lesson for lesson in (*lessons, *of_passages) if lesson]
-    if (questions := len({question_digest(lesson.problem.question) for lesson in taught})) < FOLDS:
+    of_sentences = _of_sentences(labelled)
+
+    def examples(problem: Problem) -> list[Example]:
+        sentences = sentence_example(problem) if of_sentences else None
+        found = route_example(problem, model), passage_example(problem), sentences
+        return [example for example in found if example]
+
+    by_problem = list(map(examples, labelled))
+    taught = [example for own in by_problem for example in own]
+    ours = "sentences" if of_sentences and budget.in_tokens else paths
+    if (
+        questions := len({question_digest(example.problem.question) for example in taught})
+    ) < FOLDS:
         raise InputError(
             f"Learning needs {FOLDS} questions or more, and does best with 100. Of these "
             f"{len(corpus.problems)} problems, {len(labelled)} have `gold` evidence, an answer or "
@@ -67,22 +106,18 @@ def learn(corpus: Corpus, out: str, budget: Budget, encoder: str | None = None) 
             "column called entities."
         )
     write_atomic(user_path(out), json.dumps(fit(taught, name).to_json()) + "\n")
-    fold_of = _folds(labelled, [lesson.problem for lesson in taught])
+    fold_of = _folds(labelled, [example.problem for example in taught])
     others = [
-        fit([lesson for lesson in taught if fold_of(lesson.problem.question) != fold], name)
+        fit([example for example in taught if fold_of(example.problem.question) != fold], name)
         for fold in range(FOLDS)
     ]
     learned = [kept_by(p, others[fold_of(p.question)], budget, corpus.domain) for p in labelled]
-    untaught = [kept_by(problem, paths, budget, corpus.domain) for problem in labelled]
+    untaught = [kept_by(problem, ours, budget, corpus.domain) for problem in labelled]
     measure, gains = _gains(learned, untaught)
     gain = mean_interval(gains)
     return Learning(
-        Counter(
-            first.label
-            for pair in zip(lessons, of_passages, strict=True)
-            if (first := pair[0] or pair[1])
-        ),
-        (SelectorRecall.of(out, budget, learned), SelectorRecall.of(paths, budget, untaught)),
+        Counter(own[0].label for own in by_problem if own),
+        (SelectorRecall.of(out, budget, learned), SelectorRecall.of(ours, budget, untaught)),
         measure,
         gain,
         gain.value > 0 and sign_flip_p(gains) < _ALPHA,
@@ -107,7 +142,7 @@ def check_destination(out: str, *, replace: bool) -> None:
 
 
 def _folds(problems: Sequence[Problem], taught: Sequence[Problem]) -> Callable[[str], int]:
-    """The fold of a question. Its repeats share it, and lessons are dealt evenly."""
+    """The fold of a question. Its repeats share it, and examples are dealt evenly."""
     digests = [
         sorted({question_digest(one.question) for one in some}) for some in (taught, problems)
     ]

@@ -53,11 +53,14 @@ from whichfacts.runs.runner import (
     folder_name,
     load_setup,
 )
-from whichfacts.selectors.recall import SelectorRecall, selector_table
+from whichfacts.selectors.recall import SelectorRecall, halving_sizes, selector_table
 from whichfacts.selectors.select import SELECTORS, checked_selector
 
 USUAL_SELECTORS = ("paths", "bm25", "order", "novelty")
 """Those that are quick, so that what is recommended costs production next to nothing."""
+
+FOR_PASSAGES = ("sentences", "order")
+"""Those that are tried where most problems have passages, unless sizes are given in facts."""
 
 USUAL_KS = (1, 2, 4, 8, 16, 32)
 
@@ -88,12 +91,16 @@ class SearchOptions(TrialOptions):
     """The flags of `whichfacts budget`, and the keywords of `find_budget`."""
 
     selector: str | Path | Sequence[str | Path] = repeatable(
-        "NAME", f"or a learned file (default: {', '.join(USUAL_SELECTORS)})"
+        "NAME",
+        f"or a learned file (default: {', '.join(USUAL_SELECTORS)}; for passages, "
+        f"{', '.join(FOR_PASSAGES)})",
     )
     k: int | Sequence[int] = repeatable(
         "N", f"a size in facts (default: {', '.join(map(str, USUAL_KS))})", flags="-k --k"
     )
-    tokens: int | Sequence[int] = repeatable("N", "a size in tokens")
+    tokens: int | Sequence[int] = repeatable(
+        "N", "a size in tokens (default, for passages: half of the context, a quarter, and so on)"
+    )
     check: bool = switch("use no stored reply; exit with 1 unless that certifies")
 
 
@@ -157,14 +164,16 @@ def plan_search(
     setup: Setup, problems: Sequence[Problem], options: SearchOptions, limit: Limit
 ) -> tuple[Search, list[Problem]]:
     """The search over each selector at each size, and the problems that are new to all of them."""
-    named = as_list(options.selector) or [*USUAL_SELECTORS, *SELECTORS.plugged]
+    halving = [] if as_list(options.k) else halving_sizes(problems, setup.verbalizer)
+    usual = FOR_PASSAGES if halving else USUAL_SELECTORS
+    named = as_list(options.selector) or [*usual, *SELECTORS.plugged]
     selectors = list(dict.fromkeys(map(checked_selector, named)))
     rivals = [name for name in selectors if name != CONTROL]
     if not rivals:
         raise InputError(f"{CONTROL} is only a control. Add a --selector, such as paths.")
     sizes = [Budget.of(k=k) for k in as_list(options.k)]
     sizes += [Budget.of(tokens=tokens) for tokens in as_list(options.tokens)]
-    budgets = list(dict.fromkeys(sizes or map(Budget, USUAL_KS)))
+    budgets = list(dict.fromkeys(sizes or halving or map(Budget, USUAL_KS)))
     unseen = _unseen(setup, problems, [*rivals, options.extract or ""])
     alike, replicates = _of_one_kind(_unrepeated(unseen), setup)
     parts = split(alike, len(rivals) * len(budgets), limit)

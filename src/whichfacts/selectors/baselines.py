@@ -143,9 +143,13 @@ def rerank_scores(candidates: Candidates, model: str = DEFAULT_RERANKER) -> list
     return relevance(candidates.question.replace("_", " "), texts, model)
 
 
-def combined(candidates: Candidates, encoder: str = DEFAULT_ENCODER) -> list[int]:
-    """By the sum of the standardised scores of `bm25`, `dense` and `rerank`."""
-    scores = [bm25_scores(candidates), dense_scores(candidates, encoder), rerank_scores(candidates)]
+def by_words_and_meaning(candidates: Candidates, encoder: str = DEFAULT_ENCODER) -> list[int]:
+    """By BM25, and by how near each word of the question comes to one of a fact's."""
+    asked = [word for word in words(candidates.question) if word not in STOP_WORDS] or [""]
+    vectors = Encoder(encoder).word_vectors
+    wanted, facts = vectors(asked), (words(statement(fact)) or ("",) for fact in candidates.facts)
+    nearness = np.array([(vectors(own) @ wanted.T).max(axis=0) for own in facts])
+    scores = bm25_scores(candidates), (nearness - nearness.mean(axis=0)).clip(min=0).sum(axis=1)
     return by_score(np.sum([own / (own.std() or 1) for own in np.array(scores)], axis=0).tolist())
 
 

@@ -2,6 +2,7 @@
 
 It scores the routes that `paths` scores. To a route's features it adds a weight for each pair of
 a cue in the question ("couple") and a trait of the route ("its second step is spouse").
+Passages and their sentences have the features of `paths` and of `sentences`, with new weights.
 """
 
 import json
@@ -27,6 +28,7 @@ from whichfacts.selectors.baselines import Candidates, bm25
 from whichfacts.selectors.features import PASSAGE_WEIGHTS, ROUTE_WEIGHTS, RouteFeatures, wording
 from whichfacts.selectors.paths import along_routes, by_hops, by_kind
 from whichfacts.selectors.routes import Hop, Route, Scores
+from whichfacts.selectors.sentence_features import WEIGHTS
 
 KIND = "whichfacts selector"
 
@@ -72,6 +74,7 @@ class Learned:
         fitted_on: The `question_digest` of each problem that it learned from.
         passages: A weight for each feature of a passage, if it learned from passages.
         rows: Each problem that it learned from, if its file has them.
+        sentences: A weight for each feature of a sentence, if it keeps those under a token budget.
         fingerprint: The digest of its file's content, if it was read from one.
     """
 
@@ -82,6 +85,7 @@ class Learned:
     encoder: str | None = None
     passages: Mapping[str, float] | None = None
     rows: frozenset[RowDigests] = frozenset()
+    sentences: Mapping[str, float] | None = None
     fingerprint: str = field(default="", compare=False)
 
     def __call__(self, candidates: Candidates) -> Iterable[int]:
@@ -164,7 +168,8 @@ class Learned:
             "fitted_on": sorted(self.fitted_on),
             "rows": sorted(map(list, self.rows)),
         }
-        return record | {"passages": self.passages} if self.passages else record
+        optional = {"passages": self.passages, "sentences": self.sentences}
+        return record | {name: weights for name, weights in optional.items() if weights}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -179,6 +184,7 @@ class Learned:
             record["encoder"],
             _weights(record["passages"], PASSAGE_WEIGHTS) if "passages" in record else None,
             frozenset(RowDigests(*row) for row in record["rows"]),
+            _weights(record["sentences"], WEIGHTS) if "sentences" in record else None,
         )
 
 

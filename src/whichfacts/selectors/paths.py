@@ -15,7 +15,7 @@ from whichfacts.selectors.baselines import (
     Candidates,
     Selector,
     by_score,
-    combined,
+    by_words_and_meaning,
     spelled_out,
 )
 from whichfacts.selectors.features import PASSAGE_WEIGHTS, RouteFeatures, passage_features
@@ -70,12 +70,12 @@ def by_hops(candidates: Candidates, weights: Mapping[str, float] = PASSAGE_WEIGH
 
 
 def _chains(candidates: Candidates, model: str) -> Iterator[int]:
-    """Where the question names no node, there is no chain, and the baselines decide together."""
+    """Where the question names no node, there is no chain, and each fact stands alone."""
     features = RouteFeatures(
         candidates.question, candidates.facts, candidates.entities, Encoder(model)
     )
     if not features.mentions:
-        return iter(combined(candidates, model))
+        return iter(by_words_and_meaning(candidates, model))
     return along_routes(candidates, features, features.scores)
 
 

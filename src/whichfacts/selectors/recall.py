@@ -8,12 +8,15 @@ from typing import NamedTuple, Self
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain import Domain
 from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.items import phrase
 from whichfacts.core.prompts import context_tokens
 from whichfacts.core.text import contains, is_short, terms
 from whichfacts.selectors.baselines import Selector
-from whichfacts.selectors.select import select
+from whichfacts.selectors.select import kept
 
 _SENTENCE_WORDS = 5
+_HALVINGS = 6
+_FEWEST_TOKENS = 32  # about one sentence under its title
 
 
 class Kept(NamedTuple):
@@ -47,8 +50,8 @@ class SelectorRecall:
     @classmethod
     def of(cls, selector: str, budget: Budget, choices: Sequence[Kept]) -> Self:
         """The means of one or more choices."""
-        shares = [kept.evidence for kept in choices if kept.evidence is not None]
-        present = [kept.answer_present for kept in choices if kept.answer_present is not None]
+        shares = [own.evidence for own in choices if own.evidence is not None]
+        present = [own.answer_present for own in choices if own.answer_present is not None]
         return cls(
             selector,
             budget.size,
@@ -56,9 +59,19 @@ class SelectorRecall:
             fmean(shares) if shares else None,
             fmean(share == 1 for share in shares) if shares else None,
             fmean(present) if present else None,
-            fmean(kept.tokens for kept in choices),
+            fmean(own.tokens for own in choices),
             len(choices),
         )
+
+
+def halving_sizes(problems: Sequence[Problem], style: str = "plain") -> list[Budget]:
+    """Token sizes from half of the mean context down, in round figures. None without passages."""
+    if 2 * sum(any(f.is_passage for f in p.facts) for p in problems) <= len(problems):
+        return []
+    whole = fmean(context_tokens(problem.facts, style) for problem in problems)
+    sizes = [int(float(f"{whole / 2**n:.2g}")) or 1 for n in range(1, _HALVINGS + 1)]
+    useful = [size for size in sizes if size >= _FEWEST_TOKENS] or sizes[:1]
+    return [Budget(size, in_tokens=True) for size in reversed(useful)]
 
 
 def selector_table(
@@ -82,25 +95,34 @@ def kept_by(
     problem: Problem, selector: str | Selector, budget: Budget, domain: Domain, style: str = "plain"
 ) -> Kept:
     """What `selector` keeps of one problem. Gold that was never a candidate counts as lost."""
-    facts = [problem.facts[index] for index in select(problem, selector, budget, domain, style)]
+    facts = kept(problem, selector, budget, domain, style)
     stated = (states(facts, answer, problem.question) for answer in problem.answers)
     return Kept(
-        fmean(map(bool, gold_among(problem.gold, facts))) if problem.gold else None,
+        fmean(evidence_kept(problem, facts)) if problem.gold else None,
         any(stated) if problem.answers else None,
         context_tokens(facts, style),
     )
 
 
-def gold_among(gold: Sequence[Fact], facts: Sequence[Fact]) -> list[set[int]]:
-    """For each gold fact, the indices of the facts that are it, whatever their case and role."""
-    triples = [_triple(fact) for fact in facts]
+def evidence_kept(problem: Problem, facts: Sequence[Fact]) -> list[bool]:
+    """Whether `facts` have each gold one. A whole fact counts if any of its sentences is kept."""
+    shortened = [problem.facts[fact.slot] for fact in facts if fact.edit == "shortened"]
+    texts = {(_triple(fact), phrase(fact.description)) for fact in shortened}
     return [
-        {
-            index
-            for index, triple in enumerate(triples)
-            if triple == wanted and description in ("", facts[index].description.strip())
-        }
-        for wanted, description in ((_triple(fact), fact.description.strip()) for fact in gold)
+        bool(holders) or (_triple(gold), phrase(gold.description)) in texts
+        for gold, holders in zip(problem.gold, gold_among(problem.gold, facts), strict=True)
+    ]
+
+
+def gold_among(gold: Sequence[Fact], facts: Sequence[Fact]) -> list[set[int]]:
+    """For each gold fact, the indices of the facts that are it or, for a sentence, that hold it.
+
+    Case and role play no part in a triple.
+    """
+    known = [(_triple(fact), phrase(fact.description)) for fact in facts] if gold else []
+    return [
+        {i for i, (triple, text) in enumerate(known) if triple == wanted and said in text}
+        for wanted, said in ((_triple(fact), phrase(fact.description)) for fact in gold)
     ]
 
 

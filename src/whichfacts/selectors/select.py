@@ -1,6 +1,7 @@
 """`prune`, which applies a selector with a budget, and every selector by name."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -13,17 +14,19 @@ from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.files import user_path
 from whichfacts.core.hashing import digest, rng_for
-from whichfacts.core.items import as_list, check_size, parse_items, text, with_facts
+from whichfacts.core.items import as_given, as_list, check_size, parse_items, text, with_facts
 from whichfacts.core.plugins import Registry, load_plugins
 from whichfacts.core.prompts import context_tokens
 from whichfacts.selectors import baselines, paths
 from whichfacts.selectors.baselines import Candidates, Selector
-from whichfacts.selectors.learned import read_learned
+from whichfacts.selectors.learned import Learned, read_learned
+from whichfacts.selectors.sentences import SentenceRanker
 
 SELECTORS = Registry[Selector](
     "selector",
     {
         "paths": paths.paths,
+        "sentences": SentenceRanker(),
         "order": baselines.order,
         "bm25": baselines.bm25,
         "dense": baselines.dense,
@@ -38,6 +41,9 @@ SELECTORS = Registry[Selector](
 )
 WITH_MODEL = ("paths", "dense", "rerank")
 
+_ADVICE = "The selector `sentences` keeps parts of a text."
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -46,7 +52,7 @@ def prune(
     question: str,
     items: Iterable[T],
     *,
-    selector: str | Path = "paths",
+    selector: str | Path | None = None,
     k: int | None = None,
     tokens: int | None = None,
     domain: str | Path | None = None,
@@ -89,7 +95,40 @@ def prune(
     asked = Problem("", text(question), (), anchors=tuple(anchors))
     problem = in_domain(with_facts(asked, tuple(given)), chosen)
     originals = list(given.values())
-    return [originals[i] for i in select(problem, str(selector), budget, chosen, verbalizer)]
+    facts = pruned(problem, str(selector) if selector else None, budget, chosen, verbalizer)
+    return [as_given(originals[fact.slot], fact) for fact in facts]
+
+
+def pruned(
+    problem: Problem, selector: str | Selector | None, budget: Budget, domain: Domain, style: str
+) -> list[Fact]:
+    """`kept`, with a warning where whole facts cannot be pruned to `budget`.
+
+    Without a selector it is `paths`, or `sentences` if a passage is longer than the whole budget.
+    """
+    passages = [fact for fact in problem.facts if fact.is_passage]
+    if selector is None:
+        sizes = (context_tokens([fact], style) for fact in passages)
+        too_long = budget.in_tokens and any(size > budget.size for size in sizes)
+        selector = "sentences" if too_long else "paths"
+    facts = kept(problem, selector, budget, domain, style)
+    if problem.facts and not facts:
+        logger.warning("Nothing is kept, as no fact fits in %s tokens. %s", budget.size, _ADVICE)
+    elif len(problem.facts) == 1 and facts == passages and not budget.in_tokens:
+        logger.warning("The context is one text, so k keeps all of it. %s", _ADVICE)
+    return facts
+
+
+def kept(
+    problem: Problem, selector: str | Selector, budget: Budget, domain: Domain, style: str = "plain"
+) -> list[Fact]:
+    """What `selector` keeps within `budget`, in the graph's order. A passage may be shortened."""
+    rank = selector_named(selector) if isinstance(selector, str) else selector
+    if isinstance(rank, Learned) and rank.sentences and budget.in_tokens:
+        rank = SentenceRanker(rank.sentences)
+    if isinstance(rank, SentenceRanker):
+        return rank.keep(problem.question, problem.facts, budget, style)
+    return [problem.facts[index] for index in select(problem, selector, budget, domain, style)]
 
 
 def select(
@@ -100,7 +139,7 @@ def select(
     style: str = "plain",
     seed: str | None = None,
 ) -> list[int]:
-    """The indices of the facts that `selector` keeps within `budget`, in the graph's order.
+    """The indices of the whole facts that `selector` keeps within `budget`, in the graph's order.
 
     A fact too long for what is left of a token budget is passed over for the next that fits.
 

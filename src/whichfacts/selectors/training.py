@@ -13,11 +13,12 @@ from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array
 
 from whichfacts.core.encoders import Encoder
-from whichfacts.core.facts import Problem
-from whichfacts.core.text import contains, words
+from whichfacts.core.facts import Fact, Problem
+from whichfacts.core.items import phrase
+from whichfacts.core.text import contains, is_short, terms, words
 from whichfacts.selectors.baselines import Candidates
 from whichfacts.selectors.features import (
     PASSAGE_WEIGHTS,
@@ -29,6 +30,7 @@ from whichfacts.selectors.features import (
 from whichfacts.selectors.learned import Learned, RowDigests, cues, parts, question_digest, traits
 from whichfacts.selectors.recall import gold_among, states
 from whichfacts.selectors.routes import Scores
+from whichfacts.selectors.sentence_features import WEIGHTS, SentenceFeatures
 
 _BEAM = 80  # wide, since the scores that should guide the search are yet to be learned
 _SHARPNESS = 12  # a route whose F1 is 10% short of the best is about a quarter as right
@@ -66,6 +68,25 @@ class PassageExample:
     label: Literal["evidence", "answers"]
     features: Scores
     rightness: Scores
+
+
+@dataclass(frozen=True)
+class SentenceExample:
+    """A problem's sentences as a learner sees them.
+
+    Attributes:
+        holders: A row for each thing that must be kept, which marks the sentences that have it.
+        others: For each, the rest of the evidence, which it need not beat.
+    """
+
+    problem: Problem
+    label: Literal["evidence", "answers"]
+    features: Scores
+    holders: csr_array
+    others: csr_array
+
+
+Example = RouteExample | PassageExample | SentenceExample
 
 
 def route_example(problem: Problem, encoder: Encoder | None) -> RouteExample | None:
@@ -126,10 +147,47 @@ def passage_example(problem: Problem) -> PassageExample | None:
     return PassageExample(problem, "evidence" if gold else "answers", features, rightness)
 
 
-def fit(examples: Sequence[RouteExample | PassageExample], encoder: str | None = None) -> Learned:
+def sentence_example(
+    problem: Problem, weights: Mapping[str, float] = WEIGHTS
+) -> SentenceExample | None:
+    """From gold evidence, or else from a short answer or each term of a long one."""
+    features = SentenceFeatures(problem.question, problem.facts)
+    sentences = [Fact.passage(sentence) for sentence in features.sentences]
+    short = list(filter(is_short, problem.answers))
+    if problem.gold:
+        holders = [_of_evidence(gold, problem, features) for gold in problem.gold]
+    elif short:
+        holders = [[i for i, s in enumerate(sentences) if any(states([s], a, "") for a in short)]]
+    else:
+        news = sorted(terms(" ".join(problem.answers)) - features.asked)
+        holders = [[i for i, own in enumerate(features.terms) if term in own] for term in news]
+    holders = [own for own in holders if 0 < len(own) < len(sentences)]
+    if not holders:
+        return None
+    evidence = set().union(*holders) if problem.gold else set()
+    others = [sorted(evidence.difference(own)) for own in holders]
+    return SentenceExample(
+        problem,
+        "evidence" if problem.gold else "answers",
+        features.matrix(weights),
+        _ones(holders, len(sentences)),
+        _ones(others, len(sentences)),
+    )
+
+
+def _of_evidence(gold: Fact, problem: Problem, features: SentenceFeatures) -> list[int]:
+    """The sentences that `gold` is. Of a whole fact, any will do."""
+    (facts,), said = gold_among([gold], problem.facts), phrase(gold.description)
+    within = np.flatnonzero(np.isin(features.owner, list(facts))).tolist()
+    texts = {index: phrase(features.sentences[index]) for index in within}
+    return [index for index, text in texts.items() if said in text or text in said]
+
+
+def fit(examples: Sequence[Example], encoder: str | None = None) -> Learned:
     """The selector that best explains `examples`."""
     of_routes = [example for example in examples if isinstance(example, RouteExample)]
     of_passages = [example for example in examples if isinstance(example, PassageExample)]
+    of_sentences = [example for example in examples if isinstance(example, SentenceExample)]
     weights, pairs = _fit_routes(of_routes) if of_routes else (dict(ROUTE_WEIGHTS), {})
     return Learned(
         weights,
@@ -139,7 +197,39 @@ def fit(examples: Sequence[RouteExample | PassageExample], encoder: str | None =
         encoder,
         fit_passages(of_passages, PASSAGE_WEIGHTS) if of_passages else None,
         frozenset(RowDigests.of(example.problem) for example in examples),
+        fit_sentences(of_sentences, WEIGHTS) if of_sentences else None,
     )
+
+
+def fit_sentences(
+    examples: Sequence[SentenceExample],
+    prior: Mapping[str, float],
+    penalty: float = _FEATURE_PENALTY,
+) -> dict[str, float]:
+    """Weights near `prior` under which a likely sentence has each thing that must be kept."""
+    features = np.vstack([example.features for example in examples])
+    holders = csr_array(block_diag([example.holders for example in examples]))
+    others = csr_array(block_diag([example.others for example in examples]))
+    things = np.array([example.holders.shape[0] for example in examples])
+    sizes = [len(example.features) for example in examples]
+    shares = (1 / things).repeat(things)
+    starts, firsts = np.cumsum([0, *sizes[:-1]]), np.cumsum([0, *things[:-1]])
+    start = np.array(list(prior.values()), dtype=np.float64)
+
+    def loss(change: Scores) -> tuple[float, Scores]:
+        scores = features @ (start + change)
+        odds = np.exp((scores - np.maximum.reduceat(scores, starts).repeat(sizes)).clip(min=-500))
+        of_holders = holders @ odds
+        of_all = np.maximum(
+            np.add.reduceat(odds, starts).repeat(things) - others @ odds, of_holders
+        )
+        down, up = shares / of_all, shares / of_holders
+        slope = odds * (np.add.reduceat(down, firsts).repeat(sizes) - down @ others - up @ holders)
+        value = shares @ np.log(of_all / of_holders) + penalty * change @ change / 2
+        return float(value), slope @ features + penalty * change
+
+    change = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B").x
+    return dict(zip(prior, (start + change).round(3).tolist(), strict=True))
 
 
 def fit_passages(

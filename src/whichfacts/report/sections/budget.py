@@ -13,7 +13,9 @@ from whichfacts.analysis.primary_metric import DISTANCE
 from whichfacts.analysis.study import Analysis
 from whichfacts.core.claim import Claim
 from whichfacts.core.conditions import ANY, FULL, NONE, Condition
+from whichfacts.core.facts import Fact
 from whichfacts.core.prompts import plain
+from whichfacts.core.text import split_sentences
 from whichfacts.metrics.catalogue import recalled
 from whichfacts.report.blocks import (
     DIFFERENCE,
@@ -182,7 +184,8 @@ def _case(certification: Certification, pruned: Condition, row: int, *, fixed: b
         grade = _GRADES.get(grades[condition][at], "not judged")
         return f"{name}: {grade}" if metric == "correct" else name, texts[condition]
 
-    shown = set(map(int, (runs.by_replicate("shown", pruned)[row, at] or "").split()))
+    slots = runs.by_replicate("shown", pruned)[row, at] or ""
+    shown = {fact.slot: fact for fact in trials.facts_shown(problem.id, str(pruned), slots)}
     repeated = (fact for fact in problem.facts if recalled(texts[FULL] or "", fact, trials.matcher))
     evidence = problem.gold or facts_naming_an_answer(problem) or repeated
     sides = side(FULL, "All of it"), side(pruned, sized(pruned))
@@ -194,9 +197,16 @@ def _case(certification: Certification, pruned: Condition, row: int, *, fixed: b
         problem.id,
         why,
         sides[1:] if claims and not problem.answers else sides,
-        tuple(plain(fact) for fact in evidence if fact.slot not in shown),
+        tuple(filter(None, (_dropped(fact, shown.get(fact.slot)) for fact in evidence))),
         claims,
     )
+
+
+def _dropped(fact: Fact, kept: Fact | None) -> str:
+    """All of `fact`, or the sentences that a shortened one lacks."""
+    if not kept:
+        return plain(fact)
+    return " ".join(own for own in split_sentences(fact.description) if own not in kept.description)
 
 
 def _marked(
