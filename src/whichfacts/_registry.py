@@ -35,6 +35,8 @@ class TaskOptions(TypedDict, total=False):
         extract: The selector that chooses them; by default `paths`.
         chunks: How many of the index's text chunks that those facts came from to add.
         skip_bad_rows: True to leave out the rows that cannot be read.
+        field: Where the question, answers or passages are, as `question=inputs.query`.
+        subset: The configuration of a hub dataset that has several.
         split: The split of a hub dataset.
         revision: The revision of a hub dataset.
         encoding: Of the text files, where it is not found by itself.
@@ -52,6 +54,8 @@ class TaskOptions(TypedDict, total=False):
     extract: str | None
     chunks: int | None
     skip_bad_rows: bool
+    field: str | list[str] | dict[str, str] | None
+    subset: str | None
     split: str | None
     revision: str | None
     encoding: str | None

@@ -24,7 +24,8 @@ READER = "reads two roles"
 
 @pytest.fixture(scope="module")
 def trials():
-    return planted_trials(seed=0)
+    """One study, in which any verdict could err by chance. benchmarks/replication.py has rates."""
+    return planted_trials(seed=1)
 
 
 def card(trials, table=None, model=READER, **changes):

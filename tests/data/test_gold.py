@@ -26,4 +26,4 @@ def test_a_gold_column_changes_no_id_or_hash_and_stops_nothing(load, gold, note)
     without = load("without.jsonl", json.dumps(ROW))
     corpus = load("with.jsonl", json.dumps(ROW | {"gold": gold}))
     assert corpus.content_hash == without.content_hash
-    assert [note in text for text in corpus.notes] == ([True] if note else [])
+    assert [note in text for text in corpus.notes[1:]] == ([True] if note else [])

@@ -125,3 +125,28 @@ def test_a_dataset_folder_may_not_point_to_the_network(write, tmp_path, endpoint
     )
     with pytest.raises(InputError, match="remote data files"):
         load_corpus(DataSpec(str(tmp_path / "repo")))
+
+
+def test_a_dataset_with_several_configurations_takes_a_subset(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
+    configs = "".join(f"- config_name: {n}\n  data_files: {n}.csv\n" for n in ("north", "south"))
+    write("repo/README.md", f"---\nconfigs:\n{configs}---\n")
+    for name in ("north", "south"):
+        write(f"repo/{name}.csv", f"id,question,context\n{name},Why?,It is so.\n")
+    folder = str(tmp_path / "repo")
+    corpus = load_corpus(DataSpec(folder, subset="south"))
+    assert (corpus.problems[0].id, corpus.origin["subset"]) == ("south", "south")
+    for subset in (None, "east"):
+        with pytest.raises(InputError, match=r"'north', 'south'.* --subset"):
+            load_corpus(DataSpec(folder, subset=subset))
+
+
+@pytest.mark.parametrize(("name", "save"), [("saved", "save_to_disk"), ("q.parquet", "to_parquet")])
+def test_class_labels_are_read_as_their_names(tmp_path, name, save):
+    from datasets import ClassLabel, Dataset
+
+    rows = {"question": ["Is it?", "Or?", "So?"], "context": ["It is."] * 3, "answer": [1, 0, -1]}
+    dataset = Dataset.from_dict(rows).cast_column("answer", ClassLabel(names=["no", "yes"]))
+    getattr(dataset, save)(str(tmp_path / name))
+    corpus = load_corpus(DataSpec(str(tmp_path / name)))
+    assert [problem.answers for problem in corpus.problems] == [("yes",), ("no",), ()]

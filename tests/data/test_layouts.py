@@ -231,3 +231,26 @@ def test_a_bad_row_stops_the_run_or_is_skipped_and_named(load, name):
     assert {(f.subject, f.object) for p in corpus.problems for f in p.facts} == {("Ada", "Bo")}
     assert corpus.notes[0] == "Bad rows skipped: 1."
     assert f"{name}, {place}" in corpus.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("edge", "fact"),
+    [
+        ({"target": "Bo", "relationship_name": "tutors"}, "Ada | tutors | Bo"),
+        ({"destination": "Bo", "relationship": "tutors"}, "Ada | tutors | Bo"),
+        ({"target": "Bo", "name": "TUTORS", "fact": "Weekly."}, "Ada | TUTORS | Bo | Weekly."),
+    ],
+)
+def test_a_memory_stores_edges_are_read_and_its_records_own_fields_are_not(write, edge, fact):
+    own = {"version": 3, "updated_at": 17, "ontology_valid": False}
+    nodes = [{"id": "Ada", **own, "metadata": {"index_fields": ["name"]}}, {"id": "Bo", **own}]
+    content = json.dumps({"nodes": nodes, "edges": [{"source": "Ada", **edge}]})
+    assert facts(write("g.json", content)) == {fact}
+
+
+def test_an_edge_with_an_unknown_end_names_its_fields_and_the_flag(write):
+    content = json.dumps(
+        {"nodes": [], "edges": [{"source": "Ada", "rel": "tutors", "pupil": "Bo"}]}
+    )
+    with pytest.raises(InputError, match=r"has no object.* pupil.* --field object=KEY"):
+        facts(write("g.json", content))

@@ -49,7 +49,7 @@ def test_the_chain_closes_over_placeholders_and_keywords_find_their_field(load):
     (problem,) = load("row.jsonl", lines(row)).problems
     assert [(fact.subject, fact.object) for fact in problem.facts] == [
         (ROOT, "oxygen loss"),
-        ("the failure mode", "pinned lattice"),
+        (ROOT, "pinned lattice"),
         ("the mechanism", "lattice strain"),
         (ROOT, "cost"),
     ]
@@ -101,7 +101,7 @@ def test_one_known_column_among_three_is_still_a_header(load, write):
     assert triples(load("t.csv", "Goal,Limit,x\nSeal,cheap,x\n", domain=domain).problems[0]) == [
         [ROOT, "has", "cheap"]
     ]
-    with pytest.raises(InputError, match="Columns found: question, colour, size"):
+    with pytest.raises(InputError, match="Its fields: question, colour, size"):
         load("t.csv", "question,colour,size\nWhy?,red,size\n")
 
 
@@ -109,7 +109,7 @@ def test_missing_ids_come_from_content_and_repeats_are_noted(load):
     rows = [{"question": question, "triples": TRIPLES} for question in ("Why?", "How?")]
     forward, backward = load("a.jsonl", lines(*rows)), load("b.jsonl", lines(*rows[::-1], rows[0]))
     assert forward.problems == backward.problems[::-1]
-    assert "line 3" in backward.notes[0]
+    assert "line 3" in backward.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_long_table_may_not_give_a_problem_two_questions(load):
 def test_a_problem_without_facts_stays_and_is_named(load):
     corpus = load("p.jsonl", lines({"id": "bare", "question": "Why?", "triples": []}))
     assert corpus.problems[0].facts == ()
-    assert "no facts: bare" in corpus.notes[0]
+    assert "no facts: bare" in corpus.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -160,10 +160,10 @@ def test_settings_that_cannot_apply_are_refused(spec, message):
 def test_outputs_keep_their_order_and_find_their_domain(write):
     facts = [fact.to_json() for fact in load_corpus(DataSpec("demo")).problems[0].facts]
     rows = [{"id": 1, "facts": facts, "text": "One."}, {"id": 1, "facts": facts, "text": None}]
-    outputs, domain = read_outputs(write("out.jsonl", lines(*rows)))
+    outputs, domain, _ = read_outputs(write("out.jsonl", lines(*rows)))
     assert [(o.line, o.text) for o in outputs] == [(1, "One."), (2, "")]
     assert domain.name == "battery"
-    with pytest.raises(InputError, match="no text column"):
+    with pytest.raises(InputError, match="has no text"):
         read_outputs(write("bad.jsonl", lines({"triples": TRIPLES})))
 
 

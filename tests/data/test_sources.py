@@ -31,8 +31,8 @@ LEGACY = [
 def test_a_legacy_encoding_is_read_and_named(load, encoding, question):
     corpus = load("old.csv", f"question,component\n{question},anode\n".encode(encoding))
     assert corpus.problems[0].question == question
-    assert f"read as {encoding}" in corpus.notes[0]
-    assert "--encoding" in corpus.notes[0]
+    assert f"read as {encoding}" in corpus.notes[1]
+    assert "--encoding" in corpus.notes[1]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -55,7 +55,7 @@ def test_valid_utf8_is_never_misread(start, rest):
 
 def test_mixed_encodings_show_in_the_note_and_utf8_names_the_line(load):
     mixed = "question,component\nWhy the café?,a\n".encode() + b"Is it na\xefve?,b\n"
-    assert "Ã©" in load("mixed.csv", mixed).notes[0]
+    assert "Ã©" in load("mixed.csv", mixed).notes[1]
     with pytest.raises(InputError, match="line 3: the bytes there are not utf-8"):
         load("mixed.csv", mixed, encoding="utf-8")
 

@@ -110,7 +110,7 @@ def test_every_way_of_saving_gives_the_same_problems(load, name):
 
 
 def test_skipped_title_rows_are_reported(load):
-    assert "line 1, 2" in load("titled.csv", SAVED["titled.csv"]).notes[0]
+    assert "line 1, 2" in load("titled.csv", SAVED["titled.csv"]).notes[1]
 
 
 def set_cell(place, value):
@@ -120,8 +120,8 @@ def set_cell(place, value):
 BAD = {
     "empty.csv": ("", "is empty"),
     "header.csv": (as_csv([HEADER]), "no rows"),
-    "columns.csv": ("colour,size\nred,3\n", "Columns found: colour, size"),
-    "unasked.csv": ("component\nanode\n", "no question column"),
+    "columns.csv": ("colour,size\nred,3\n", "Its fields: colour, size"),
+    "unasked.csv": ("component\nanode\n", "no question.*--field question="),
     "twice.csv": (
         "question,component,Component \nq,a,b\n".replace("component", "COMPONENT"),
         "two",
@@ -167,7 +167,7 @@ def test_split_chooses_a_sheet(load):
         book.copy_worksheet(book.active).title = "Second"
         book["Second"]["A2"] = "z"
 
-    assert "not 'Second'" in load("two.xlsx", as_xlsx(edit)).notes[0]
+    assert "not 'Second'" in load("two.xlsx", as_xlsx(edit)).notes[1]
     assert load("two.xlsx", as_xlsx(edit), split="Second").problems[0].id == "z"
     with pytest.raises(InputError, match="Unknown sheet 'Third'"):
         load("two.xlsx", as_xlsx(edit), split="Third")

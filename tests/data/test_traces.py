@@ -9,7 +9,7 @@ import pytest
 from whichfacts.cli import main
 from whichfacts.core.conditions import Condition
 from whichfacts.core.errors import InputError, NotApplicable
-from whichfacts.core.prompts import Context, messages
+from whichfacts.core.prompts import Context, turns
 from whichfacts.data.problems import problem_line
 from whichfacts.experiments import EXPERIMENTS
 from whichfacts.experiments.steps import apply
@@ -64,9 +64,9 @@ def traced(load):
 
 
 def sent(problem, facts=None):
-    return messages(
-        Context(problem, problem.facts if facts is None else facts).prompt("{facts}{question}")
-    )
+    context = Context(problem, problem.facts if facts is None else facts)
+    said = dict(turns(context.prompt("{facts}{question}")))
+    return said.get("system", ""), said["user"]
 
 
 @pytest.mark.parametrize("given", ["in a template", "twice", "in the message alone"])
@@ -194,7 +194,8 @@ def test_a_trace_that_cannot_be_replayed_is_refused(traced, row, message):
 def test_columns_that_only_name_a_prompt_and_a_system_change_nothing(traced):
     triples = [["Ada", "tutors", "Bo"]]
     named = traced(triples=triples, prompt="v2", system="gpt-4o mini")
-    assert (named.content_hash, len(named.notes)) == (traced(triples=triples).content_hash, 2)
+    assert named.content_hash == traced(triples=triples).content_hash
+    assert "Ignored: system" in named.notes[0] and "prompt is not sent" in named.notes[1]
 
 
 def test_every_condition_shows_passages_or_says_why_not(load):

@@ -116,7 +116,7 @@ def test_the_browser_shows_the_false_facts_that_the_model_saw(open_page, paper):
 
 def test_points_intervals_and_the_floor_are_drawn_where_the_axis_says(open_page, paper):
     result, path = paper
-    chart = next(c for s in result.sections for c in s.charts if c.paper == "Figure 3")
+    chart = next(c for s in result.sections for c in s.charts if c.id == "sufficiency-by-selector")
     panel = open_page(path).locator(f"#figure-{chart.id} .panel").first
     heights = "(marks) => marks.map((mark) => (mark.y1 ?? mark.y).baseVal.value)"
     grid = panel.locator(".lines .grid").evaluate_all(heights)

@@ -148,7 +148,7 @@ def test_a_mistyped_setting_does_not_displace_results_that_it_would_not_make_aga
     assert (sent(server), list(study.out.glob("superseded"))) == ([], [])
     assert len(study(*BASELINE, "--limit", 1, "--max-tokens", 25, "--replace")) == 4
     sent(server)
-    assert study("--condition", "sparse", "--limit", 1).equals(before)
+    assert study("--condition", "sparse", "--limit", 1, "--max-tokens", 256).equals(before)
     assert sent(server) == []
 
 
@@ -215,7 +215,7 @@ def test_bad_input_is_one_message_before_any_request(
     study(*flags, code=2)
     error = capsys.readouterr().err
     assert message in error
-    assert error.count("\n") == 1
+    assert len([line for line in error.splitlines() if not line.startswith("note: ")]) == 1
     assert server.requests == []
 
 

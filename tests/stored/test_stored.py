@@ -29,6 +29,7 @@ DATA = "--data", "problems.jsonl", "--domain", "domain.toml"
 PLANTED, HOSTED = ("--model", "planted", *DATA), ("--model", "gemini-2.5-flash", *DATA)
 BASELINE = "--experiment", "baseline", "--encoder", "none"
 ONCE = "--replicates", "1"
+EXPLAINED_SINCE = {"version": 3, "target": [], "claims": [], "sentences": []}
 OTTER = "The facts mention meadow and otter. The answer is otter."
 
 
@@ -207,7 +208,7 @@ def test_an_explanation_resumes_from_its_replies(stored, server):
     folder = stored("2/explained")
     (before,) = lines(f"{folder}/explanations.jsonl")
     assert main(["explain", *PLANTED, "--out", folder]) == 0
-    assert lines(f"{folder}/explanations.jsonl") == [before | {"version": 2, "target": []}]
+    assert lines(f"{folder}/explanations.jsonl") == [before | EXPLAINED_SINCE]
     assert server.requests == []
 
 
@@ -227,7 +228,7 @@ def test_a_first_explanation_is_made_again_with_the_replies_that_it_had(stored, 
 def test_explanations_and_pruned_graphs_open(stored, place):
     folder = stored(place)
     (line,) = lines(f"{folder}/explanations.jsonl")
-    assert whichfacts.Explanation.from_json(line).to_json() == line | {"version": 2, "target": []}
+    assert whichfacts.Explanation.from_json(line).to_json() == line | EXPLAINED_SINCE
     (problem,) = load_corpus(DataSpec(f"{folder}/pruned.jsonl")).problems
     assert [fact.object for fact in problem.facts] == ["Ada Okafor", "zinc"]
 

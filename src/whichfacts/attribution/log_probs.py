@@ -10,10 +10,7 @@ from typing import Any
 import anyio
 from inspect_ai.log import transcript
 from inspect_ai.model import (
-    ChatMessage,
     ChatMessageAssistant,
-    ChatMessageSystem,
-    ChatMessageUser,
     GenerateConfig,
     Logprob,
 )
@@ -23,10 +20,9 @@ from whichfacts.attribution.ablations import CallFailed
 from whichfacts.attribution.likelihood import NoLikelihood
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
-from whichfacts.core.prompts import messages
 from whichfacts.models.client import Client
 from whichfacts.models.journal import RECORD, Journal, tally
-from whichfacts.models.requests import error_summary, http_status
+from whichfacts.models.requests import chat, error_summary, http_status
 from whichfacts.models.secrets import redact_transcript
 
 ACCELERATOR_BATCH = 8
@@ -34,13 +30,6 @@ PROVIDERS = ("vllm", "hf")
 
 _REFUSALS = (400, 422, 501)
 _BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
-
-
-def chat(prompt: str) -> list[ChatMessage]:
-    """A trace's system message, if it has one, and then the user's."""
-    system, user = messages(prompt)
-    opening: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
-    return [*opening, ChatMessageUser(content=user)]
 
 
 def no_likelihood(model: str) -> InputError:

@@ -10,7 +10,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from whichfacts.attribution.ablations import CallFailed, Subset, shown_facts
 from whichfacts.attribution.likelihood import NoLikelihood, OrderedSubset
-from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, chat, log_call, no_likelihood
+from whichfacts.attribution.log_probs import PROVIDERS, ModelScorer, log_call, no_likelihood
 from whichfacts.attribution.procedure import explain_facts
 from whichfacts.attribution.target import wordings
 from whichfacts.core.domain import LONG_REPLY
@@ -21,7 +21,7 @@ from whichfacts.metrics.referee import Referee
 from whichfacts.models.client import Client, client_for
 from whichfacts.models.journal import RECORD
 from whichfacts.models.judge import bound_judge
-from whichfacts.models.requests import Call
+from whichfacts.models.requests import Call, chat
 
 _STORED = f"{RECORD}:explanation"
 _CUT_OFF = "the reply was cut off at the token limit, so raise --max-tokens"

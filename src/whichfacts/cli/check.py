@@ -9,7 +9,7 @@ from whichfacts.core.conditions import Condition
 from whichfacts.core.errors import InputError, printable, tell, whole_number
 from whichfacts.core.facts import Fact
 from whichfacts.core.options import options_in
-from whichfacts.core.prompts import Context, messages
+from whichfacts.core.prompts import Context, turns
 from whichfacts.experiments.steps import checked
 from whichfacts.models.inspect_internals import init_dotenv
 from whichfacts.models.registry import ModelSpec, load_registry, needs, resolve
@@ -61,15 +61,17 @@ def _tell_roles_kept(contexts: list[Context]) -> None:
 
 
 def _as_json(context: Context, template: str, replicate: int) -> str:
-    system, user = messages(context.prompt(template, replicate))
+    *earlier, user = turns(context.prompt(template, replicate))
+    system = earlier.pop(0).text if earlier and earlier[0].role == "system" else ""
     return json.dumps(
         {
             "id": context.problem.id,
             "question": context.problem.question,
             "facts": [fact.to_json() for fact in context.ordered(replicate)],
-            "prompt": user,
+            "prompt": user.text,
         }
         | ({"system": system} if system else {})
+        | ({"earlier_turns": [turn._asdict() for turn in earlier]} if earlier else {})
     )
 
 
@@ -83,9 +85,9 @@ def _as_text(context: Context, template: str, replicate: int) -> str:
         + (f"  ({fact.edit})" if fact.edit else "")
         for number, fact in enumerate(facts, 1)
     ]
-    system, user = messages(context.prompt(template, replicate))
-    prompt = [f"    system> {line}" for line in system.splitlines()]
-    prompt += [f"    > {line}" for line in user.splitlines()]
+    *earlier, user = turns(context.prompt(template, replicate))
+    prompt = [f"    {role}> {line}" for role, text in earlier for line in text.splitlines()]
+    prompt += [f"    > {line}" for line in user.text.splitlines()]
     heading = f"{context.problem.id}: {context.problem.question}"
     return printable("\n".join([heading, *rows, "", *prompt, ""]))
 

@@ -2,14 +2,13 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from whichfacts.cli import add_flags, print_notes
 from whichfacts.core.conditions import Budget
 from whichfacts.core.options import options_in
 from whichfacts.core.prompts import VERBALIZERS, context_tokens
 from whichfacts.data.load import DataSpec, load_corpus
-from whichfacts.data.problems import problem_line
+from whichfacts.data.problems import pruned_line
 from whichfacts.selectors.select import checked_selector, pruned
 
 
@@ -33,8 +32,8 @@ def prune_command(args: Namespace) -> int:
     print_notes(corpus.notes)
     before = after = 0
     for problem in corpus.problems:
-        kept = tuple(pruned(problem, selector, budget, corpus.domain, style))
-        sys.stdout.write(problem_line(replace(problem, facts=kept), corpus.domain))
+        kept = pruned(problem, selector, budget, corpus.domain, style)
+        sys.stdout.write(pruned_line(corpus.rows.get(problem.id), problem, kept, corpus.domain))
         before += context_tokens(problem.facts, style)
         after += context_tokens(kept, style)
     print_notes([f"{len(corpus.problems)} problems keep {after:,} of {before:,} context tokens."])

@@ -77,6 +77,7 @@ def score_flags(parser: ArgumentParser) -> None:
     add("--matcher", default="terms", choices=MATCHERS, help="when an object counts as recalled")
     add("--encoder", default=DEFAULT_ENCODER, metavar="NAME", help="for reference and long answers")
     add("--encoding", metavar="NAME", help="of the file, such as cp1252 (default: detected)")
+    add("--field", action="append", metavar="NAME=PATH", help="as text=outputs.reply; repeatable")
     add("--judge", metavar="MODEL", help="a model that grades answers and compares with references")
     add("--dry-run", action="store_true", help="count the judge's requests; send nothing")
 
@@ -89,6 +90,7 @@ def score_command(args: Namespace) -> int:
         matcher=args.matcher,
         encoder=args.encoder,
         encoding=args.encoding,
+        field=args.field or (),
         judge=args.judge,
         dry_run=args.dry_run,
     )

@@ -30,13 +30,14 @@ _ENDS = """
     subj/obj head_entity/tail_entity source_entity/target_entity source_node/target_node
     entity1/entity2 node1/node2 x_name/y_name src_entity/tgt_entity start_node/end_node
     source_name/target_name from_id/to_id from_node/to_node source_node_uuid/target_node_uuid
-    source_id/target_id
+    source_id/target_id source/destination
 """
 SUBJECT = list(dict.fromkeys(pair.partition("/")[0] for pair in _ENDS.split()))
 OBJECT = list(dict.fromkeys(pair.partition("/")[2] for pair in _ENDS.split()))
 RELATION = ["relation", "predicate", "relationship", "rel", "relation_type", "relationship_type"]
+RELATION += ["relationship_name", "relation_name"]
 RELATION += ["edge_type", "edge", "property", "p", "r", "pred", "label", "type", "interaction"]
-DESCRIPTION = ("description", "relationship_description", "entity_description")
+DESCRIPTION = ("description", "relationship_description", "entity_description", "fact")
 TRIPLES = ("triples", "facts", "triplets", "graph", "subgraph", "edges")
 
 # The same for a node, and the relations of what names none.

@@ -31,7 +31,16 @@ _PLACEHOLDER = re.compile(r"\{(facts|question)\}")
 
 SYSTEM_END = "\0"
 """A prompt is one text, so that it is counted, sorted and keyed whole. A system message, if there
-is one, stands before this character, which no message may hold. `messages` parts them."""
+is one, stands before this character, which no message may hold. `turns` parts them."""
+TURN_MARKS = {"system": "\0\1", "user": "\0\2", "assistant": "\0\3"}
+"""What stands before each earlier turn of a conversation, after the system message."""
+
+
+class Turn(NamedTuple):
+    """A chat message."""
+
+    role: str
+    text: str
 
 
 class Request(NamedTuple):
@@ -192,10 +201,13 @@ def render(template: str, problem: Problem, facts: Sequence[Fact], style: str = 
     return f"{_filled(trace.system, values)}{SYSTEM_END}{asked}" if trace.system else asked
 
 
-def messages(prompt: str) -> tuple[str, str]:
-    """A prompt's system message, which is empty if it has none, and its user message."""
-    system, _, user = prompt.rpartition(SYSTEM_END)
-    return system, user
+def turns(prompt: str) -> list[Turn]:
+    """A prompt's messages: the system's and any earlier turns, if it has them, then the user's."""
+    opening, _, user = prompt.rpartition(SYSTEM_END)
+    system, *earlier = opening.split(SYSTEM_END)
+    roles = {mark[1]: role for role, mark in TURN_MARKS.items()}
+    first = [Turn("system", system)] if system else []
+    return [*first, *(Turn(roles[own[0]], own[1:]) for own in earlier), Turn("user", user)]
 
 
 def _filled(pieces: Pieces, values: dict[str, str]) -> str:

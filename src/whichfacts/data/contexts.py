@@ -1,48 +1,46 @@
 """What a table's row holds beside its question: facts, recorded messages and gold evidence."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from whichfacts.core.context_blocks import block_spans
-from whichfacts.core.domain import Domain
+from whichfacts.core.context_blocks import block_spans, row_fact
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem, Trace
 from whichfacts.core.items import (
     TEXT,
-    TRIPLES,
     check_size,
+    is_passage_record,
     listed_triples,
-    name_key,
     parse_item,
     parse_items,
     parse_triple,
     phrase,
-    structure,
     text,
     verbatim,
     with_facts,
 )
-from whichfacts.core.layouts import NoPlace
-from whichfacts.data.table import InputTable, cell
-from whichfacts.data.traces import has_places, traced
+from whichfacts.core.layouts import NoPlace, spans_in
+from whichfacts.core.prompts import Turn
+from whichfacts.core.text import is_short
+from whichfacts.data.fields import CONTEXT, EDGE, REQUEST, Fields, flag
+from whichfacts.data.graphs.edges import key_of
+from whichfacts.data.messages import Conversation, conversation, role_of, unwrapped
+from whichfacts.data.table import InputRow, is_printed, parsed
+from whichfacts.data.traces import QUESTION, has_places, question_in, searched, traced
 
-# What was retrieved comes before what should have been.
-CONTEXTS = ["retrieved_contexts", "retrieval_context", "contexts", "context", "context_text"]
-CONTEXTS += ["context_data", "paragraphs", "documents", "ctxs", "chunks", "reference_contexts"]
-PASSAGES = ("passages", "sections")
-SYSTEM = ("system_prompt", "system_message", "system")
-USER = ("prompt", "user_prompt", "prompt_template")
-
-GOLD = ("gold", "gold_triples", "gold_facts")
 _INDICES = re.compile(r"[0-9]+(?:[,;\s]+[0-9]+)*")
+_SHORTEST_DOCUMENT = 20  # characters; a bare id or score may well be found in a prompt
 
-Golds = dict[int, tuple[Fact, ...]]
-"""By the number of the row."""
-Written = Callable[[Sequence[Any]], Sequence[Fact]]
-"""A row's own facts, as its indices count them: triples, then passages, repeats included."""
+
+class Entry(NamedTuple):
+    """A fact, the name of the field that lists it, and how it is written there."""
+
+    fact: Fact
+    field: str
+    written: Any
 
 
 class Contexts:
@@ -53,239 +51,263 @@ class Contexts:
         notes: What a user should be told. They are complete once the rows have been read.
     """
 
-    def __init__(self, table: InputTable, domain: Domain, *, extracted: bool = False) -> None:
-        self.table, self.extracted, self.notes = table, extracted, dict[str, None]()
-        self._question = table.find(domain.question_columns)
-        self._triples = None if extracted else table.find(TRIPLES)
-        positions = (table.find([name]) for name in PASSAGES)
-        self._lists = [at for at in positions if at is not None]
-        retrieved, self._system = table.find(CONTEXTS), table.find(SYSTEM)
-        if retrieved is not None and (extracted or self._lists or self._triples is not None):
-            self._note(retrieved, "is not read, since the facts come from elsewhere", "passages")
-        elif retrieved is not None:
-            self._lists.append(retrieved)
-        self._user = table.find(n for n in USER if table.find([n]) != self._question)
-        self._messages = table.find(["messages"])
-        self._trace = table.find(["trace"]) if table.has(["anchors"]) else None
-        self._reference = table.find(["reference_contexts", "context"])
-        # DeepEval's CSV and JSON Lines join a list with bars.
-        self._barred = table.has(["expected_output", "actual_output"])
+    def __init__(self, fields: Fields, *, extracted: bool = False) -> None:
+        self.fields, self.extracted, self.notes = fields, extracted, dict[str, None]()
+        self._only_triples = not fields.has("passages", "sections", *REQUEST)
 
-    @property
-    def present(self) -> bool:
-        """Whether the table has passages, or questions with messages that may hold some."""
-        messages = (self._system, self._user, self._messages)
-        return bool(self._lists) or (self._question is not None and messages != (None,) * 3)
+    def note(self, name: str, what: str) -> None:
+        """Tell the user something about the field that `name` is read from."""
+        path = self.fields.paths[name][0]
+        self.notes[f"{self.fields.table.source}: the field {path} {what}."] = None
 
-    def _note(self, column: int, what: str, name: str = "") -> None:
-        note = f"{self.table.source}: the column {self.table.columns[column]} {what}."
-        self.notes[f"{note} To have it read, call it {name}." if name else note] = None
-
-    def written(self, values: Sequence[Any]) -> list[Fact]:
-        """A row's triples and then its passages, as they are listed, repeats included."""
-        facts: list[Fact | None] = []
-        triples = cell(values, self._triples)
-        if self._triples is not None and (triples not in (None, "") or not self.present):
-            for number, entry in enumerate(listed_triples(triples), 1):
-                parse = parse_item if isinstance(entry, Mapping) else parse_triple
-                facts.append(parse(entry, number))
-        for at in self._lists:
-            facts += self._listed(values[at])
-        return list(filter(None, facts))
-
-    def read(self, problem: Problem, values: Sequence[Any]) -> Problem:
+    def read(self, problem: Problem, row: InputRow) -> Problem:
         """`problem` with its row's facts, and with its messages if it has any."""
-        block = next(filter(None, (_block(values[at]) for at in self._lists)), "")
-        facts = [] if block else self.written(values)
-        if block and (self.extracted or len(self._lists) > 1 or cell(values, self._triples)):
+        if self._only_triples and row.sources.get("triples"):
+            listed_triples(row["triples"])  # with nothing else to go on, they may not be missing
+        block = block_in(row)
+        facts = [] if block else [entry.fact for entry in entries(row)]
+        if block and (self.extracted or sum(bool(row[name]) for name in CONTEXT) > 1):
             raise InputError("a context block is the whole context. Give it alone.")
-        problem = replace(problem, gold=self._evidence(values, facts))
-        if stored := cell(values, self._trace):
-            return replace(problem, facts=tuple(facts), trace=_stored_trace(stored))
+        problem = replace(problem, gold=self.gold(row))
+        if row["trace"]:
+            return replace(problem, facts=tuple(facts), trace=_stored_trace(row["trace"]))
+        check_size(facts)
         plain = with_facts(problem, tuple(dict.fromkeys(facts)))
-        system, user, reply = self._messages_of(values)
-        if not (system or user or block):
-            check_size(plain.facts)
+        request = self._request(row)
+        if request.results:
+            self.note("messages", "has results of tools, which are sent in the user's turn")
+            found = documents_in(request.results, searched(request.turns)) or request.results
+            facts = facts or list(parse_items(found).values())
+        if not problem.question:
+            asked = question_in(request, facts, block)
+            plain = replace(plain, question=text(asked))
+        elif isinstance(row["question"], str) and request.said and not row["options"]:
+            asked = verbatim(row["question"])
+        else:
+            asked = problem.question
+        # As a data set has them, messages only ask. A pipeline's hold its context.
+        is_sample = not (set(QUESTION).isdisjoint(row.sources["messages"]) or problem.response)
+        only_asks = request.said.strip() == asked.strip() and not request.results
+        if only_asks and (self.extracted or (facts and (is_sample or not request.earlier))):
+            request = replace(request, said="")
+        if not (request.earlier or request.said or block):
             return plain
-        asked = cell(values, self._question)
-        question = verbatim(asked) if isinstance(asked, str) and user else problem.question
-        own = replace(
-            plain, question=question, facts=tuple(facts), response=plain.response or reply
-        )
+        reply = problem.response or request.reply
+        own = replace(plain, question=asked, facts=tuple(facts), response=reply)
         try:
-            check_size(own.facts)
-            own = traced(own, system, user, block, extracted=self.extracted)
-            check_size(own.facts)
+            own = traced(own, request.turns, block, extracted=self.extracted)
         except NoPlace as fault:
-            if system or has_places(user) or self._user is None or not (facts or self.extracted):
+            if not (facts or self.extracted):
+                remedy = f"If the row lists it, add {flag('passages', 'PATH')}."
+                raise InputError(f"no context is found in the messages. {remedy}") from None
+            if request.earlier or has_places(request.said) or row["messages"]:
                 raise InputError(f"{fault} Write it with {{facts}} and {{question}}.") from None
-            self._note(self._user, f"is not sent in every row: {str(fault).rstrip('.')}")
+            self.note("prompt", f"is not sent in every row: {str(fault).rstrip('.')}")
             return plain
+        check_size(own.facts)
         return own
 
-    def _messages_of(self, values: Sequence[Any]) -> tuple[str, str, str]:
-        """The system message, the user message, and the reply if it stands with them."""
-        if listed := structure(cell(values, self._messages)):
-            return _conversation(listed)
-        system, user = (_exact(cell(values, at)) for at in (self._system, self._user))
-        # In a table of results, `system` names the program that was tested.
-        at = self._system
-        is_vague = at is not None and name_key(self.table.columns[at]) == "system"
-        if is_vague and _is_name(system) and not has_places(user):
-            self._note(at or 0, "holds names, which are not sent", "system_prompt")
-            system = ""
-        return system, user, ""
+    def _request(self, row: InputRow) -> Conversation:
+        request = Conversation([], _exact(row["prompt"]), [])
+        if row["messages"]:
+            request = conversation(row["messages"])
+        system = _exact(row["system"])
+        if not system or any(turn.role == "system" for turn in request.earlier):
+            return request
+        return replace(request, earlier=[Turn("system", system), *request.earlier])
 
-    def _listed(self, value: Any) -> list[Fact]:
-        value = structure(value)
-        if isinstance(value, Mapping):
-            return _of_mapping(value)
-        if not isinstance(value, list | tuple):
-            whole = _exact(value)
-            value = whole.split("|") if self._barred else [whole]
-        facts = []
-        for number, entry in enumerate(value, 1):
-            if isinstance(entry, Mapping) and "name" in entry and "items" in entry:
-                facts += _of_mapping({entry["name"]: entry["items"]})
-            elif fact := parse_item(entry, number):
-                facts.append(fact)
-        return facts
+    def gold(self, row: InputRow) -> tuple[Fact, ...]:
+        """The facts that a row's answer rests on.
 
-    def _evidence(self, values: Sequence[Any], facts: Sequence[Fact]) -> tuple[Fact, ...]:
-        """The passages that the row marks as supporting, or lists again as the right ones."""
-        cells = (structure(values[at]) for at in self._lists)
-        entries = (entry for listed in cells if isinstance(listed, list) for entry in listed)
-        marked = (e for e in entries if isinstance(e, Mapping) and e.get("is_supporting"))
-        right = list(parse_items(marked).values())
-        if self._lists and self._reference is not None and self._reference not in self._lists:
-            listed = structure(values[self._reference])
-            listed = listed if isinstance(listed, list) else text(listed).split("|")
-            texts = set(map(phrase, listed))
-            right += [
-                fact for fact in facts if fact.is_passage and phrase(fact.description) in texts
-            ]
-        return tuple(dict.fromkeys(right))
+        Only selectors use them. So a cell that cannot be read gives a note and stops nothing, since
+        a field of this name may well hold something else.
+        """
+        listed = [] if block_in(row) else entries(row)
+        own = [entry.fact for entry in listed]
+        gold = [fact for fact, _, e in listed if isinstance(e, Mapping) and e.get("is_supporting")]
+        right = parsed(row["right_passages"])
+        right = set(map(phrase, right if isinstance(right, list) else text(right).split("|")))
+        if any(right):
+            gold += [fact for fact in own if fact.is_passage and phrase(fact.description) in right]
+        # In the `explanations.jsonl` of `explain`, the evidence is what a verified one kept.
+        if row.sources.get("gold") == ["kept"] and row.given["verdict"] != "verified":
+            return ()
+        try:
+            gold = _gold_facts(parsed(row["gold"]), own) or gold
+        except InputError as error:
+            if not any("is no evidence" in note for note in self.notes):
+                where = f"{self.fields.table.unit} {row.number}"
+                remedy = f"If it holds the answers, add {flag('answers', row.sources['gold'][0])}"
+                self.note("gold", f"is no evidence in some rows, as in {where}: {error} {remedy}")
+        return tuple(dict.fromkeys(gold))
 
 
-def _of_mapping(value: Mapping[Any, Any]) -> list[Fact]:
-    """One passage, the columns of several, or lists of facts by the name of their section."""
-    if isinstance(value.get("title"), list) and len(value) == 2:
-        (texts,) = (column for name, column in value.items() if name != "title")
-        rows = zip(value["title"], texts if isinstance(texts, list) else (), strict=False)
-        return list(parse_items({"title": title, "text": words} for title, words in rows).values())
-    if any(isinstance(value.get(name), str) for name in TEXT):
-        return list(parse_items([value]).values())
-    facts = []
-    for name, entries in value.items():
-        if phrase(name) in ("", "question"):
-            raise InputError(f"a section cannot be called {phrase(name)!r}. Rename it.")
-        listed = entries if isinstance(entries, list | tuple) else [entries or None]
-        facts += [replace(fact, section=phrase(name)) for fact in parse_items(listed).values()]
-    return facts
+def entries(row: InputRow) -> list[Entry]:
+    """A row's triples and then its passages, as they are listed, repeats included."""
+    found = []
+    triples = listed_triples(parsed(row["triples"])) if row["triples"] not in (None, "") else ()
+    for number, written in enumerate(triples, 1):
+        parse = parse_item if isinstance(written, Mapping) else parse_triple
+        if fact := parse(written, number):
+            found.append(Entry(fact, "triples", written))
+    # DeepEval's CSV and JSON Lines join a list with bars.
+    is_barred = not {"expected_output", "actual_output"}.isdisjoint(row.given)
+    for name in ("passages", "sections"):
+        value = parsed(row[name])
+        if is_printed(value):
+            raise InputError(
+                f"the {name} are printed objects that cannot be read. Save them as JSON."
+            )
+        listed = value.split("|") if is_barred and isinstance(value, str) else value
+        found += [Entry(fact, name, written) for fact, written in _listed(listed) if fact]
+    return found
 
 
-def _block(value: Any) -> str:
+def edge_in(row: InputRow) -> dict[str, Any]:
+    """The triple of a row that has one in its columns, or the passage that stands in its place."""
+    if is_passage_record(row.given) and not row["passages"]:
+        return dict(row.given)
+    return {name: phrase(row[name]) for name in EDGE if name in row.values}
+
+
+def _listed(value: Any, section: str = "") -> Iterator[tuple[Fact | None, Any]]:
+    """The facts in a list, in columns, or in lists by section, each as it is written."""
+    if isinstance(value, Mapping):
+        yield from _of_mapping(value, section)
+        return
+    listed = value if isinstance(value, list | tuple) else [_exact(value)]
+    spelled = parse_items(listed) if section and all(isinstance(e, str) for e in listed) else {}
+    for at, entry in enumerate(listed):
+        if isinstance(entry, Mapping) and "name" in entry and "items" in entry:
+            yield from _of_mapping({entry["name"]: entry["items"]})
+        elif isinstance(entry, list | tuple) and not _is_one_fact(entry):
+            yield from _listed(entry, section)
+        elif fact := spelled.get(at) or _fact(entry, at + 1):
+            yield (replace(fact, section=section) if section else fact), entry
+
+
+def _of_mapping(value: Mapping[Any, Any], section: str = "") -> Iterator[tuple[Fact | None, Any]]:
+    words = key_of(value, [*TEXT, "title"])
+    if words and isinstance(value[words], list) and not isinstance(value.get("title"), str):
+        columns = {key: own for key, own in value.items() if isinstance(own, list)}
+        rows = zip(*columns.values(), strict=False)
+        yield from _listed([dict(zip(columns, own, strict=True)) for own in rows], section)
+    elif words or section:
+        yield from _listed([value], section)
+    else:
+        for name, own in value.items():
+            if phrase(name) in ("", "question"):
+                raise InputError(f"a section cannot be called {phrase(name)!r}. Rename it.")
+            if name != "references" or not str(own).startswith("[{"):  # the files of the chunks
+                yield from _listed(parsed(own), phrase(name))
+
+
+def _is_one_fact(entry: Sequence[Any]) -> bool:
+    """Whether a list is a triple, a title and its text, or a passage and its score."""
+    if len(entry) == 2 and isinstance(entry[1], list | tuple | float):
+        return True
+    if len(entry) not in (2, 3) or isinstance(entry[-2], Mapping):
+        return False
+    label = text(entry[-2])  # the relation, or the title
+    is_sentence = label.endswith(tuple(".?!。")) and (" " in label or not label.isascii())
+    return not label or (is_short(label) and not is_sentence)
+
+
+def plain_entry(entry: Any) -> Any:
+    """An entry of a list of facts, out of any pair or object that wraps it."""
+    if isinstance(entry, list | tuple) and len(entry) == 2:
+        title, words = entry
+        entry = title if isinstance(words, float) else {"title": title, "text": words}
+    return unwrapped(entry) if isinstance(entry, Mapping) and not key_of(entry, TEXT) else entry
+
+
+def _fact(entry: Any, number: int) -> Fact | None:
+    record = plain_entry(entry)
+    if not isinstance(record, Mapping):
+        return parse_item(record, number)
+    with suppress(InputError):
+        return parse_item(record, number)
+    with suppress(InputError):
+        return row_fact(record, "")  # an entity, or an edge with no relation
+    raise InputError(
+        f"entry {number} of the context is no triple, and has no text. Its fields: "
+        f"{', '.join(map(str, record))}. Name the text, as in {flag('passages', 'hits[].snippet')}."
+    )
+
+
+def documents_in(value: Any, sent: Sequence[str], *, bare: bool = False) -> list[dict[str, Any]]:
+    """The documents anywhere in `value` that the messages hold, each with its `text`.
+
+    Args:
+        bare: Whether a text counts that is no object's.
+    """
+    found = {own["text"].strip(): own for own in _documents(value, bare)}
+    held: list[str] = []
+    for words in sorted(filter(None, found), key=len, reverse=True):
+        is_new = not any(words in longer for longer in held)
+        if is_new and spans_in(sent, "", [Fact.passage(words)], needed=False):
+            held.append(words)
+    return [found[words] | {"text": words} for words in found if words in held]
+
+
+def _documents(value: Any, bare: bool) -> Iterator[dict[str, Any]]:
+    value = parsed(value)
+    if isinstance(value, Mapping) and not role_of(value):
+        record = unwrapped(value)
+        key = key_of(record, [*TEXT, "snippet"])
+        if key and isinstance(record[key], str):
+            yield {"text": record.pop(key)} | record
+        else:
+            yield from _documents(list(value.values()), bare)
+    elif isinstance(value, list | tuple):
+        for entry in value:
+            yield from _documents(entry, bare)
+    elif bare and isinstance(value, str) and len(value) >= _SHORTEST_DOCUMENT:
+        yield {"text": value}
+
+
+def block_in(row: InputRow) -> str:
     """The text of a cell that holds a context block, be it as the one entry of a list."""
-    value = structure(value)
+    value = parsed(row["passages"] or row["sections"])
     whole = value[0] if isinstance(value, list) and len(value) == 1 else value
     is_block = isinstance(whole, str) and block_spans(verbatim(whole), alone=True)
     return verbatim(whole) if is_block else ""
-
-
-def _is_name(system: str) -> bool:
-    is_sentence = system.rstrip().endswith(".") or bool(set(system) & set("{!:"))
-    return 0 < len(system.split()) < 4 and system.isascii() and not is_sentence
 
 
 def _exact(value: Any) -> str:
     return verbatim(value) if isinstance(value, str) and value.strip() else text(value)
 
 
-def _conversation(listed: Any) -> tuple[str, str, str]:
-    entries = listed if isinstance(listed, list) else []
-    turns = [turn for turn in entries if isinstance(turn, Mapping)]
-    roles = [text(turn.get("role")) for turn in turns]
-    contents = dict(zip(roles, (turn.get("content") for turn in turns), strict=True))
-    expected = [role for role in ("system", "user", "assistant") if role in contents]
-    all_text = all(isinstance(content, str) for content in contents.values())
-    if roles != expected or "user" not in contents or not all_text:
-        raise InputError(
-            f"the messages are of {', '.join(roles) or 'nobody'}. Give one text of the user, "
-            "perhaps after one of the system and before the reply."
-        )
-    return _exact(contents.get("system")), _exact(contents["user"]), text(contents.get("assistant"))
-
-
 def _stored_trace(record: Any) -> Trace:
     try:
-        return Trace.from_json(structure(record))
+        return Trace.from_json(parsed(record))
     except (KeyError, TypeError, AttributeError):
-        raise InputError("the trace is not as `whichfacts prune` wrote it. Prune again.") from None
+        raise InputError("the trace is not as whichfacts wrote it. Write it again.") from None
 
 
-def read_gold(table: InputTable, written: Written) -> tuple[InputTable, Golds]:
-    """`table`, still unread and perhaps with a note, and the facts that each answer rests on.
-
-    Only selectors use them. So a cell that cannot be read gives a note and stops nothing, since a
-    column of this name may well hold something else.
-
-    In the `explanations.jsonl` of `explain`, the evidence is what a verified explanation kept.
-    """
-    columns = {name_key(name): position for position, name in enumerate(table.columns)}
-    explained = {"kept", "verdict", "signal"} <= columns.keys()
-    keys = map(name_key, ["kept"] if explained else GOLD)
-    gold = next((columns[key] for key in keys if key in columns), None)
-    if gold is None:
-        return table, {}
-    rows = list(table.rows)
-    golds, faults = {}, []
-    for number, values in rows:
-        try:
-            if not explained or values[columns["verdict"]] == "verified":
-                golds[number] = _gold_facts(values[gold], partial(written, values))
-        except InputError as error:
-            faults.append(table.error(number, str(error)))
-    notes = table.notes
-    if faults:
-        notes += (
-            f"The column {table.columns[gold]} is no evidence in {len(faults)} of {len(rows)} "
-            f"rows, and is ignored there. {faults[0]}",
-        )
-    return replace(table, rows=iter(rows), notes=notes), golds
-
-
-def _gold_facts(value: Any, own: Callable[[], Sequence[Fact]]) -> tuple[Fact, ...]:
-    entries: Sequence[Any]
-    written = text(structure(value))
+def _gold_facts(value: Any, own: Sequence[Fact]) -> list[Fact]:
+    written = text(value)
     if not written:
-        return ()
-    if _INDICES.fullmatch(written) and not _is_nested(value):
-        facts = own()
-        entries = [_indexed(int(index), facts) for index in re.findall(r"[0-9]{1,18}", written)]
-    else:
-        entries = listed_triples(value)
-    if not any(isinstance(entry, str) for entry in entries):
-        return tuple(dict.fromkeys(parse_items(entries).values()))
-    passages = "\n".join(phrase(fact.description) for fact in own())
-    gold = []
-    for number, entry in enumerate(entries, 1):
-        if isinstance(entry, str) and phrase(entry) not in passages:
-            try:
-                gold.append(parse_triple(entry, number))
-            except InputError:
-                raise InputError(
-                    "it has a text that is in no passage of the row. Give sentences word for word, "
-                    "triples or indices."
-                ) from None
-        elif fact := parse_item(entry, number):
-            gold.append(fact)
-    return tuple(dict.fromkeys(gold))
+        return []
+    # Triples of numbered nodes are not indices.
+    is_nested = isinstance(value, list | tuple) and isinstance(value[0], list | tuple)
+    if _INDICES.fullmatch(written) and not is_nested:
+        return [_indexed(int(index), own) for index in re.findall(r"[0-9]{1,18}", written)]
+    titles = value.get("title") if isinstance(value, Mapping) else None
+    if is_nested and len(value[0]) == 2:  # a passage's title, and the number of its sentence
+        titles = [pair[0] for pair in value]
+    if isinstance(titles, list):
+        return [fact for fact in own if fact.is_passage and fact.subject in map(phrase, titles)]
+    gold = (_gold_fact(entry, number, own) for number, entry in enumerate(listed_triples(value), 1))
+    return list(filter(None, gold))
 
 
-def _is_nested(value: Any) -> bool:
-    """Triples of numbered nodes are not indices."""
-    value = structure(value)
-    return isinstance(value, list | tuple) and isinstance(value[0], list | tuple)
+def _gold_fact(entry: Any, number: int, own: Sequence[Fact]) -> Fact | None:
+    if isinstance(entry, str) and not any(phrase(entry) in phrase(f.description) for f in own):
+        with suppress(InputError):
+            return parse_triple(entry, number)
+        raise InputError("it has a text that is in no passage. Give sentences, triples or indices.")
+    return parse_item(entry, number)
 
 
 def _indexed(index: int, facts: Sequence[Fact]) -> Fact:

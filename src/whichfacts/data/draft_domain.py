@@ -13,6 +13,7 @@ from whichfacts.core import upgrade
 from whichfacts.core.domain import COLUMNS, Domain, load_domain
 from whichfacts.core.errors import InputError
 from whichfacts.core.items import structure, text
+from whichfacts.data.fields import stated_fields
 from whichfacts.data.load import DataSpec, holds_facts, is_graph, load_corpus, open_table
 from whichfacts.data.table import BadRows, InputTable
 
@@ -34,16 +35,20 @@ def draft_domain(
 ) -> tuple[str, list[str]]:
     """A domain file that loads the data as it stands, and what to check in it."""
     general = load_domain("general")
-    stated = {"question_columns": question, "answer_columns": answer}
+    paths = stated_fields(spec.field)
+    stated = {
+        "question_columns": question or paths.get("question"),
+        "answer_columns": answer or paths.get("answers"),
+    }
     named: dict[str, Any] = {key: (name,) for key, name in stated.items() if name}
     base = replace(general, name=Path(spec.graph or spec.data).stem, **named)
     if not spec.graph and not is_graph(spec.data):
         table, _ = open_table(spec, base, BadRows(spec.skip_bad_rows))
-        if not holds_facts(table):
+        if not (holds_facts(table) or paths.keys() & {"triples", "subject"}):
             for name in filter(None, stated.values()):
                 table.require(repr(name), [name], "Choose one of these.")
             return _for_fields(table, base)
-    if named:
+    if question or answer:
         raise InputError("--question and --answer are for tables of fields. Set [columns] instead.")
     corpus = load_corpus(spec)
     counts = Counter(f.relation for problem in corpus.problems for f in problem.facts if f.relation)

@@ -1,7 +1,6 @@
 """Datasets on the Hugging Face Hub, and folders laid out like them."""
 
 import re
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 from pathlib import Path
@@ -10,14 +9,16 @@ from typing import Any
 
 from whichfacts.core.errors import InputError, unknown
 from whichfacts.core.files import read_text
+from whichfacts.data.formats.records import labelled
 from whichfacts.data.table import InputTable
 
 REACH_SECONDS = 6.0
+_BESIDE_DATA = re.compile(r"(?i)\..*|(?:licen[cs]e|notice|source)(?:\.txt|\.md)?")
 _INSTEAD = "Instead, you can use data=demo or a local file (data=rows.csv; --data in commands)."
 
 
 def read_hub(
-    name: str, split: str | None, revision: str | None
+    name: str, split: str | None, revision: str | None, subset: str | None
 ) -> tuple[InputTable, dict[str, str]]:
     """One split of a hub dataset, and its origin with the commit that was read."""
     from huggingface_hub import constants
@@ -25,14 +26,19 @@ def read_hub(
     # Offline mode is the user's own request for the cached copy, whose commit nobody can confirm.
     offline = constants.HF_HUB_OFFLINE
     commit = revision if offline else _commit(name, revision, constants.ENDPOINT)
-    table, split = _table(
-        name, split, lambda datasets: datasets.load_dataset(name, revision=commit)
-    )
-    return table, {"source": name, "revision": commit or "cached", "split": split}
+    table, chosen = _table(name, split, subset, "load_dataset", revision=commit)
+    return table, {"source": name, "revision": commit or "cached", **chosen}
+
+
+def only_table(folder: Path) -> Path | None:
+    """The file of a folder that holds one table, and beside it at most licences and credits."""
+    held = [path for path in folder.iterdir() if not _BESIDE_DATA.fullmatch(path.name)]
+    is_table = len(held) == 1 and held[0].is_file() and held[0].name != "README.md"
+    return held[0] if is_table else None
 
 
 def read_folder(
-    folder: Path, split: str | None, encoding: str | None
+    folder: Path, split: str | None, encoding: str | None, subset: str | None
 ) -> tuple[InputTable, dict[str, str]]:
     """One split of a cloned dataset repository, or of what `save_to_disk` wrote."""
     card = folder / "README.md"
@@ -43,10 +49,8 @@ def read_folder(
     load = "load_from_disk" if saved else "load_dataset"
     # The readers of binary files take no encoding, and JSON is UTF-8 by definition.
     options = {"encoding": encoding} if encoding and any(folder.rglob("*.[ct]sv")) else {}
-    table, split = _table(
-        str(folder), split, lambda datasets: getattr(datasets, load)(str(folder), **options)
-    )
-    return table, {"source": str(folder), "split": split}
+    table, chosen = _table(str(folder), split, subset, load, **options)
+    return table, {"source": str(folder), **chosen}
 
 
 @cache
@@ -79,12 +83,19 @@ def _commit(name: str, revision: str | None, endpoint: str) -> str:
         ) from None
 
 
-def _table(source: str, split: str | None, load: Callable[[Any], Any]) -> tuple[InputTable, str]:
+def _table(
+    source: str, split: str | None, subset: str | None, load: str, **options: Any
+) -> tuple[InputTable, dict[str, str]]:
     import datasets
 
+    named = {"name": subset} if subset else {}
     try:
-        loaded = load(datasets)
+        loaded = getattr(datasets, load)(source, **named, **options)
     except Exception as error:  # `datasets` lets the errors of all its readers through
+        if subsets := re.search(r"(?:available configs|Available): \[(.*)\]", str(error)):
+            raise InputError(
+                f"{source} has these subsets: {subsets[1]}. Name one of them with --subset."
+            ) from None
         raise InputError(
             f"Cannot load the dataset {source} ({_cause(error)}). {_INSTEAD}"
         ) from error
@@ -96,7 +107,10 @@ def _table(source: str, split: str | None, load: Callable[[Any], Any]) -> tuple[
     )
     note = f"Read the split {chosen} of {source}. Choose from {', '.join(splits)} with `split`."
     notes = (note,) if len(splits) > 1 and not split else ()
-    return InputTable.from_records(source, enumerate(splits[chosen], 1), "row", notes), str(chosen)
+    features = splits[chosen].features.to_dict()
+    records = (labelled(record, features) for record in splits[chosen])
+    table = InputTable.from_records(source, enumerate(records, 1), "row", notes)
+    return table, {"split": str(chosen)} | ({"subset": subset} if subset else {})
 
 
 def _cause(error: Exception) -> str:

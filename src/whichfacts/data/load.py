@@ -1,20 +1,21 @@
 """From a `DataSpec` to a `Corpus`."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from whichfacts.core.domain import BUILT_IN, Corpus, Domain, domain_of, in_domain, load_domain
 from whichfacts.core.errors import InputError, one_of, some, whole_number
 from whichfacts.core.facts import Problem
 from whichfacts.core.files import suffix, user_path
 from whichfacts.core.items import TRIPLES, name_key, parse_triples, text, with_facts
-from whichfacts.core.options import option, switch
+from whichfacts.core.options import option, repeatable, switch
 from whichfacts.data import hub
-from whichfacts.data.contexts import Contexts, read_gold
+from whichfacts.data.contexts import Contexts
+from whichfacts.data.fields import CONTEXT, EDGE, NAMES, REQUEST, Fields, stated_fields
 from whichfacts.data.formats import FORMATS, edge_lists, read_table
 from whichfacts.data.graphs.edges import NODES, GraphNotes
 from whichfacts.data.graphs.extraction import Extractor, KnowledgeGraph
@@ -27,16 +28,16 @@ from whichfacts.data.graphs.read import (
     with_chunks,
 )
 from whichfacts.data.problems import (
-    check_fields,
+    absent_fields,
     field_columns,
     from_fields,
-    from_long_table,
     identified,
     row_reader,
     with_contexts,
     written_domain,
 )
-from whichfacts.data.table import BadRows, InputTable, cell
+from whichfacts.data.spans import by_trace
+from whichfacts.data.table import BadRows, InputRow, InputTable, Row
 
 DEFAULT_DATA = "matter2mech/battery-science-problems"
 DEFAULT_HOPS = 2
@@ -44,8 +45,10 @@ DEFAULT_MAX_FACTS = 32
 DEFAULT_EXTRACT = "paths"
 DEMO = Path(__file__).with_name("demo.csv")
 
-TEXT = ("text", "output", "response", "completion", "prediction")
-REFERENCE = ("reference",)
+_NO_CONTEXT = (
+    "For a list of questions, add --graph FILE. If each column is a fact, draft a domain file with "
+    "`whichfacts domain --data FILE`, and pass it as --domain."
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,10 @@ class DataSpec:
         "N", "add up to N of the index's text chunks that those facts came from"
     )
     skip_bad_rows: bool = switch("leave out the rows that cannot be read, and name them")
+    subset: str | None = option("NAME", "the configuration of a hub dataset that has several")
+    field: Sequence[str] | Mapping[str, str] = repeatable(
+        "NAME=PATH", "where question, answers, passages... are, as question=inputs.query"
+    )
 
     def __post_init__(self) -> None:
         # Inspect reads `-T` values as YAML: `split=2024` is a number, and `data=a,b.csv` a list.
@@ -86,7 +93,10 @@ class DataSpec:
             value = getattr(self, name)
             if value is None:
                 continue
-            if name == "skip_bad_rows":
+            if name == "field":
+                written = (f"{own}={path}" for own, path in stated_fields(value).items())
+                object.__setattr__(self, name, tuple(written))
+            elif name == "skip_bad_rows":
                 object.__setattr__(self, name, one_of(name, value, ("true", "false")) == "true")
             elif name in ("hops", "max_facts", "chunks"):
                 object.__setattr__(self, name, whole_number(name, value))
@@ -100,6 +110,13 @@ class DataSpec:
                 f"Unknown encoding {self.encoding!r}. Give a name that Python knows, such as "
                 "utf-8, cp1252, cp1250, gbk or shift_jis."
             ) from None
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedCorpus(Corpus):
+    """A corpus, with the row that each problem was read from, by its id."""
+
+    rows: Mapping[str, InputRow] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -118,10 +135,11 @@ class Output:
     line: int
 
 
-def load_corpus(spec: DataSpec) -> Corpus:
+def load_corpus(spec: DataSpec) -> LoadedCorpus:
     """The problems that `spec` names, in whichever of the three shapes the data has."""
     domain = load_domain(spec.domain or "general", spec.encoding)
     found = GraphNotes(sources={} if spec.chunks else None, bad=BadRows(spec.skip_bad_rows))
+    found.renamed = {path: name for name, path in stated_fields(spec.field).items() if name in EDGE}
     if spec.graph and spec.data != DEFAULT_DATA:
         corpus = _from_questions(spec, user_path(spec.graph), domain, found)
     elif spec.graph or is_graph(spec.data):
@@ -135,34 +153,42 @@ def load_corpus(spec: DataSpec) -> Corpus:
 
 
 def read_outputs(
-    path: str | Path, domain: str | None = None, encoding: str | None = None
-) -> tuple[list[Output], Domain]:
-    """The rows of a file with a `text`, in order, and the domain to score them in."""
-    table = read_table(user_path(path), [*TRIPLES, *TEXT], encoding=encoding)
+    path: str | Path, domain: str | None = None, encoding: str | None = None, field: object = ()
+) -> tuple[list[Output], Domain, list[str]]:
+    """The rows of a file with a `text`, the domain to score them in, and notes."""
+    stated = stated_fields(field)
+    expected = [*TRIPLES, *NAMES["text"], *_outermost(stated)]
+    table = read_table(user_path(path), expected, encoding=encoding)
     named = load_domain(domain or "general", encoding)
-    read = row_reader(table, named, question_needed=False)
-    reference = table.find(REFERENCE)
-    has_other = reference is not None or table.has(named.answer_columns)
-    triples = table.find(TRIPLES) if has_other else table.require("triples", TRIPLES)
-    said = table.require("text", TEXT)
+    own = Fields(table, table.rows, stated)
+    for name in ("triples", "text", "reference"):
+        own.find(name)
+    own.require("text")
+    own.find_question(named)
+    own.find_answers(named)
+    if not own.has("reference", "answers"):
+        own.require("triples", "Or give a reference to compare the text with.")
+    read = row_reader(own, question_needed=False)
 
-    def output(number: int, values: Sequence[Any]) -> Output:
-        facts = () if triples is None else parse_triples(values[triples])
-        problem = with_facts(read(number, values), facts)
-        return Output(problem, text(values[said]), text(cell(values, reference)), number)
+    def output(row: InputRow) -> Output:
+        problem = with_facts(
+            read(row), parse_triples(row["triples"]) if own.paths["triples"] else ()
+        )
+        return Output(problem, text(row["text"]), text(row["reference"]), row.number)
 
-    outputs = [own for _, own in table.each(output)]
+    outputs = [output for _, output in table.each(own.rows(), output)]
     if not outputs:
         raise table.empty("output")
     facts = (fact for output in outputs for fact in output.problem.facts)
     chosen = named if domain else domain_of(facts)
-    return [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs], chosen
+    outputs = [replace(o, problem=in_domain(o.problem, chosen)) for o in outputs]
+    return outputs, chosen, [own.note, *table.notes]
 
 
 def open_table(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, dict[str, str]]:
     """The table that `spec.data` names, and its origin."""
     table, origin = _opened(spec, domain, bad)
-    return replace(table, bad=bad), origin
+    return by_trace(replace(table, bad=bad), with_root="root" in str(spec.field)), origin
 
 
 def is_graph(source: str) -> bool:
@@ -177,17 +203,24 @@ def holds_facts(table: InputTable) -> bool:
 
 def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, dict[str, str]]:
     if spec.data != "demo" and not _is_file(spec.data):
-        return hub.read_hub(spec.data, spec.split, spec.revision)
+        return hub.read_hub(spec.data, spec.split, spec.revision, spec.subset)
     if spec.revision:
         raise InputError(f"{spec.data} is not a hub dataset. Leave out `revision`.")
     if spec.data == "demo":
         return read_table(DEMO, split=spec.split), {"source": "demo", "authorship": "model-written"}
     path = user_path(spec.data)
     if path.is_dir():
-        return hub.read_folder(path, spec.split, spec.encoding)
+        only = None if spec.split or spec.subset else hub.only_table(path)
+        if only is None:
+            return hub.read_folder(path, spec.split, spec.encoding, spec.subset)
+        path = only
+    if spec.subset:
+        raise InputError(f"{spec.data} is not a hub dataset. Leave out `subset`.")
     domains = [domain] if spec.domain else [domain, load_domain("battery")]
-    expected = [*TRIPLES, "passages", *edge_lists.HEADERS, "nodes"]
+    expected = [*TRIPLES, "passages", "messages", *edge_lists.HEADERS, "nodes"]
     expected += [name for own in domains for name in _columns(own)]
+    stated = _outermost(stated_fields(spec.field))
+    expected += stated
     unnamed: Sequence[Sequence[str]] = [edge_lists.UNNAMED]
     if spec.graph:
         questions = domain.question_columns[:1]
@@ -197,10 +230,15 @@ def _opened(spec: DataSpec, domain: Domain, bad: BadRows) -> tuple[InputTable, d
     table = read(unnamed=unnamed, split=spec.split)
     if not table.named and not spec.graph:
         table, head = table.peek(edge_lists.SAMPLE_ROWS)
-        asks = {*map(name_key, domain.question_columns)} & {*map(name_key, head[0][1])}
+        asks = {*map(name_key, [*domain.question_columns, *stated])} & {*map(name_key, head[0][1])}
         if asks or edge_lists.may_be_header(head):  # three fields of the user's own, and no triples
             table = read()
     return table, {"source": str(path)} | ({"split": spec.split} if spec.split else {})
+
+
+def _outermost(stated: Mapping[str, str]) -> list[str]:
+    """The columns that `--field` may mean, by which one record is told from a wrapper."""
+    return [name for path in stated.values() for name in (path, re.split(r"[.\[]", path)[0])]
 
 
 def _is_file(source: str) -> bool:
@@ -221,67 +259,92 @@ def _columns(domain: Domain) -> list[str]:
 
 def _from_table(
     spec: DataSpec, table: InputTable, origin: dict[str, str], domain: Domain, found: GraphNotes
-) -> Corpus:
-    contexts = Contexts(table, domain)
-    table, golds = read_gold(table, contexts.written)
-    notes, told = list(table.notes), dict[str, None]()
-    # A table of battery fields may well have a column called `system` or `context`.
-    has_texts = contexts.present and len(field_columns(table, load_domain("battery"))) < 2
-    if field_columns(table, domain) or not (has_texts or holds_facts(table)):
-        domain = domain if spec.domain else load_domain("battery")
-        notes += check_fields(table, domain)
-        numbered = from_fields(table, domain)
-    elif _is_one_graph(table, domain):
+) -> LoadedCorpus:
+    table, head = table.peek(1)
+    if not head:
+        raise table.empty("problem")
+    if not field_columns(table, domain) and _is_one_graph(spec, table, head, domain):
         return _from_graph_alone(spec, graph_of(table, found), origin, domain)
-    elif _is_long(table):
-        numbered = from_long_table(table, domain)
+    notes = list(table.notes)
+    table, written = written_domain(table)
+    if written in BUILT_IN and not spec.domain:
+        domain = load_domain(written)
+    elif written and not spec.domain:
+        notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
+    rows = list(table.rows)
+    own = _fields(spec, table, rows, domain)
+    if not spec.domain and _is_of_batteries(own):
+        domain = load_domain("battery")
+        own = _fields(spec, table, rows, domain)
+    contexts = Contexts(own)
+    if own.paths["fields"]:
+        notes += absent_fields(table, domain)
+        loaded = from_fields(contexts, domain)
     else:
-        table, written = written_domain(table)
-        if written in BUILT_IN and not spec.domain:
-            domain = load_domain(written)
-        elif written and not spec.domain:
-            notes.append(f"{table.source} was made with the domain {written!r}. Pass its file.")
-        contexts = Contexts(table, domain)
-        numbered, told = with_contexts(table, domain, contexts), contexts.notes
+        if not any(map(own.paths.get, (*CONTEXT, *EDGE, *REQUEST))):
+            own.require("question")
+            own.require("passages", " ".join([*absent_fields(table, domain), _NO_CONTEXT]))
+        loaded = with_contexts(contexts)
+        own.check_ignored(extracted=False)
     if spec.hops or spec.max_facts or spec.extract or spec.chunks:
         raise InputError(
             "`chunks`, `extract`, `hops` and `max_facts` limit what is extracted from a `graph`, "
             f"but {table.source} gives each problem its own facts. Leave them out."
         )
-    problems, repeats = identified(table, numbered, golds)
+    problems, by_id, repeats = identified(table, loaded)
     if not spec.domain and not domain.relations:
         domain = domain_of(fact for problem in problems for fact in problem.facts)
     bare = [problem.id for problem in problems if not problem.facts]
     if bare:
         notes.append(f"{len(bare)} of {len(problems)} problems have no facts: {some(bare)}.")
-    return Corpus(tuple(problems), domain, origin, (*notes, *told, *repeats))
+    notes = [own.note, *notes, *contexts.notes, *repeats]
+    return LoadedCorpus(tuple(problems), domain, origin, tuple(notes), by_id)
 
 
-def _is_one_graph(table: InputTable, domain: Domain) -> bool:
+def _fields(spec: DataSpec, table: InputTable, rows: Iterable[Row], domain: Domain) -> Fields:
+    """What is read from `table`. Where there is a graph, the parts of an edge are that file's."""
+    stated, extracted = stated_fields(spec.field), bool(spec.graph)
+    own = Fields(table, rows, {n: stated[n] for n in stated if not (extracted and n in EDGE)})
+    columns = {} if extracted else field_columns(table, domain)
+    own.take("fields", (table.columns[at] for at in columns.values()))
+    own.find_question(domain)
+    if not columns:
+        own.find_context(extracted=extracted)
+    own.find_answers(domain)
+    return own
+
+
+def _is_of_batteries(own: Fields) -> bool:
+    """One battery column, such as `system` or `solution`, may as well be of another field."""
+    columns = field_columns(own.table, load_domain("battery"))
+    if any(map(own.paths.get, ("triples", "subject", "messages"))):
+        return False
+    has_context = own.has(*CONTEXT, *REQUEST) or bool(own.looks_like("passages"))
+    return len(columns) > 1 or (len(columns) == 1 and not has_context)
+
+
+def _is_one_graph(spec: DataSpec, table: InputTable, head: Sequence[Row], domain: Domain) -> bool:
     """Rows that each list triples, and no nodes, are problems even without a question."""
-    if table.has([*domain.question_columns, "problem_id"]):
+    stated = stated_fields(spec.field).keys()
+    first = Fields(table, head, {})
+    first.find_question(domain)
+    if any(first.paths.values()) or stated & {"question", "messages"} or table.has(["problem_id"]):
         return False
     of_problems = table.has(TRIPLES) and NODES.isdisjoint(map(name_key, table.columns))
-    return layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
+    is_laid_out = layout_of(table) is not None and (edge_lists.fits(table) or not of_problems)
+    return is_laid_out or {"subject", "object"} <= stated
 
 
-def _is_long(table: InputTable) -> bool:
-    """Whether each row is one triple. Beside a list of facts, `source` and `target` may not be."""
-    if not edge_lists.has_edges(table):
-        return False
-    return not table.has([*TRIPLES, "passages"]) or edge_lists.relation_column(table) is not None
-
-
-def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNotes) -> Corpus:
+def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNotes) -> LoadedCorpus:
     table, origin = open_table(spec, domain, found.bad)
-    contexts = Contexts(table, domain, extracted=True)
-    table, golds = read_gold(table, contexts.written)
-    numbered = with_contexts(table, domain, contexts)
-    questions, repeats = identified(table, numbered, golds)
+    contexts = Contexts(_fields(spec, table, table.rows, domain), extracted=True)
+    loaded = with_contexts(contexts)
+    contexts.fields.check_ignored(extracted=True)
+    questions, rows, repeats = identified(table, loaded)
     graph = read_graph(path, spec.encoding, found)
     extractor = _extractor(spec, graph, domain, DEFAULT_EXTRACT)
     problems = tuple(map(extractor.extract, questions))
-    notes = [*table.notes, *contexts.notes, *repeats, *graph.found.notes]
+    notes = [contexts.fields.note, *table.notes, *contexts.notes, *repeats, *graph.found.notes]
     missed = [_label(q) for q, p in zip(questions, problems, strict=True) if not p.facts]
     if len(missed) == len(problems):
         raise InputError(
@@ -303,7 +366,7 @@ def _from_questions(spec: DataSpec, path: Path, domain: Domain, found: GraphNote
         for question, problem in zip(questions, _chunked(spec, problems, found), strict=True)
     )
     origin |= {"graph": str(path), "extract": extractor.selector}
-    return Corpus(problems, domain, origin, tuple(notes))
+    return LoadedCorpus(problems, domain, origin, tuple(notes), rows)
 
 
 def _chunked(spec: DataSpec, problems: Sequence[Problem], found: GraphNotes) -> tuple[Problem, ...]:
@@ -315,7 +378,7 @@ def _chunked(spec: DataSpec, problems: Sequence[Problem], found: GraphNotes) -> 
 
 def _from_graph_alone(
     spec: DataSpec, graph: KnowledgeGraph, origin: dict[str, str], domain: Domain
-) -> Corpus:
+) -> LoadedCorpus:
     # A stand-in question says nothing to choose by, so the order of the walk decides.
     extractor = _extractor(spec, graph, domain, "order")
     problems = _chunked(spec, extractor.samples(), graph.found)
@@ -324,7 +387,8 @@ def _from_graph_alone(
         f"{len(problems)} ask about its best-connected entities. Give your own with "
         "--graph FILE --data QUESTIONS."
     )
-    return Corpus(problems, domain, origin | {"questions": "generated"}, (*graph.found.notes, note))
+    origin |= {"questions": "generated"}
+    return LoadedCorpus(problems, domain, origin, (*graph.found.notes, note))
 
 
 def _extractor(spec: DataSpec, graph: KnowledgeGraph, domain: Domain, selector: str) -> Extractor:

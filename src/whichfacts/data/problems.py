@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,133 +15,149 @@ from whichfacts.core.domain import Domain, Relation
 from whichfacts.core.errors import InputError, some
 from whichfacts.core.facts import ROOT, Fact, Problem
 from whichfacts.core.hashing import digest
-from whichfacts.core.items import (
-    DESCRIPTION,
-    OBJECT,
-    SUBJECT,
-    TRIPLES,
-    as_list,
-    is_passage_record,
-    leaves,
-    parse_item,
-    parse_triple,
-    phrase,
-    structure,
-    text,
-    with_facts,
-)
+from whichfacts.core.items import as_list, leaves, phrase, structure, text, with_facts, with_text
+from whichfacts.core.prompts import render, turns
 from whichfacts.core.text import is_short, terms
-from whichfacts.data.contexts import Contexts, Golds
-from whichfacts.data.formats.edge_lists import relation_column
+from whichfacts.data.contexts import Contexts, Entry, block_in, edge_in, entries, plain_entry
+from whichfacts.data.fields import EDGE, REQUEST, Fields, flag
 from whichfacts.data.graphs.edges import key_of
-from whichfacts.data.table import InputTable, cell
+from whichfacts.data.messages import reply_in
+from whichfacts.data.table import InputRow, InputTable, options_in, parsed
+from whichfacts.data.traces import has_places
 
 # Where an object keeps its words, most telling first.
 _WORDS = ["en", "english", "string", "label", "entity_name", "friendly_name", "text", "value"]
 _WORDS += ["answer", "answers", "answer_text", "results", "bindings", "boolean", "mention", "name"]
-_WORDS += ["answer_argument", "question", "@value"]
+_WORDS += ["answer_argument", "ground_truth", "expected_output", "output", "question", "@value"]
 _ALIASES = ["aliases", "alias", "answer_aliases"]
 _NAMES = ["topic_entity_name", "label", "name", "entity_name", "friendly_name", "mention", "text"]
+_ONE_FOR_EACH = re.compile(r"(?i)(?:scores|distances|metadatas|ids|titles|urls|sources)$")
 
-ENTITIES = ("anchors", "entities", "entity", "topic_entities", "topic_entity", "q_entity", "parses")
-RESPONSE = ("response", "actual_output")
-
-Numbered = tuple[int, Problem]
-"""A problem and the number of its row. Its id is empty if the row has none."""
-
-_PROBLEM = ("problem_id", "question_id", "qid", "problem")
+Loaded = tuple[InputRow, Problem]
+"""A problem and its row. Its id is empty if the row has none."""
 
 
-def with_contexts(table: InputTable, domain: Domain, contexts: Contexts) -> Iterator[Numbered]:
-    """The problems of a table that has a row for each."""
-    if not table.has(domain.question_columns) and table.has(["text"]):
-        raise table.lacks("question column", "To score its texts, run `whichfacts score FILE`.")
-    read = row_reader(table, domain)
-    return table.each(lambda number, values: contexts.read(read(number, values), values))
+def with_contexts(contexts: Contexts) -> Iterator[Loaded]:
+    """The problems of a table that has a row for each, for each triple, or for each passage."""
+    fields = contexts.fields
+    if not fields.has("messages"):
+        scores = "To score its texts, run `whichfacts score FILE`."
+        fields.require("question", scores if fields.table.has(["text"]) else "")
+    if fields.has("subject", "object"):
+        return _grouped(contexts)
+    if not contexts.extracted and _has_a_row_for_each_passage(fields):
+        joined = "has one passage a row, so the rows of a question are one problem"
+        contexts.note("passages", f"{joined}. To group them otherwise, add {flag('id', 'PATH')}")
+        return _grouped(contexts)
+    read = row_reader(fields, question_needed=not fields.has("messages"))
+    return fields.table.each(fields.rows(), lambda row: contexts.read(read(row), row))
 
 
-def from_long_table(table: InputTable, domain: Domain) -> Iterator[Numbered]:
+def _has_a_row_for_each_passage(fields: Fields) -> bool:
+    """Whether most rows share their question with another, and no question has two answers."""
+    if fields.has("triples", "sections", *REQUEST) or not fields.has("passages"):
+        return False
+    rows = list(fields.rows())
+    if not all(isinstance(parsed(row["passages"]), str | None) for row in rows):
+        return False
+    key = "id" if fields.stated.get("id") else "question"
+    asked = Counter(str(row[key] or "") for row in rows)
+    answered = {(str(row[key]), str(row["answers"])) for row in rows if row["answers"]}
+    shared = sum(count for question, count in asked.items() if count > 1 or not question)
+    has_one_answer = len(answered) <= len(asked.keys() - {""})
+    return 2 * shared >= len(rows) and has_one_answer and not block_in(rows[0])
+
+
+def _grouped(contexts: Contexts) -> Iterator[Loaded]:
     """The rows grouped by problem. One without an id or question continues the row above."""
-    question = table.require("question", domain.question_columns)
-    rows = list(table.rows)
-    key = table.find(name for name in _PROBLEM if table.find([name]) != question)
-    if key is None:
-        key = table.find(domain.id_columns)
-        ids = {phrase(cell(values, key)) for _, values in rows}
-        if len(ids) == len(rows) > len({phrase(values[question]) for _, values in rows}):
-            key = None  # it numbers the triples, not the problems
-    id_columns = () if key is None else (table.columns[key],)
-    read = row_reader(table, replace(domain, id_columns=id_columns), question_needed=False)
-    parts = {
-        "subject": table.find(SUBJECT),
-        "relation": relation_column(table),
-        "object": table.find(OBJECT),
-        "description": table.find(DESCRIPTION),
-        "role": table.find(["role"]),
-    }
-    groups: dict[str, tuple[int, list[Problem]]] = {}
+    fields, table = contexts.fields, contexts.fields.table
+    rows = list(fields.rows())
+    ids, questions = ({str(row[name]) for row in rows} for name in ("id", "question"))
+    numbers_rows = len(ids) == len(rows) > len(questions) and "id" not in fields.stated
+    read = row_reader(fields, question_needed=False)
+    groups: dict[str, list[Loaded]] = {}
     name = ""
 
-    def from_row(number: int, values: Sequence[Any]) -> Problem:
+    def add(row: InputRow) -> None:
         nonlocal name
-        row = read(number, values)
-        name = row.id or row.question or name
-        _, group = groups.setdefault(name, (number, []))
-        group.append(row)  # a row whose triple is bad may still be the one with the question
-        record = dict(zip(table.columns, values, strict=False))
-        if is_passage_record(record):
-            passage = parse_item(record, len(group))
-            return replace(row, facts=(passage,) if passage else ())
-        triple = {part: phrase(values[at]) for part, at in parts.items() if at is not None}
-        return replace(row, facts=(parse_triple(triple, len(group)),))
+        problem = replace(read(row), id="") if numbers_rows else read(row)
+        name = problem.id or problem.question or name
+        group = groups.setdefault(name, [])
+        group.append((replace(row, values={}), problem))  # its triple may be bad, its question not
+        edges = [edge_in(row)] if fields.has("subject", "object") else None
+        row = replace(
+            row, values={"triples": edges, "passages": row["passages"], "gold": row["gold"]}
+        )
+        facts = tuple(entry.fact for entry in entries(row))
+        gold = contexts.gold(replace(row, values={"gold": row["gold"]}))
+        group[-1] = row, replace(problem, facts=facts, gold=gold)
 
-    for _, row in replace(table, rows=iter(rows)).each(from_row):
-        groups[name][1][-1] = row
-    for first, group in groups.values():
-        questions = list(dict.fromkeys(row.question for row in group if row.question))
-        if len(questions) == 1:
-            yield first, _merged(group, questions[0])
+    list(table.each(rows, add))
+    for group in groups.values():
+        asked = list(dict.fromkeys(problem.question for _, problem in group if problem.question))
+        if len(asked) == 1:
+            yield _merged_row([row for row, _ in group]), _merged([p for _, p in group], asked[0])
             continue
-        cause = f"has {len(questions)} different questions" if questions else "has no question"
+        cause = f"has {len(asked)} different questions" if asked else "has no question"
         fault = f"the problem that starts here {cause}. Give it exactly one."
-        table.bad.add(table.error(first, fault))
+        table.bad.add(table.error(group[0][0].number, fault))
 
 
 def _merged(rows: list[Problem], question: str) -> Problem:
     answers = tuple(dict.fromkeys(answer for row in rows for answer in row.answers))
     anchors = tuple(dict.fromkeys(anchor for row in rows for anchor in row.anchors))
+    gold = tuple(dict.fromkeys(fact for row in rows for fact in row.gold))
     response = next((row.response for row in rows if row.response), "")
-    problem = Problem(rows[0].id, question, (), answers, anchors, response=response)
+    problem = Problem(rows[0].id, question, (), answers, anchors, gold, response)
     return with_facts(problem, tuple(dict.fromkeys(f for row in rows for f in row.facts)))
 
 
-def from_fields(table: InputTable, domain: Domain) -> Iterator[Numbered]:
+def _merged_row(rows: Sequence[InputRow]) -> InputRow:
+    """One row for several. A column in which they differ becomes a field of each one's fact."""
+    first = rows[0]
+    of_facts = {path for name in (*EDGE, "passages") for path in first.sources.get(name, ())}
+    columns = [column for column in first.given if column not in of_facts]
+    differing = [
+        c for c in columns if any(r.given[c] not in (first.given[c], "", None) for r in rows)
+    ]
+    triples, passages = [], []
+    for row in rows:
+        own = {column: row.given[column] for column in differing}
+        triples += [own | edge for edge in row["triples"] or ()]
+        passages += [own | {"text": row["passages"]}] if row["passages"] else []
+    given = {column: first.given[column] for column in columns if column not in differing}
+    return replace(first, given=given, values={"triples": triples, "passages": passages})
+
+
+def from_fields(contexts: Contexts, domain: Domain) -> Iterator[Loaded]:
     """The problems of a table whose columns are the fields of `domain`."""
-    read, columns = row_reader(table, domain), field_columns(table, domain)
+    fields, table = contexts.fields, contexts.fields.table
+    fields.require("question")
+    read, rows = row_reader(fields), list(fields.rows())
+    columns = {r: table.columns[at] for r, at in field_columns(table, domain).items()}
     nothing = {"", *map(_placeholder_key, domain.placeholders)}
-    rows = list(table.rows)
     marks = {
-        relation: _separators(relation.separator, [values[at] for _, values in rows])
-        for relation, at in columns.items()
+        relation: _separators(relation.separator, [row.given[column] for row in rows])
+        for relation, column in columns.items()
     }
 
-    def from_row(number: int, values: Sequence[Any]) -> Problem:
+    def from_row(row: InputRow) -> Problem:
         objects = {}
-        for relation, at in columns.items():
-            heading = f"{table.columns[at]}:".casefold()
+        for relation, column in columns.items():
+            heading = f"{column}:".casefold()
             objects[relation.label] = [
                 entry
-                for entry in _entries(values[at], marks[relation])
+                for entry in _entries(row.given[column], marks[relation])
                 if _placeholder_key(entry) not in nothing and entry.casefold() != heading
             ]
-        problem = read(number, values)
+        problem = read(row)
         answers = tuple(
             answer for answer in problem.answers if _placeholder_key(answer) not in nothing
         )
-        facts = facts_from_fields(objects, domain)
-        return replace(problem, facts=facts, answers=answers, anchors=(ROOT,))
+        facts, gold = facts_from_fields(objects, domain), contexts.gold(row)
+        return replace(problem, facts=facts, answers=answers, anchors=(ROOT,), gold=gold)
 
-    return replace(table, rows=iter(rows)).each(from_row)
+    return table.each(rows, from_row)
 
 
 def field_columns(table: InputTable, domain: Domain) -> dict[Relation, int]:
@@ -147,18 +166,10 @@ def field_columns(table: InputTable, domain: Domain) -> dict[Relation, int]:
     return {relation: position for relation, position in found.items() if position is not None}
 
 
-def check_fields(table: InputTable, domain: Domain) -> list[str]:
-    """Refuse a table without any field of `domain`, and note the fields that it lacks."""
+def absent_fields(table: InputTable, domain: Domain) -> list[str]:
+    """A note on the fields of `domain` that `table` lacks, if it lacks any."""
     present = field_columns(table, domain)
     absent = [r.columns[0] for r in domain.relations if r.columns and r not in present]
-    if not present:
-        fields = f", nor a field of the {domain.name} domain ({', '.join(absent)})"
-        raise table.lacks(
-            f"triples column{fields}" if absent else "triples column",
-            "For fields of your own, draft a domain file with `whichfacts domain --data FILE` and "
-            "pass it as --domain. For a row per triple, name the columns subject, relation and "
-            "object. For texts, name a column passages. For a list of questions, add --graph FILE.",
-        )
     note = f"{table.source} lacks these columns of the {domain.name} domain: {', '.join(absent)}."
     return [note] if absent else []
 
@@ -221,61 +232,69 @@ def _entries(value: Any, marks: Sequence[str]) -> list[str]:
 
 
 def identified(
-    table: InputTable, numbered: Iterable[Numbered], golds: Golds
-) -> tuple[list[Problem], list[str]]:
-    """The problems with distinct ids and their evidence, and notes. A missing id is a hash."""
-    first: dict[str, int] = {}
+    table: InputTable, loaded: Iterable[Loaded]
+) -> tuple[list[Problem], dict[str, InputRow], list[str]]:
+    """The problems with distinct ids, their rows by id, and notes. A missing id is a hash."""
+    rows: dict[str, InputRow] = {}
     problems, repeats = [], []
-    for number, problem in numbered:
+    for row, problem in loaded:
         id_ = problem.id or digest(problem.identity())[:12]
-        if id_ not in first:
-            first[id_] = number
-            problems.append(replace(problem, id=id_, gold=golds.get(number) or problem.gold))
+        if id_ not in rows:
+            rows[id_] = row
+            problems.append(replace(problem, id=id_))
         elif problem.id:
-            cause = f"duplicate id {id_!r}, also in {table.unit} {first[id_]}"
-            table.bad.add(table.error(number, f"{cause}. Give each problem its own id."))
+            cause = f"duplicate id {id_!r}, also in {table.unit} {rows[id_].number}"
+            remedy = f"Give each problem its own id, or add {flag('id', '')}."
+            table.bad.add(table.error(row.number, f"{cause}. {remedy}"))
         else:
-            repeats.append(f"{table.unit} {number}")
+            repeats.append(f"{table.unit} {row.number}")
     if not problems:
         if table.bad.skipped:
             raise InputError(f"No row is left. {' '.join(table.bad.notes[:2])}")
         raise table.empty("problem")
     repeated = f"{table.source} repeats earlier rows, which count once: {some(repeats)}."
-    return problems, [repeated] if repeats else []
+    return problems, rows, [repeated] if repeats else []
 
 
-def row_reader(
-    table: InputTable, domain: Domain, *, question_needed: bool = True
-) -> Callable[[int, Sequence[Any]], Problem]:
+def row_reader(fields: Fields, *, question_needed: bool = True) -> Callable[[InputRow], Problem]:
     """A function from a row to its problem, as yet without facts."""
-    id_, answer = table.find(domain.id_columns), _answer_column(table, domain)
-    entities, question = table.find(ENTITIES), table.find(domain.question_columns)
-    aliases = table.find(["answer_aliases"]) if table.has(["paragraphs"]) else None
-    response = table.find(RESPONSE)
-    if response is None and table.find(["answer", "answers"]) != answer:
-        response = table.find(["answer"])  # beside a ground truth, it is the pipeline's own
-    if question_needed:
-        question = table.require("question", domain.question_columns)
+    first_option = _first_option(fields) if fields.has("options") else None
 
-    def read(number: int, values: Sequence[Any]) -> Problem:
-        asked = _question_in(cell(values, question))
+    def read(row: InputRow) -> Problem:
+        asked = _question_in(row["question"])
         if question_needed and not asked:
-            raise table.error(number, "the question is empty. Fill it in, or delete the row.")
-        answers = _answers_in(cell(values, answer)) + _answers_in(cell(values, aliases))
-        anchors, recorded = _entities_in(cell(values, entities)), text(cell(values, response))
-        return Problem(phrase(cell(values, id_)), asked, (), answers, anchors, response=recorded)
+            raise InputError("the question is empty. Fill it in, or delete the row.")
+        answers = _answers_in(row["answers"]) + _answers_in(row["aliases"])
+        if asked and (options := options_in(row["options"])):
+            asked, answers = _multiple_choice(asked, answers, options, first_option)
+        anchors, recorded = _entities_in(row["entities"]), reply_in(row["response"])
+        return Problem(phrase(row["id"]), asked, (), answers, anchors, response=recorded)
 
     return read
 
 
-def _answer_column(table: InputTable, domain: Domain) -> int | None:
-    """`reference` is the gold answer for ragas. Beside triples it is more often a text to match."""
-    of_ragas = table.has(["user_input", "retrieved_contexts", "contexts"])
-    if of_ragas and table.has(["reference"]):
-        return table.find(["reference"])
-    if table.has(TRIPLES) or any(relation.columns for relation in domain.relations):
-        return table.find(domain.answer_columns)
-    return table.find([*domain.answer_columns, "reference", "parses"])
+def _first_option(fields: Fields) -> int | None:
+    """The number of the first option, if the answers number options: 0 unless they show it is 1."""
+    rows = [(str(row["answers"]), options_in(row["options"])) for row in fields.rows()]
+    numbered = [(answer, options) for answer, options in rows if answer.isdecimal() and options]
+    if all(answer in [*options, *options.values()] for answer, options in numbered):
+        return None
+    has_zero = any(int(answer) == 0 for answer, _ in numbered)
+    return int(not has_zero and any(int(answer) == len(options) for answer, options in numbered))
+
+
+def _multiple_choice(
+    asked: str, answers: Sequence[str], options: Mapping[str, str], first: int | None
+) -> tuple[str, tuple[str, ...]]:
+    """The question with a lettered line for each option, and the letters of the answers."""
+    lettered = dict(zip(ascii_uppercase, options.values(), strict=False))
+    letters = {words.casefold(): letter for letter, words in lettered.items()}
+    letters |= {label.casefold(): letter for label, letter in zip(options, lettered, strict=False)}
+    if first is not None:
+        letters |= {str(number): letter for number, letter in enumerate(lettered, first)}
+    if not all(re.search(rf"\b{k}\W+{re.escape(own)}", asked) for k, own in lettered.items()):
+        asked += "".join(f"\n{letter}. {words}" for letter, words in lettered.items())
+    return asked, tuple(dict.fromkeys(letters.get(own.casefold(), own) for own in answers))
 
 
 def _question_in(value: Any) -> str:
@@ -283,8 +302,15 @@ def _question_in(value: Any) -> str:
     entries = structure(value)
     if isinstance(entries, list) and entries and all(isinstance(e, Mapping) for e in entries):
         entries = next((e for e in entries if text(e.get("language")).startswith("en")), entries[0])
-    key = key_of(entries, _WORDS) if isinstance(entries, Mapping) else None
-    return text(entries[key] if key else value)
+    if not isinstance(entries, Mapping):
+        return text(value)
+    key = key_of(entries, _WORDS)
+    if key is None:
+        raise InputError(
+            f"the question is an object with {some(list(map(str, entries)))}. Name the one that "
+            f"asks with {flag('question', 'PATH')}, as in input.{next(iter(entries), 'query')}."
+        )
+    return text(entries[key])
 
 
 def _answers_in(value: Any) -> tuple[str, ...]:
@@ -338,12 +364,79 @@ def _named(value: Any) -> Iterator[str]:
         elif all(isinstance(term, Mapping) and "type" in term for term in value.values()):
             yield from _named(list(value.values()))  # a binding of SPARQL, by its variables
         elif key_of(dict.fromkeys(value, True), _WORDS) is None:
-            yield from leaves(value)
+            yield from leaves(value if len(value) > 1 else list(value.values()))
 
 
 def problem_line(problem: Problem, domain: Domain) -> str:
     """A problem as a line of the general JSON Lines format, with the name of its domain."""
-    passages = [_passage(fact) for fact in problem.facts if fact.is_passage]
+    return json.dumps(_record(problem, domain)) + "\n"
+
+
+def pruned_line(
+    row: InputRow | None, problem: Problem, kept: Sequence[Fact], domain: Domain
+) -> str:
+    """The row of `problem` as it was given, with only the `kept` facts, and what it lacked."""
+    if row is None:  # a stand-in question about a graph
+        return problem_line(replace(problem, facts=tuple(kept)), domain)
+    given = deepcopy(dict(row.given))
+    for column in row.sources["fields"]:
+        del given[column]
+    unplaced = {_identity(problem.facts[fact.slot]): fact for fact in kept}
+    listed = [] if block_in(row) else entries(row)
+    for name in dict.fromkeys(entry.field for entry in listed):
+        own = [entry for entry in listed if entry.field == name]
+        _cut_list(given, row.sources.get(name) or [name], own, unplaced)
+    if problem.trace and not row["trace"]:
+        _cut_messages(given, row, problem, kept, domain)
+    rest = tuple(fact for fact in unplaced.values() if not fact.form)
+    ours = _record(replace(problem, facts=rest, trace=None), domain)
+    if "anchors" not in given and given.keys() & {"version", "domain"}:  # those are the user's
+        del ours["version"], ours["domain"]
+        ours["entities"] = ours.pop("anchors")
+    if row.sources.get("triples") and not ours["triples"]:  # they stay under their own name
+        del ours["triples"]
+    if problem.gold:
+        given.pop("gold", None)  # its indices would count the facts of before
+    return json.dumps(ours | given, default=str) + "\n"
+
+
+def _cut_list(
+    given: dict[str, Any],
+    paths: Sequence[str],
+    listed: Sequence[Entry],
+    unplaced: dict[tuple[str, ...], Fact],
+) -> None:
+    """Leave in a field only the `unplaced` facts that it lists, which are then placed."""
+    holder, key = _place(given, paths[0])
+    originals = _in_step(holder.get(key), listed) or [entry.written for entry in listed]
+    sections: dict[str, list[Any]] = {entry.fact.section: [] for entry in listed}
+    staying = []
+    for at, (whole, _, written) in enumerate(listed):
+        if fact := unplaced.pop(_identity(whole), None):
+            is_whole = _identity(fact) == _identity(whole)
+            cut = originals[at] if is_whole else with_text(plain_entry(written), fact.description)
+            sections[whole.section].append(cut)
+            staying.append(at)
+    for name in filter(_ONE_FOR_EACH.search, holder):
+        if values := _in_step(holder[name], listed):
+            holder[name] = [values[at] for at in staying]
+    if len(paths) == 1:
+        holder[key] = sections.get("", sections)
+        return
+    for holder, key in (_place(given, path) for path in paths):
+        holder[key] = sections.pop(key, None) or sections.pop("", [])
+
+
+def _in_step(value: Any, listed: Sequence[Entry]) -> Sequence[Any]:
+    """The entries of a list that has one for each fact, perhaps inside a list of one query."""
+    value = parsed(value)
+    for own in (value, value[0]) if isinstance(value, list) and value else ():
+        if isinstance(own, list) and len(own) == len(listed) > 1 and not listed[0].fact.section:
+            return own
+    return ()
+
+
+def _record(problem: Problem, domain: Domain) -> dict[str, Any]:
     record = {
         **upgrade.PRUNED.stamp,
         "id": problem.id,
@@ -354,12 +447,45 @@ def problem_line(problem: Problem, domain: Domain) -> str:
         "domain": domain.name,
     }
     optional = {
-        "passages": passages,
+        "passages": [_passage(fact) for fact in problem.facts if fact.is_passage],
         "gold": [_triple(fact) for fact in problem.gold],
         "response": problem.response,
         "trace": problem.trace and problem.trace.to_json(),
     }
-    return json.dumps(record | {name: value for name, value in optional.items() if value}) + "\n"
+    return record | {name: value for name, value in optional.items() if value}
+
+
+def _identity(fact: Fact) -> tuple[str, ...]:
+    return fact.subject, fact.relation, fact.object, fact.description.strip()
+
+
+def _place(record: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
+    """The object in `record` that has the field at `path`, and its key there."""
+    outer, _, inner = path.partition(".")
+    if path in record or not isinstance(parsed(record.get(outer)), dict):
+        return record, path
+    record[outer] = parsed(record[outer])
+    return _place(record[outer], inner)
+
+
+def _cut_messages(
+    given: dict[str, Any], row: InputRow, problem: Problem, kept: Sequence[Fact], domain: Domain
+) -> None:
+    """Put the shorter messages, or block, in the place of those that hold the facts."""
+    if not (problem.trace and any(fact.form for fact in problem.facts)):
+        return
+    sent = turns(render(domain.prompt, problem, kept))
+    shorter: dict[str, Any] = {"system": sent[0].text, "prompt": sent[-1].text}
+    own = sent[1:] if row["system"] else sent
+    shorter["messages"] = [{"role": role, "content": words} for role, words in own]
+    if problem.trace.context:
+        alone = replace(problem.trace, system=(), user=("", "facts", ""))
+        shorter["passages"] = render("", replace(problem, trace=alone), kept)
+    for name, value in shorter.items():
+        is_template = has_places(str(row[name])) and not has_places(str(problem.facts))
+        if row[name] and not is_template:
+            holder, key = _place(given, row.sources[name][0])
+            holder[key] = value
 
 
 def _passage(fact: Fact) -> dict[str, Any]:
@@ -372,7 +498,7 @@ def _triple(fact: Fact) -> Any:
 
 
 def written_domain(table: InputTable) -> tuple[InputTable, str]:
-    """`table`, still unread, and the domain that it names if `problem_line` wrote it."""
+    """`table`, still unread, and the domain that it names if whichfacts wrote it."""
     version, domain, anchors = (table.find([name]) for name in ("version", "domain", "anchors"))
     if version is None or domain is None or anchors is None:
         return table, ""

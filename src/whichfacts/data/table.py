@@ -1,15 +1,20 @@
 """Rows under named columns: what every tabular format is read into."""
 
+import ast
+import re
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from statistics import median_high
+from string import ascii_uppercase
 from typing import Any, Self, TypeVar
 
 from whichfacts.core.errors import InputError
-from whichfacts.core.items import name_key
+from whichfacts.core.items import name_key, phrase, structure
 
 _NAMED = 10
+_PRINTED = re.compile(r"(?s)\s*\[?[A-Za-z]+\((?:\w+=|\[).*\)\]?\s*")
 
 T = TypeVar("T")
 Row = tuple[int, Sequence[Any]]
@@ -17,10 +22,6 @@ Row = tuple[int, Sequence[Any]]
 
 HEAD_ROWS = 50
 """How many rows are searched for the header."""
-
-
-class BadRow(InputError):
-    """A fault of one row, without which the rest of its file can be read."""
 
 
 @dataclass
@@ -35,7 +36,7 @@ class BadRows:
     skip: bool | None = None
     skipped: dict[str, None] = field(default_factory=dict)
 
-    def add(self, fault: BadRow | str) -> None:
+    def add(self, fault: InputError | str) -> None:
         """Count a row as skipped, or stop."""
         if not self.skip:
             hint = " With --skip-bad-rows it is left out." if self.skip is False else ""
@@ -65,6 +66,24 @@ class ReadOptions:
     unnamed: Sequence[Sequence[str]]
     sheet: str | None
     bad: BadRows
+
+
+@dataclass(frozen=True)
+class InputRow:
+    """A row of a table of problems. Indexed by a name that `--field` takes, it gives that value.
+
+    Attributes:
+        given: Its columns, as they were.
+        sources: The fields among those that each name is read from.
+    """
+
+    number: int
+    given: Mapping[str, Any]
+    values: Mapping[str, Any]
+    sources: Mapping[str, Sequence[str]]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values.get(name)
 
 
 @dataclass(frozen=True)
@@ -118,14 +137,20 @@ class InputTable:
         head = list(islice(self.rows, count))
         return replace(self, rows=chain(head, self.rows)), head
 
-    def each(self, read: Callable[[int, Sequence[Any]], T]) -> Iterator[tuple[int, T]]:
-        """Each row's number and what `read` makes of it. An error there is that row's fault."""
-        for number, values in self.rows:
+    def record(self, values: Sequence[Any]) -> dict[str, Any]:
+        """A row's values by the names of their columns."""
+        return {name: value for name, value in zip(self.columns, values, strict=False) if name}
+
+    def each(
+        self, rows: Iterable[InputRow], read: Callable[[InputRow], T]
+    ) -> Iterator[tuple[InputRow, T]]:
+        """Each of its `rows` and what `read` makes of it. An error there is that row's fault."""
+        for row in rows:
             try:
-                yield number, read(number, values)
+                yield row, read(row)
             except InputError as error:
-                located = isinstance(error, BadRow) or str(error).startswith(self.source)
-                self.bad.add(str(error) if located else self.error(number, str(error)))
+                located = str(error).startswith(self.source)
+                self.bad.add(str(error) if located else self.error(row.number, str(error)))
 
     def find(self, names: Iterable[str]) -> int | None:
         """The position of the column with the first of `names`, in any case and spacing."""
@@ -159,14 +184,65 @@ class InputTable:
         """The error for a header without rows."""
         return InputError(f"{self.source} is empty: it has no rows. Add at least one {what}.")
 
-    def error(self, number: int, message: str) -> BadRow:
+    def error(self, number: int, message: str) -> InputError:
         """The error for one row."""
-        return BadRow(f"{self.source}, {self.unit} {number}: {message}")
+        return InputError(f"{self.source}, {self.unit} {number}: {message}")
 
 
 def cell(values: Sequence[Any], position: int | None) -> Any:
     """The value in a column that the table may not have."""
     return None if position is None else values[position]
+
+
+def parsed(value: Any) -> Any:
+    """The `structure` of a cell, which may also be printed objects: `[Document(text='...')]`."""
+    if not (isinstance(value, str) and _PRINTED.fullmatch(value)):
+        return structure(value)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _literal(ast.parse(value.strip(), mode="eval").body)
+    except (ValueError, SyntaxError, RecursionError, MemoryError):
+        return value
+
+
+def is_printed(value: Any) -> bool:
+    """Whether `value` is a list of objects as Python prints it."""
+    return isinstance(value, str) and value.startswith("[") and bool(_PRINTED.fullmatch(value))
+
+
+def _literal(node: ast.expr) -> Any:
+    """Nothing is run: a call stands for its keywords, or for the list that `array` is given."""
+    if isinstance(node, ast.Call):
+        keywords = {keyword.arg: _literal(keyword.value) for keyword in node.keywords}
+        return _literal(node.args[0]) if node.args else {"type": ast.unparse(node.func)} | keywords
+    if isinstance(node, ast.List | ast.Tuple):
+        return list(map(_literal, node.elts))
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return ast.unparse(node)
+
+
+def options_in(value: Any) -> dict[str, str]:
+    """The options of a multiple-choice question by their labels; nothing if `value` is none."""
+    value = parsed(value)
+    if isinstance(value, str):
+        value = value.split(next((mark for mark in "\n|" if mark in value), ";"))
+    if isinstance(value, Mapping) and isinstance(value.get("text"), list):
+        value = dict(zip(value.get("label") or ascii_uppercase, value["text"], strict=False))
+    if isinstance(value, list | tuple):
+        value = dict(zip(ascii_uppercase, value, strict=False))
+    if not isinstance(value, Mapping) or len({str(key)[:-1] for key in value}) > 1:
+        return {}
+    entries = {
+        str(key)[-1:].upper(): own.get("text", own) if isinstance(own, Mapping) else own
+        for key, own in value.items()
+    }
+    if any(isinstance(own, list | Mapping) for own in entries.values()):
+        return {}
+    texts = {label: phrase(own) for label, own in entries.items() if phrase(own)}
+    bare = {k: re.sub(rf"(?i)^\(?{re.escape(k)} ?[.):]\s*", "", own) for k, own in texts.items()}
+    return bare if all(bare[label] != texts[label] for label in texts) else texts
 
 
 @dataclass(frozen=True)

@@ -8,37 +8,47 @@ from whichfacts.core.context_blocks import block_spans
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Pieces, Problem, Trace, facts_places
 from whichfacts.core.layouts import Cutter, NoPlace, spans_in
+from whichfacts.core.prompts import TURN_MARKS, Turn
+from whichfacts.data.messages import Conversation
 
-_QUESTION = ("question", "query", "query_str", "user_query", "input", "user_input")
+QUESTION = ("question", "query", "query_str", "user_query", "input", "user_input")
 _FACTS = ("facts", "context", "contexts", "context_data", "context_str")
-_PLACES = dict.fromkeys(_QUESTION, "question") | dict.fromkeys(_FACTS, "facts")
+_PLACES = dict.fromkeys(QUESTION, "question") | dict.fromkeys(_FACTS, "facts")
 _ONLY_THE_QUESTION = ("", "question", "")
+_LABELLED = re.compile(
+    r"(?is)<(?:question|query)>(.+?)</"
+    r"|(?:^|\n)\W*(?:user )?(?:question|query|q)\W{0,3}[:\uff1a][\s*]*(.+?)(?=\n\n|\n\w+:|$)"
+)
 
 
-def traced(problem: Problem, system: str, user: str, block: str, *, extracted: bool) -> Problem:
+def traced(problem: Problem, turns: Sequence[Turn], block: str, *, extracted: bool) -> Problem:
     """`problem` as production put it.
 
     Args:
+        turns: The last is the user's, and is empty if the study's template is to be used.
         block: Its context, where that is one text with sections. Otherwise it is `problem.facts`.
         extracted: Whether its facts are yet to come from a graph.
     """
-    cutter, texts, context = Cutter(), (system, user), Pieces()
-    facts = problem.facts
+    cutter, texts, context = Cutter(), searched(turns), Pieces()
+    facts, user = problem.facts, texts[-1]
     if block:
         context = cutter.cut(block, block_spans(block, alone=True))
     names = {name: name for fact in facts for name in fact.sections} | _PLACES
     names |= {"triples": "triples", "passages": "passages"}
-    quoted = "".join([block, problem.question, *(fact.description for fact in facts)])
+    # A retrieved text may have braces too.
+    found = [] if facts or block or extracted else spans_in(texts, problem.question)
+    retrieved = [*facts, *(span.fact for spans in found for span in spans)]
+    quoted = "".join([block, problem.question, *(fact.description for fact in retrieved)])
     names = {name: place for name, place in names.items() if f"{{{name}}}" not in quoted}
     parts = [_pieces(text, names) for text in texts]
-    places = facts_places(parts[0]) + facts_places(parts[1])
+    places = [place for pieces in parts for place in facts_places(pieces)]
     if places:
         _check_places(places, facts, is_block=bool(block))
     elif block and any(block.strip() in text for text in texts):
         parts = _around(block, texts)
         context = (context[0].lstrip(), *context[1:-1], context[-1].rstrip())
     elif not (block or extracted) and (
-        spans := spans_in(texts, problem.question, facts, needed=bool(user))
+        spans := found or spans_in(texts, problem.question, facts, needed=bool(user))
     ):
         parts = [cutter.cut(text, own) for text, own in zip(texts, spans, strict=True)]
     elif user:
@@ -46,12 +56,44 @@ def traced(problem: Problem, system: str, user: str, block: str, *, extracted: b
     asks = any(problem.question.strip() in text for text in texts)
     if not (places or asks):
         parts = [_with_question(pieces) for pieces in parts]
-    if not user and facts_places(parts[0]):
-        parts[1] = _ONLY_THE_QUESTION
-    elif places and not asks and "question" not in parts[0][1::2] + parts[1][1::2]:
+    opening, last = _opening(turns[:-1], parts[:-1]), parts[-1]
+    if not user and facts_places(opening):
+        last = _ONLY_THE_QUESTION
+    elif places and not asks and "question" not in opening[1::2] + last[1::2]:
         raise InputError("the prompt lacks {question}. Add it where that text belongs.")
-    trace = Trace(parts[0], parts[1], context, tuple(cutter.separators.items()))
+    trace = Trace(opening, last, context, tuple(cutter.separators.items()))
     return replace(problem, facts=tuple(cutter.facts) or facts, trace=trace)
+
+
+def searched(turns: Sequence[Turn]) -> list[str]:
+    """The texts in which a context is looked for: the system's, and the user's last."""
+    return [*(turn.text for turn in turns[:-1] if turn.role == "system"), turns[-1].text]
+
+
+def question_in(request: Conversation, facts: Sequence[Fact], block: str) -> str:
+    """What the user last said or, if the context is in that, the part that asks."""
+    spans = spans_in(searched(request.turns), "", facts, needed=False)
+    rest = request.said
+    for start, stop, _ in sorted(spans[-1] if spans else (), key=lambda span: -span.start):
+        rest = f"{rest[:start]}\n{rest[stop:]}" if start < len(rest) else rest
+    if block:
+        rest = rest.replace(block.strip(), "\n")
+    if rest == request.said:
+        return rest
+    labelled = ["".join(groups) for groups in _LABELLED.findall(rest)]
+    asking = [line for line in rest.split("\n") if line.rstrip().endswith(("?", "\uff1f"))]
+    return (labelled or asking or [rest])[-1].strip()
+
+
+def _opening(turns: Sequence[Turn], systems: Sequence[Pieces]) -> Pieces:
+    """All that comes before the user's last turn, as one text with places."""
+    cut = iter(systems)
+    whole = [""] if turns else []
+    for at, (role, words) in enumerate(turns):
+        first, *rest = next(cut) if role == "system" else (words,)
+        whole[-1] += first if (at, role) == (0, "system") else TURN_MARKS[role] + first
+        whole += rest
+    return tuple(whole)
 
 
 def has_places(text: str) -> bool:
@@ -66,7 +108,7 @@ def _pieces(text: str, names: dict[str, str]) -> Pieces:
 
 def _with_question(pieces: Pieces) -> Pieces:
     """The pieces of a message that holds its facts, but only a place for its question."""
-    names = dict.fromkeys(_QUESTION, "question")
+    names = dict.fromkeys(QUESTION, "question")
     parts = ((p,) if i % 2 or not p else _pieces(p, names) for i, p in enumerate(pieces))
     return tuple(piece for part in parts for piece in part)
 

@@ -3,29 +3,29 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
+from itertools import zip_longest
 
 import anyio
-from inspect_ai.model import ChatMessage, ChatMessageSystem, get_model
+from inspect_ai.model import ChatMessage, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, fork, solver
 
 from whichfacts.core import garbage
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import (
     SAMPLING_TEMPERATURE,
-    SYSTEM_END,
     VERBALIZERS,
     Context,
     Request,
     line,
-    messages,
     read_template,
+    turns,
 )
 from whichfacts.experiments.samples import RERUN, SampleInput
 from whichfacts.metrics.catalogue import rival_of
 from whichfacts.metrics.claims import is_long
 from whichfacts.models.client import Client, SampleRecord, Solving, client_for, current
 from whichfacts.models.journal import RECORD
-from whichfacts.models.requests import Halted, Reply, RequestFailed
+from whichfacts.models.requests import Halted, Reply, RequestFailed, chat
 
 Solve = Callable[[TaskState], Awaitable[TaskState]]
 
@@ -179,7 +179,7 @@ def _marks(context: Context, request: Request) -> list[str]:
         texts += [VERBALIZERS[context.style](fact), fact.object]
         if fact.form:
             texts.append(line(fact, context.style))
-    whole = request.prompt.replace(SYSTEM_END, "\n")  # as a call's text joins its messages
+    whole = "\n".join(turn.text for turn in turns(request.prompt))  # as a call's text does
     return [whole, *(text for text in texts if text not in context.problem.question)]
 
 
@@ -200,14 +200,14 @@ async def _reference(copy: TaskState, trial: Solving, full: Request, solve: Solv
 
 def _swap(state: TaskState, old: str, new: str) -> bool:
     """Put the prompt `new` in the place of `old`, if the messages still hold that."""
-    (old_system, old_user), (new_system, new_user) = messages(old), messages(new)
     systems = [message for message in state.messages if message.role == "system"]
-    if not _replace(state.messages, old_user, new_user):
-        return False
-    if old_system and not _replace(systems, old_system, new_system):
-        return False
-    if new_system and not old_system:
-        state.messages.insert(0, ChatMessageSystem(content=new_system))
+    for was, now in zip_longest(reversed(turns(old)), reversed(chat(new))):
+        if was is None:
+            state.messages.insert(0, now)
+            continue
+        holders = systems if was.role == "system" else state.messages
+        if not _replace(holders, was.text, now.text if now else ""):
+            return False
     return True
 
 

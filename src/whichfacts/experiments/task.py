@@ -92,9 +92,9 @@ class SetupOptions(DataSpec):
         for own in fields(SetupOptions):
             value = getattr(self, own.name)
             if value and value != own.default and own.name not in ("data", "cache"):
-                words.append(f"--{own.name.replace('_', '-')}")
-                if value is not True:
-                    words.append(str(value))
+                flag = f"--{own.name.replace('_', '-')}"
+                for one in value if isinstance(value, tuple) else [value]:
+                    words += [flag] if one is True else [flag, str(one)]
         return tuple(words)
 
 

@@ -9,12 +9,22 @@ from functools import cache, cached_property
 from math import inf
 from typing import Any, Self
 
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput, StopReason, get_model
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageSystem,
+    ChatMessageUser,
+    GenerateConfig,
+    Model,
+    ModelOutput,
+    StopReason,
+    get_model,
+)
 from inspect_ai.tool import Tool, ToolChoice, ToolDef
 
 from whichfacts.core.errors import InputError
 from whichfacts.core.hashing import digest
-from whichfacts.core.prompts import SYSTEM_END
+from whichfacts.core.prompts import SYSTEM_END, turns
 from whichfacts.models.inspect_internals import (
     PrerequisiteError,
     active_generate_config,
@@ -181,6 +191,8 @@ class Decoding:
 
     def key(self, prompt: object, replicate: int, temperature: float | None = None) -> str:
         """Equal for two requests exactly when one reply serves both."""
+        if isinstance(prompt, str) and prompt.count(SYSTEM_END) > 1:  # it has earlier turns
+            prompt = Call(chat(prompt), replicate).content
         return digest(self.settings, prompt, replicate, temperature)
 
 
@@ -310,6 +322,16 @@ class Call:
             return SYSTEM_END.join(message.text for message in self.messages)
         messages = [m.model_dump(exclude=_NOT_SENT, exclude_none=True) for m in self.messages]
         return messages, [*map(described, self.tools)], self.tool_choice, self.config
+
+
+def chat(prompt: str) -> list[ChatMessage]:
+    """The messages of a prompt."""
+    kinds = {
+        "system": ChatMessageSystem,
+        "user": ChatMessageUser,
+        "assistant": ChatMessageAssistant,
+    }
+    return [kinds[role](content=text) for role, text in turns(prompt)]
 
 
 def described(tool: Any) -> list[object]:

@@ -45,6 +45,7 @@ def score_file(
     matcher: str,
     encoder: str,
     encoding: str | None = None,
+    field: Sequence[str] = (),
     judge: str | None = None,
     dry_run: bool = False,
 ) -> list[tuple[Output, dict[str, float], Claims]]:
@@ -58,7 +59,8 @@ def score_file(
         judge: The model that gives `correct`, `agrees`, `claims_kept` and `contradicts`.
         dry_run: Print what the judge would be sent, and score nothing.
     """
-    outputs, found = read_outputs(path, domain, encoding)
+    outputs, found, notes = read_outputs(path, domain, encoding, field)
+    tell(*(f"note: {note}" for note in notes))
     rubric = Rubric(matcher, found.cues, found.coverage_roles)
     cases = [Case(o.text, o.problem.facts, o.problem, rubric, o.reference) for o in outputs]
     if dry_run:

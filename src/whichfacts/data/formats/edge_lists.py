@@ -18,6 +18,7 @@ from whichfacts.core.items import (
     phrase,
 )
 from whichfacts.data.graphs.edges import (
+    OF_A_LINK,
     OF_EXTRACTION,
     SOURCES,
     Edge,
@@ -66,7 +67,7 @@ def _has_nodes(table: InputTable) -> bool:
 
 def _edge_rows(table: InputTable, names: Mapping[str, str], found: GraphNotes) -> Iterator[Edge]:
     """The edges of an edge list. Ends that are keys of `names` get that name."""
-    remedy = "Name the columns subject, relation and object, or source, target and description."
+    remedy = "Name its columns with --field subject=COLUMN, and likewise relation and object."
     start, end = table.require("subject", SUBJECT, remedy), table.require("object", OBJECT, remedy)
     label, describes = relation_column(table), table.find(DESCRIPTION)
     table, head = table.peek(SAMPLE_ROWS)
@@ -119,7 +120,7 @@ def relation_column(table: InputTable) -> int | None:
     between = len(table.columns) == 3 and (table.find(SUBJECT), table.find(OBJECT)) == (0, 2)
     if between and not table.has([*RELATION, *DESCRIPTION]):
         return 1
-    return table.find(RELATION)
+    return table.find(OF_A_LINK)
 
 
 def _node_rows(

@@ -46,13 +46,32 @@ def read_parquet(file: Source, options: ReadOptions) -> InputTable:
     def rows() -> Iterator[tuple[Any, ...]]:
         with file.parsed_as("a readable Parquet file"):
             for batch in parquet.iter_batches(8192):
-                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+                columns = zip(batch.schema.names, batch.columns, strict=True)
+                values = (labelled(own.to_pylist(), features.get(name)) for name, own in columns)
+                yield from zip(*values, strict=True)
 
     with file.parsed_as("a readable Parquet file"):
         parquet = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(file.data))
+        about = json.loads((parquet.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+        features = about.get("info", {}).get("features", {})
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     check_size(file.path, sum(group.total_byte_size for group in groups))
     return InputTable(str(file.path), parquet.schema_arrow.names, enumerate(rows(), 1), "row")
+
+
+def labelled(value: Any, feature: Any) -> Any:
+    """`value` with its name in the place of each class label, as a dataset's `feature` has them."""
+    if not isinstance(feature, dict) or feature.get("_type") == "Value":
+        return value
+    if isinstance(value, list):
+        return [labelled(entry, feature) for entry in value]
+    if "_type" in feature and "feature" in feature:  # a list
+        return labelled(value, feature["feature"])
+    if isinstance(value, dict):
+        return {key: labelled(entry, feature.get(key)) for key, entry in value.items()}
+    if feature.get("_type") == "ClassLabel" and isinstance(value, int):
+        return dict(enumerate(feature["names"])).get(value)  # -1 stands for no label
+    return value
 
 
 def _json_values(text: str, source: str, bad: BadRows) -> list[tuple[int, Any]]:
@@ -110,7 +129,9 @@ def _unwrapped(value: Any, expected: Collection[str]) -> list[Any] | None:
     if any(name_key(key) in NODES and isinstance(value[key], dict) for key in value):
         return None
     if all(isinstance(record, dict) for record in value.values()):
-        return [{"id": id_, **record} for id_, record in value.items()]
+        keys = [key for record in value.values() for key in record]
+        are_alike = len(value) < 2 or len(set(keys)) < len(keys)  # unlike `inputs` and `outputs`
+        return [{"id": id_, **record} for id_, record in value.items()] if are_alike else None
     arrays = [inner for inner in value.values() if isinstance(inner, list)]
     return _unwrapped(arrays[0], expected) if len(arrays) == 1 else None
 

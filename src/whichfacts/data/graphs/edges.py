@@ -59,6 +59,7 @@ def _unquoted(part: str) -> str:
 # Of a node or an edge, most preferred first.
 ID = ["id", "identity", "element_id", "key", "uuid", "node_id"]
 NAME_AS_ID = ["entity_id", "own id"]  # in Neo4j, whose own ids are numbers
+OF_A_LINK = [*RELATION, "name"]
 SOURCES = ["text_unit_ids", "triplet_source_id", "source_id", "chunk_ids", "chunk_id"]
 
 # Of what holds them.
@@ -77,7 +78,8 @@ _BOOKKEEPING = _keys("""
     start_node_element_id end_node_element_id top_level_node_id triplet_source_id vector_source_id
     chunk_id chunk_ids doc_id document_id ref_doc_id group_id episodes vector_data file_name
     file_size file_type creation_date last_modified_date last_accessed_date page_label
-    _node_content _node_type source_degree target_degree keywords
+    _node_content _node_type source_degree target_degree keywords index_fields ontology_valid
+    topological_rank feedback_weight importance_weight source_pipeline source_task belongs_to_set
 """)
 # These do so as bare numbers and codes, or in a drawing. `weight: 2 kg` is a fact.
 _AMBIGUOUS = _keys("""
@@ -124,6 +126,7 @@ class GraphNotes:
         left_out: The properties that may state something, but were taken for a program's own.
         chunks: The texts that the graph was made from, by id.
         sources: The ids of the chunks that each edge came from; None unless they are wanted.
+        renamed: The part of an edge that a column or key holds, where `--field` names one.
     """
 
     values: set[str] = field(default_factory=set)
@@ -133,6 +136,7 @@ class GraphNotes:
     left_out: set[str] = field(default_factory=set)
     chunks: dict[str, str] = field(default_factory=dict)
     sources: dict[Edge, list[str]] | None = None
+    renamed: dict[str, str] = field(default_factory=dict)
     bad: BadRows = field(default_factory=BadRows)
 
     def sourced(self, edge: Edge, chunk_ids: Any) -> Edge:
@@ -173,7 +177,14 @@ def property_graph(
     for number, (start, end, properties) in enumerate(links, 1):
         if start in chunks or end in chunks:
             continue
-        if not all(id_ in by_name or (id_ and open_ended) for id_ in (start, end)):
+        if not (start and end):
+            part = "object" if start else "subject"
+            found.bad.add(
+                f"{source}, edge {number}: it has no {part}. Its other fields: "
+                f"{', '.join(properties)}. Fill it in, or name it with --field {part}=KEY."
+            )
+            continue
+        if not (open_ended or (start in by_name and end in by_name)):
             fault = (
                 f"{source}, edge {number}: it joins {start!r} and {end!r}, which are not both "
                 "among the nodes. Export the nodes together with the edges."
@@ -182,7 +193,7 @@ def property_graph(
             continue
         subject, object_ = by_name.get(start, start), by_name.get(end, end)
         rest = dict(properties)
-        relation, description = clean(take(rest, RELATION)), clean(take(rest, DESCRIPTION))
+        relation, description = clean(take(rest, OF_A_LINK)), clean(take(rest, DESCRIPTION))
         if relation == "DIRECTED" and description:  # the one type that LightRAG gives every edge
             relation = ""
         edge = subject, relation or ("" if description else RELATED), object_, description
@@ -264,7 +275,11 @@ def _statements(
         if is_bookkeeping(key):
             continue
         entries = [entry for entry in map(clean, as_list(value)) if entry]
+        if isinstance(value, Mapping):
+            entries = [entry for entry in entries if not is_bookkeeping(entry.partition(": ")[0])]
         facts = [entry for entry in entries if not _OPAQUE.fullmatch(entry)]
+        if key == "version" and "updated_at" in properties:  # it is the record's own
+            facts = []
         if name_key(key) in _AMBIGUOUS:
             numbers = measured and name_key(key) in ("weight", "size")
             worded = [entry for entry in facts if numbers or not _CODE.fullmatch(entry)]

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from whichfacts.core.errors import InputError, some
 from whichfacts.core.facts import Fact, Problem
@@ -26,7 +27,9 @@ def read_graph(
 ) -> KnowledgeGraph:
     """The graph in a file, or in all the graph files of a folder."""
     found = found or GraphNotes()
-    read = partial(read_table, expected=HEADERS, encoding=encoding, bad=found.bad)
+    read = partial(
+        read_table, expected=[*HEADERS, *found.renamed], encoding=encoding, bad=found.bad
+    )
     if not path.is_dir():
         if is_graph_path(path):
             return _built(_file_edges([path], encoding, found), found, str(path))
@@ -115,6 +118,9 @@ def _built(edges: Iterator[Edge], found: GraphNotes, source: str) -> KnowledgeGr
     if not graph.names:
         cause = " ".join(["Give a graph with at least one.", *found.bad.notes[:2]])
         raise InputError(f"{source} is empty: it has no edges. {cause}")
+    first = graph.fact(0, 0)
+    example = " | ".join([first.subject, first.relation or first.description[:40], first.object])
+    found.notes.append(f"Read {source} as a graph of {len(graph):,} facts, such as {example}.")
     if found.left_out:
         found.notes.append(
             f"{source}: taken for a program's own numbers or ids, and so no facts: "
@@ -166,7 +172,28 @@ def _file_edges(files: Sequence[Path], encoding: str | None, found: GraphNotes) 
 def _table_edges(tables: Sequence[InputTable], found: GraphNotes) -> Iterator[Edge]:
     found.notes += [note for table in tables for note in table.notes]
     layouts = formats("layout")
+    if found.renamed:
+        tables = _renamed(tables, found.renamed)
     for layout in layouts:
         own = [table for table in tables if (layout_of(table) or layouts[-1]) is layout]
         if own:
             yield from layout.read(own, found)
+
+
+def _renamed(tables: Sequence[InputTable], names: Mapping[str, str]) -> list[InputTable]:
+    """`tables` with other names for some of their columns, or for those keys in their documents."""
+    keys = dict.fromkeys(column for table in tables for column in table.columns)
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            keys.update(dict.fromkeys(value))
+            return {names.get(key, key): renamed(own) for key, own in value.items()}
+        return list(map(renamed, value)) if isinstance(value, list) else value
+
+    tables = [
+        replace(t, columns=[names.get(c, c) for c in t.columns], document=renamed(t.document))
+        for t in tables
+    ]
+    for key in names.keys() - {"", *keys}:
+        raise InputError(f"{tables[0].source} has no field {key}. Its fields: {some([*keys], 40)}.")
+    return tables
