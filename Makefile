@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := --data logs/generated-batteries.jsonl --domain battery
 
-.PHONY: setup demo paper test lint pytest
+.PHONY: setup demo paper pipelines test lint pytest
 
 setup: .venv/installed
 
@@ -17,7 +17,14 @@ demo: setup
 	$(BIN)/whichfacts budget $(DEMO) --model smollm2-135m --prompt examples/short-answer.txt --max-tokens 24 --encoder none --out logs/budget-demo
 
 paper: setup
-	$(BIN)/whichfacts study --model smollm2-135m --data demo --limit 16 --out logs/demo
+	$(BIN)/whichfacts study --model smollm2-135m --data demo --limit 16 --preset replication --out logs/demo
+
+# The examples against the real libraries, which are too many to install for every test run.
+pipelines:
+	$(PYTHON) -m venv .pipelines
+	.pipelines/bin/pip install --quiet pytest lightrag-hku graphrag langchain-core llama-index-core
+	.pipelines/bin/pip install --quiet ./packages/whichfacts-prune
+	.pipelines/bin/pytest --config-file /dev/null --rootdir examples/tests examples/tests
 
 lint: setup
 	$(BIN)/ruff check .

@@ -63,7 +63,7 @@ def test_the_readme_runs_from_top_to_bottom(server, tmp_path, monkeypatch, capsy
             for line in code.splitlines():
                 run(line)
     assert "[('the ferry', 'built by', 'Ada Okafor')]" in capsys.readouterr().out
-    assert "whichfacts.prune(question, items, selector=" in Path("printed.txt").read_text()
+    assert "whichfacts.prune(question, items, budget=" in Path("printed.txt").read_text()
     assert {len(p.facts) for p in load_corpus(DataSpec("pruned.jsonl")).problems} == {4}
     said = {(r["model"].split("/")[0], r["messages"][0]["role"]) for r in server.requests}
     assert {("mistralai", "user"), ("Qwen", "system"), ("Qwen", "user")} <= said

@@ -4,6 +4,7 @@ What this module exports is the public Python interface. Each name is imported o
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
     from whichfacts.runs.search import find_budget as find_budget
     from whichfacts.runs.study import run_study as run_study
     from whichfacts.selectors.baselines import Candidates as Candidates
-    from whichfacts.selectors.select import prune as prune
+    from whichfacts.selectors.pruning import prune as prune
+    from whichfacts.selectors.pruning import prune_prompt as prune_prompt
     from whichfacts.selectors.select import register_selector as register_selector
 
 _HOMES = {
@@ -36,7 +38,8 @@ _HOMES = {
     "explain": "attribution.procedure",
     "facts_shown": "experiments.samples",
     "find_budget": "runs.search",
-    "prune": "selectors.select",
+    "prune": "selectors.pruning",
+    "prune_prompt": "selectors.pruning",
     "read_trials": "runs.read_logs",
     "register_condition": "experiments",
     "register_selector": "selectors.select",
@@ -50,4 +53,6 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if not find_spec(f"{__name__}.{_HOMES[name].partition('.')[0]}"):
+        raise AttributeError(f"{name} is not part of whichfacts-prune. Install whichfacts instead.")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

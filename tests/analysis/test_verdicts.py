@@ -267,7 +267,7 @@ def test_a_selector_that_has_changed_gets_no_line_to_paste(tmp_path):
     selector = Condition.parse(PRUNED).selection.selector
     trials = replace(walnuts(), selector_digests={selector: "f00d"})
     before = write_report(trials, tmp_path, max_loss=20)
-    assert f'selector="{selector}"' in before.summaries[0].lead.code
+    assert 'budget="budget.json"' in before.summaries[0].lead.code
     after = write_report(replace(trials, changed_selectors=(selector,)), tmp_path, max_loss=20)
     assert after.summaries[0].lead.code == ""
     assert "The file has changed, and is not certified." in (tmp_path / "report.html").read_text()

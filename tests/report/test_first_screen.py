@@ -55,7 +55,7 @@ def test_it_gives_the_accuracies_the_saving_the_line_and_the_chart(open_page, re
     budgets = json.loads(report.with_name("results.json").read_text())["budgets"]
     (saving,) = (budget["token_saving"] for budget in budgets if budget["k"])
     assert page.locator(".figures b").all_inner_texts() == ["17%", "67%", "98%", f"{saving:.0%}"]
-    assert page.inner_text(".paste") == 'whichfacts.prune(question, items, selector="order", k=4)'
+    assert page.inner_text(".paste") == 'whichfacts.prune(question, items, budget="budget.json")'
     plot = page.locator(".verdict .plot").bounding_box()
     assert plot["y"] + plot["height"] < 800
     said = page.inner_text(".verdict")

@@ -24,6 +24,7 @@ COMMANDS = {
         "selectors": "compare how much evidence each selector keeps; no model",
         "learn": "fit a selector to your graph; no model",
         "budget": "find the least context that keeps your answers",
+        "check": "test a shipped budget.json afresh, on today's questions",
         "prune": "apply a selector and a budget to new questions; no model",
     },
     "Study a model": {
@@ -42,9 +43,9 @@ COMMANDS = {
 MODULES = {
     "prune": ("prune",),
     "data": ("selectors", "learn", "domain"),
-    "study": ("study", "budget", "explain", "score"),
+    "study": ("study", "budget", "check", "explain", "score"),
     "report": ("report", "rate"),
-    "check": ("graph", "models"),
+    "setup": ("graph", "models"),
 }
 
 

@@ -29,7 +29,7 @@ def report_flags(parser: ArgumentParser) -> None:
 def report_command(args: Namespace) -> int:
     """Write the report, and print its summary."""
     result, out = report_logs(args.log_dirs, args.out, options_in(args, ReportOptions))
-    print_summary(result)
+    print_summary(result, out)
     print(f"Report: {out}/report.html")
     for format_ in dict.fromkeys(args.export):
         print(f"As {format_}: {export(result, out, format_)}")

@@ -1,4 +1,4 @@
-"""`study`, `budget`, `explain` and `score`: the commands that ask a model, or a judge."""
+"""`study`, `budget`, `check`, `explain` and `score`: the commands that ask a model or a judge."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -12,6 +12,7 @@ from whichfacts.core.options import options_in
 from whichfacts.metrics.catalogue import MATCHERS
 from whichfacts.report.explanations import EXPLANATIONS, PRUNED, account, headline
 from whichfacts.report.terminal import print_summary
+from whichfacts.runs.check import CheckOptions, check_budget
 from whichfacts.runs.explain import ExplainOptions, run_explanations
 from whichfacts.runs.runner import model_spec
 from whichfacts.runs.score import score_file
@@ -47,6 +48,20 @@ def budget_command(args: Namespace) -> int:
     asked = {model_spec(name).name for name in args.model}
     certified = {found.model for found in result.recommendations if found.verdict == "sufficient"}
     return int(args.check and not asked <= certified)
+
+
+def check_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("budget", metavar="BUDGET.json", help="as `whichfacts budget` wrote it")
+    add_flags(parser, CheckOptions, without=("retry_failed", "replace", "matcher", "verbalizer"))
+
+
+def check_command(args: Namespace) -> int:
+    """Exit with 0 only if the certificate is shown to hold."""
+    found = check_budget(args.budget, options_in(args, CheckOptions))
+    if not found:
+        return 0
+    print(printable("\n".join([*found.sentences, f"Report: {found.folder}/report.html"])))
+    return int(not found.holds)
 
 
 def explain_flags(parser: ArgumentParser) -> None:

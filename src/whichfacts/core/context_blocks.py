@@ -7,7 +7,7 @@ CSV, or values between bars. Other pipelines put each document in tags, or after
 import csv
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -25,6 +25,8 @@ from whichfacts.core.items import (
     TEXT,
     TYPE,
     name_key,
+    parse_item,
+    parse_items,
     phrase,
     verbatim,
 )
@@ -78,16 +80,23 @@ class Span(NamedTuple):
     fact: Fact
 
 
-def context_spans(texts: Sequence[str], question: str) -> list[list[Span]]:
+FINDERS = ("block", *(f"<{tag}>" for tag in _DOCUMENT_TAGS), "numbered", "<context>")
+"""The kinds of context, the surest first."""
+
+
+def context_spans(
+    texts: Sequence[str], question: str, finders: Collection[str] = FINDERS
+) -> list[list[Span]]:
     """For each message, the facts of the surest kind of context that any has; or nothing."""
     alone = len(texts) == 1 and question.strip() not in texts[0]
-    finders = [
-        lambda text: block_spans(text, alone=alone and bool(_HEADING.match(text.lstrip()))),
-        *(lambda text, tag=tag: _tagged(text, tag) for tag in _DOCUMENT_TAGS),
-        lambda text: _numbered(text, question),
-        lambda text: _tagged(text, "context"),
-    ]
-    return next(filter(any, (list(map(find, texts)) for find in finders)), [])
+
+    def find(kind: str, text: str) -> list[Span]:
+        if kind == "block":
+            return block_spans(text, alone=alone and bool(_HEADING.match(text.lstrip())))
+        return _numbered(text, question) if kind == "numbered" else _tagged(text, kind.strip("<>"))
+
+    found = ([find(kind, text) for text in texts] for kind in FINDERS if kind in finders)
+    return next(filter(any, found), [])
 
 
 def block_spans(text: str, *, alone: bool) -> list[Span]:
@@ -244,6 +253,24 @@ def row_fact(record: Mapping[str, Any], section: str) -> Fact:
             f"{str(dict(record))[:80]}. Give the block as it was returned."
         )
     return Fact.passage(prose, name, section)
+
+
+def entry_fact(entry: Any, number: int) -> Fact | None:
+    """The `number`-th fact of a section, which may be an entity or an edge with no relation."""
+    try:
+        return parse_item(entry, number)
+    except InputError:
+        if not isinstance(entry, Mapping):
+            raise
+        return row_fact(entry, "")
+
+
+def section_facts(entries: Sequence[Any]) -> dict[int, Fact]:
+    """The facts of a section's list, by their index."""
+    if all(isinstance(entry, str) for entry in entries):
+        return parse_items(entries)
+    facts = {at: entry_fact(entry, at + 1) for at, entry in enumerate(entries)}
+    return {at: fact for at, fact in facts.items() if fact}
 
 
 def _tagged(text: str, tag: str) -> list[Span]:

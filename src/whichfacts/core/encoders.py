@@ -106,8 +106,11 @@ def distance(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
 @cache
 def load_model(name: str, *, cross: bool = False) -> Any:
     """The sentence encoder, or the cross-encoder, with this hub id or in this folder."""
-    from sentence_transformers import CrossEncoder, SentenceTransformer
-    from transformers.utils import logging
+    try:
+        from sentence_transformers import CrossEncoder, SentenceTransformer
+        from transformers.utils import logging
+    except ModuleNotFoundError:
+        raise InputError(f"{name} needs torch. Install whichfacts, not whichfacts-prune.") from None
 
     logging.disable_progress_bar()
     kind = CrossEncoder if cross else SentenceTransformer

@@ -13,10 +13,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import dropwhile
 from pathlib import Path, PurePosixPath
-
-import fsspec
+from typing import Any
 
 from whichfacts.core.errors import InputError
+
+BUDGET_FILE = "budget.json"
+
+SUPERSEDED = "superseded"
+"""The subfolder in which a run keeps files that it has replaced. Reports pass over it."""
 
 # A crash may have cut a journal anywhere, even in its first line, which starts with a line break.
 _JOURNAL = rb'\{"format": \d+, "key": |\A\n?\Z|\A\n\{[^}\n]{0,21}\Z'
@@ -30,6 +34,7 @@ _OPENINGS = {
     "replies.likelihood.jsonl": _JOURNAL,
     "replies.batches.jsonl": _JOURNAL,
     ".lock": rb"\A\Z",
+    ".json": rb'\A\{\s*"kind": "whichfacts budget"',
     ".tex": rb"\A% Needs \\usepackage\{booktabs",
     ".svg": rb'<svg [^>]*font-family="Liberation Sans, [^"]*Libertinus Serif"',
     ".pdf": rb"/Creator ?\(Typst ",
@@ -205,9 +210,15 @@ def unfenced(text: str) -> str:
     return re.sub(r"\A(\s*)```.*|```\s*\Z", r"\1", text)
 
 
+def _opened(path: str) -> tuple[Any, str]:
+    import fsspec  # a service that only prunes is spared its import
+
+    return fsspec.url_to_fs(path)  # type: ignore[no-any-return]
+
+
 def read_bytes(path: str) -> bytes:
     """The content of a file of ours, at a local path or a URL."""
-    filesystem, location = fsspec.url_to_fs(path)
+    filesystem, location = _opened(path)
     return bytes(filesystem.cat_file(location))
 
 
@@ -223,7 +234,7 @@ def file_digest(path: str | Path) -> str:
 def write_atomic(path: str | Path, content: str | bytes) -> None:
     """Replace the file at `path`, a local path or a URL, whole or not at all."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    filesystem, location = fsspec.url_to_fs(str(path))
+    filesystem, location = _opened(str(path))
     if is_remote(path):
         filesystem.pipe_file(location, data)  # an object store publishes an upload as a whole
         return
@@ -250,7 +261,7 @@ def check_outputs(paths: Iterable[str | Path], inputs: Iterable[str] = ()) -> No
     """
     read = [*filter(os.path.isfile, map(os.path.expanduser, inputs))]
     for path in paths:
-        filesystem, location = fsspec.url_to_fs(str(path))
+        filesystem, location = _opened(str(path))
         filesystem.invalidate_cache()
         if not filesystem.exists(location):
             continue

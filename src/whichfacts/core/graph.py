@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, combinations, groupby, pairwise
-from typing import NamedTuple
-
-import networkx as nx
+from typing import TYPE_CHECKING, NamedTuple
 
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.text import STOP_WORDS, Unit, located_units, stem, units, words
+
+if TYPE_CHECKING:  # it would double the time that a service takes to import `prune`
+    import networkx as nx
 
 MAX_NAME_UNITS = 24
 _MAX_NAMESAKES = 3
@@ -33,6 +34,8 @@ class Mention(NamedTuple):
 
 def as_graph(facts: Sequence[Fact]) -> "nx.MultiDiGraph[str]":
     """One directed edge per fact, keyed by its index."""
+    import networkx as nx
+
     graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     for index, fact in enumerate(facts):
         graph.add_edge(fact.subject, fact.node, key=index, relation=fact.relation, role=fact.role)
@@ -41,6 +44,8 @@ def as_graph(facts: Sequence[Fact]) -> "nx.MultiDiGraph[str]":
 
 def undirected(facts: Sequence[Fact]) -> "nx.Graph[str]":
     """The graph without direction or parallel edges. A passage is no part of it."""
+    import networkx as nx
+
     return nx.Graph([(fact.subject, fact.node) for fact in facts if not fact.is_passage])
 
 
@@ -56,6 +61,8 @@ def edge_betweenness(facts: Sequence[Fact]) -> list[float]:
 
     Beyond `MOST_SOURCES` nodes, the paths start from that many of them, which keeps time linear.
     """
+    import networkx as nx
+
     graph = undirected(facts)
     sources = MOST_SOURCES if len(graph) > MOST_SOURCES else None
     scores = nx.edge_betweenness_centrality(graph, sources, seed=0)
@@ -65,6 +72,8 @@ def edge_betweenness(facts: Sequence[Fact]) -> list[float]:
 
 def within_hops(facts: Sequence[Fact], starts: Sequence[str], hops: int) -> list[Fact]:
     """The facts that a walk of at most `hops` edges from any of `starts` can cross."""
+    import networkx as nx
+
     graph = undirected(facts)
     sources = {node for node in starts if node in graph}
     near = nx.multi_source_dijkstra_path_length(graph, sources, hops - 1) if sources else {}
@@ -73,6 +82,8 @@ def within_hops(facts: Sequence[Fact], starts: Sequence[str], hops: int) -> list
 
 def on_paths(facts: Sequence[Fact], ends: Sequence[str]) -> list[Fact]:
     """The facts on a shortest path between each pair of `ends`, ignoring direction."""
+    import networkx as nx
+
     graph = undirected(facts)
     crossed = {
         frozenset(edge)

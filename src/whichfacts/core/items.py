@@ -271,8 +271,12 @@ def as_given(item: Any, fact: Fact) -> Any:
     return with_text(item, fact.description) if fact.edit == "shortened" else item
 
 
-def with_text(item: Any, shorter: str) -> Any:
-    """A copy of a user's passage, or of a triple with a description, that has another text."""
+def with_text(item: Any, shorter: str, attribute: str = "") -> Any:
+    """A copy of a user's passage, or of a triple with a description, that has another text.
+
+    Args:
+        attribute: Where an object has it, if that is known.
+    """
     if isinstance(item, Fact):
         return replace(item, description=shorter)
     if isinstance(item, str):
@@ -286,7 +290,7 @@ def with_text(item: Any, shorter: str) -> Any:
         record = copy.copy(item) if isinstance(item, dict) else dict(item)
         record[key] = shorter if isinstance(item[key], str) else split_sentences(shorter)
         return record
-    name = next(name for name in TEXT if _is_text(getattr(item, name, None)))
+    name = attribute or next(name for name in TEXT if _is_text(getattr(item, name, None)))
     value = shorter if isinstance(getattr(item, name), str) else split_sentences(shorter)
     if not isinstance(getattr(type(item), name, None), property):
         document = copy.copy(item)

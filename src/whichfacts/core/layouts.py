@@ -16,6 +16,13 @@ from whichfacts.core.facts import ESCAPES, REFERENCES, Fact, Pieces, reference_l
 
 _LONGEST_GAP = 200  # more than this between two facts is the message's own text
 _PARTS = ("description", "subject", "object", "relation")
+_VARIABLE = re.compile(
+    r"""(?P<quoted>(?<=[:=]")[^"\n]+(?=")|(?<=:\ ")[^"\n]+(?="))  # in JSON, or in a tag
+    | (?P<line>(?<=\w:\ )[^\n]+(?=\n))
+    | (?P<name>[\w/-]*(?:\d|\w\.\w)[\w/-]*)""",
+    re.VERBOSE,
+)
+_VALUES = {"quoted": r'[^"\n]*', "line": r"[^\n]+", "name": r"[\w./-]+"}
 
 
 class NoPlace(InputError):
@@ -102,7 +109,7 @@ def _runs(spans: Sequence[Span]) -> Iterator[list[Span]]:
 def _widened(text: str, run: list[Span], low: int, high: int) -> tuple[str, list[Span]]:
     """The separator of a run, and its spans with what is each fact's own, such as a number."""
     gaps = [text[one.stop : other.start] for one, other in pairwise(run)]
-    if len(set(gaps)) <= 1 and not re.search(r"\d", "".join(gaps)):
+    if len(set(gaps)) <= 1 and not _VARIABLE.search("".join(gaps)):
         return (gaps[0] if gaps else "\n"), run
     breaks = [_break_in(gap) for gap in gaps]
     spaces = [gap[start:stop] for gap, (start, stop) in zip(gaps, breaks, strict=True)]
@@ -113,8 +120,8 @@ def _widened(text: str, run: list[Span], low: int, high: int) -> tuple[str, list
     heads = [gap[len(tail) + len(separator) :] for gap, tail in zip(gaps, tails, strict=True)]
     # The first has a head like the second's, and the last a tail like the one before.
     before = text[max(low, run[0].start - _LONGEST_GAP) : run[0].start]
-    first = re.search(f"{_alike(heads[0])}\\Z", before)
-    last = re.match(_alike(tails[-1]), text[run[-1].stop : high])
+    first = re.search(f"{alike(heads[0])}\\Z", before)
+    last = re.match(alike(tails[-1]), text[run[-1].stop : high])
     heads, tails = [first[0] if first else "", *heads], [*tails, last[0] if last else ""]
     return separator, [
         Span(start - len(head), stop + len(tail), fact)
@@ -123,16 +130,22 @@ def _widened(text: str, run: list[Span], low: int, high: int) -> tuple[str, list
 
 
 def _break_in(gap: str) -> tuple[int, int]:
-    """The white space that parts two facts: of that with most line ends, the middle one."""
+    """What parts two facts: a comma between objects, or the middle one of the widest spaces."""
+    if comma := re.search(r"(?<=\}),\s*(?=\{)", gap):
+        return comma.span()
     spaces = list(re.finditer(r"\s+", gap))
     most = max((space[0].count("\n") for space in spaces), default=0)
     widest = [space.span() for space in spaces if space[0].count("\n") == most]
     return widest[(len(widest) - 1) // 2] if widest else (0, 0)
 
 
-def _alike(label: str) -> str:
-    """A pattern for `label` with other numbers and file names."""
-    return r"[\w./-]+".join(map(re.escape, re.split(r"[\w/-]*(?:\d|\w\.\w)[\w/-]*", label)))
+def alike(label: str) -> str:
+    """A pattern for `label` with other numbers, file names and values."""
+    pattern, done = "", 0
+    for value in _VARIABLE.finditer(label):
+        pattern += re.escape(label[done : value.start()]) + _VALUES[str(value.lastgroup)]
+        done = value.end()
+    return pattern + re.escape(label[done:])
 
 
 def _form(written: str, fact: Fact) -> str:

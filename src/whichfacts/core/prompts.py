@@ -210,6 +210,17 @@ def turns(prompt: str) -> list[Turn]:
     return [*first, *(Turn(roles[own[0]], own[1:]) for own in earlier), Turn("user", user)]
 
 
+def searched(messages: Sequence[Turn]) -> list[Turn]:
+    """Those in which a context is looked for: the system's, and the user's last."""
+    return [*(turn for turn in messages[:-1] if turn.role == "system"), messages[-1]]
+
+
+def filled(parts: Sequence[Pieces], facts: Sequence[Fact], trace: Trace, style: str) -> list[str]:
+    """Each of `parts` with `facts` in its places, as `render` fills a problem's messages."""
+    values = _sections(facts, [p for pieces in parts for p in facts_places(pieces)], trace, style)
+    return [_filled(pieces, values) for pieces in parts]
+
+
 def _filled(pieces: Pieces, values: dict[str, str]) -> str:
     return "".join(values.get(piece, "") if i % 2 else piece for i, piece in enumerate(pieces))
 

@@ -64,18 +64,21 @@ class Omission:
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """What is known of a model beforehand.
+    """What is known of a model, apart from its replies.
 
     Attributes:
         size: In billions of parameters.
         requested: Its name in Inspect, such as `openai/gpt-4o-mini`.
         skipped: Why its studies did not run some conditions, by their names.
+        last_run: When its newest log was begun, in ISO form.
     """
 
     family: str = ""
     size: float | None = None
     requested: str = ""
     skipped: Mapping[str, str] = field(default_factory=dict)
+    decoding: Mapping[str, Any] = field(default_factory=dict)
+    last_run: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,6 @@ class Trials:
         requests: How many the model answered in its searches.
         answers_pruned: For a search's candidates, what `analysis.certificate.answers_pruned`
             gives over all the questions of its data.
-        pruning: What `prune` needs beside a selector and a size to choose as these trials did.
         selector_digests: Of the content that was run, for each selector that lives on disk.
         changed_selectors: Those of them whose file is now another.
         altered: By problem and condition, the facts shown that the problem's graph does not have.
@@ -124,7 +126,6 @@ class Trials:
     searches: Mapping[str, Search] = field(default_factory=dict)
     requests: Mapping[str, int] = field(default_factory=dict)
     answers_pruned: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    pruning: Mapping[str, Any] = field(default_factory=dict)
     selector_digests: Mapping[str, str] = field(default_factory=dict)
     changed_selectors: tuple[str, ...] = ()
     altered: Mapping[tuple[str, str], tuple[Fact, ...]] = field(default_factory=dict)

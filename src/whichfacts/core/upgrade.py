@@ -130,6 +130,7 @@ RESULTS = Format("schema_version", 2)  # written for users, and never read back
 EXPLANATION = Format("version", 3, _explanation)
 PRUNED = Format("version", 3)  # 2 added passages and traces; 3 earlier turns and references
 SELECTOR = Format("version", 2, _selector)  # raise it also when a feature changes its meaning
+BUDGET = Format("version", 1)
 REGISTRY = Format("format", 1, _registry)
 DOMAIN = Format("format", 1)
 RATINGS = Format("format", 1)  # a sheet has it at the start of each Item

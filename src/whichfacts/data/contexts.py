@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from whichfacts.core.context_blocks import block_spans, row_fact
+from whichfacts.core.context_blocks import block_spans, entry_fact
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem, Trace
 from whichfacts.core.items import (
@@ -29,7 +29,7 @@ from whichfacts.data.fields import CONTEXT, EDGE, REQUEST, Fields, flag
 from whichfacts.data.graphs.edges import key_of
 from whichfacts.data.messages import Conversation, conversation, role_of, unwrapped
 from whichfacts.data.table import InputRow, is_printed, parsed
-from whichfacts.data.traces import QUESTION, has_places, question_in, searched, traced
+from whichfacts.data.traces import QUESTION, has_places, question_in, searched_texts, traced
 
 _INDICES = re.compile(r"[0-9]+(?:[,;\s]+[0-9]+)*")
 _SHORTEST_DOCUMENT = 20  # characters; a bare id or score may well be found in a prompt
@@ -76,7 +76,7 @@ class Contexts:
         request = self._request(row)
         if request.results:
             self.note("messages", "has results of tools, which are sent in the user's turn")
-            found = documents_in(request.results, searched(request.turns)) or request.results
+            found = documents_in(request.results, searched_texts(request.turns)) or request.results
             facts = facts or list(parse_items(found).values())
         if not problem.question:
             asked = question_in(request, facts, block)
@@ -226,9 +226,7 @@ def _fact(entry: Any, number: int) -> Fact | None:
     if not isinstance(record, Mapping):
         return parse_item(record, number)
     with suppress(InputError):
-        return parse_item(record, number)
-    with suppress(InputError):
-        return row_fact(record, "")  # an entity, or an edge with no relation
+        return entry_fact(record, number)
     raise InputError(
         f"entry {number} of the context is no triple, and has no text. Its fields: "
         f"{', '.join(map(str, record))}. Name the text, as in {flag('passages', 'hits[].snippet')}."

@@ -5,21 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from whichfacts.core.chat import role_named
 from whichfacts.core.errors import InputError
-from whichfacts.core.items import name_key, text, verbatim
+from whichfacts.core.items import text, verbatim
 from whichfacts.core.prompts import Turn
 from whichfacts.data.graphs.edges import key_of
 from whichfacts.data.table import parsed
 
 MESSAGES = ("messages", "input_messages", "conversation", "conversations", "chat", "contents")
 
-_SPELLINGS = {
-    "system": "system developer",
-    "user": "user human",
-    "assistant": "assistant ai model gpt bot chatbot functioncall reasoning",
-    "tool": "tool function functioncalloutput",
-}
-_ROLES = {name: role for role, names in _SPELLINGS.items() for name in names.split()}
 _SYSTEM = ("system", "instructions", "system_instruction")
 OF_A_REQUEST = (*MESSAGES, "input", *_SYSTEM)
 _CONTENT = ("content", "contents", "parts", "blocks", "text", "value", "output", "message")
@@ -120,8 +114,7 @@ def role_of(message: Mapping[str, Any]) -> str:
     path = message.get("id")  # LangChain writes the path of the message's class
     names = [flat.get(key) for key in ("role", "from", "speaker", "type")]
     names += path[-1:] if isinstance(path, list) else []
-    keys = (name_key(name).removesuffix("chunk").removesuffix("message") for name in names)
-    return next((_ROLES[key] for key in keys if key in _ROLES), "")
+    return role_named(names)
 
 
 def _listed(value: Any) -> list[tuple[str, Any]]:

@@ -17,7 +17,7 @@ from whichfacts.data.contexts import documents_in
 from whichfacts.data.graphs.edges import key_of
 from whichfacts.data.messages import Conversation, conversation, is_conversation, reply_in
 from whichfacts.data.table import HEAD_ROWS, InputTable, parsed
-from whichfacts.data.traces import QUESTION, searched
+from whichfacts.data.traces import QUESTION, searched_texts
 
 # Where the producers keep each thing, as JMESPath. `attributes` are OpenTelemetry's.
 _TRACE = "context.trace_id || trace_id || traceId"
@@ -143,7 +143,7 @@ def _row(steps: Sequence[Step]) -> dict[str, Any]:
     # Two tracers may record one call, and one of them as a single text.
     for call in sorted(answering, key=lambda call: not any(map(is_conversation, call.inputs))):
         request = conversation(call.request)
-        sent = searched(request.turns)
+        sent = searched_texts(request.turns)
         passages = documents_in([step.outputs for step in others], sent)
         passages = passages or documents_in([step.outputs for step in retrievers], sent, bare=True)
         if passages or request.results or spans_in(sent, ""):
@@ -162,7 +162,7 @@ def _question(steps: Sequence[Step], request: Conversation, passages: Sequence[A
     """What the first of `steps` was asked whose words are in the request; empty if none's are."""
     asking = steps[:1] if request.results else steps  # an agent words its own searches
     for asked in _asked([step.inputs for step in asking]):
-        is_sent = any(asked in sent for sent in searched(request.turns))
+        is_sent = any(asked in sent for sent in searched_texts(request.turns))
         if is_sent and not spans_in([asked], "") and not documents_in(passages, [asked]):
             return asked
     return ""

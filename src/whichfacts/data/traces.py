@@ -8,7 +8,7 @@ from whichfacts.core.context_blocks import block_spans
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Pieces, Problem, Trace, facts_places
 from whichfacts.core.layouts import Cutter, NoPlace, spans_in
-from whichfacts.core.prompts import TURN_MARKS, Turn
+from whichfacts.core.prompts import TURN_MARKS, Turn, searched
 from whichfacts.data.messages import Conversation
 
 QUESTION = ("question", "query", "query_str", "user_query", "input", "user_input")
@@ -29,7 +29,7 @@ def traced(problem: Problem, turns: Sequence[Turn], block: str, *, extracted: bo
         block: Its context, where that is one text with sections. Otherwise it is `problem.facts`.
         extracted: Whether its facts are yet to come from a graph.
     """
-    cutter, texts, context = Cutter(), searched(turns), Pieces()
+    cutter, texts, context = Cutter(), searched_texts(turns), Pieces()
     facts, user = problem.facts, texts[-1]
     if block:
         context = cutter.cut(block, block_spans(block, alone=True))
@@ -65,14 +65,13 @@ def traced(problem: Problem, turns: Sequence[Turn], block: str, *, extracted: bo
     return replace(problem, facts=tuple(cutter.facts) or facts, trace=trace)
 
 
-def searched(turns: Sequence[Turn]) -> list[str]:
-    """The texts in which a context is looked for: the system's, and the user's last."""
-    return [*(turn.text for turn in turns[:-1] if turn.role == "system"), turns[-1].text]
+def searched_texts(turns: Sequence[Turn]) -> list[str]:
+    return [turn.text for turn in searched(turns)]
 
 
 def question_in(request: Conversation, facts: Sequence[Fact], block: str) -> str:
     """What the user last said or, if the context is in that, the part that asks."""
-    spans = spans_in(searched(request.turns), "", facts, needed=False)
+    spans = spans_in(searched_texts(request.turns), "", facts, needed=False)
     rest = request.said
     for start, stop, _ in sorted(spans[-1] if spans else (), key=lambda span: -span.start):
         rest = f"{rest[:start]}\n{rest[stop:]}" if start < len(rest) else rest

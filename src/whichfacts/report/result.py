@@ -133,12 +133,23 @@ class Result:
     candidates: tuple[CandidateResult, ...]
 
 
-def result_of(analysis: Analysis, ratings: Sequence[Rating] = ()) -> Result:
-    """The numbers of `analysis`, with their words, tables and charts."""
+def result_of(
+    analysis: Analysis, ratings: Sequence[Rating] = (), code: Mapping[str, str] | None = None
+) -> Result:
+    """The numbers of `analysis`, with their words, tables and charts.
+
+    Args:
+        code: By model, the line of Python that applies its certified budget.
+    """
     notices, certifications = audit(analysis), list(analysis.certifications.values())
     limit = certifications[0].search.limit
     summaries = (
-        summarise(analysis, runs, [n for model, n in notices if model in (None, runs.model)])
+        summarise(
+            analysis,
+            runs,
+            [n for model, n in notices if model in (None, runs.model)],
+            (code or {}).get(runs.model, ""),
+        )
         for runs in analysis.models
     )
     return Result(

@@ -73,7 +73,9 @@ _WARNINGS = Answer("What should I distrust?", "Nothing was flagged", (), "findin
 _UNTESTED = "Not tested"
 
 
-def summarise(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) -> ModelSummary:
+def summarise(
+    analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice], code: str = ""
+) -> ModelSummary:
     """The answers for one model. `notices` are those about it, or about the whole study."""
     if runs.usable(NONE, FULL):
         answers = [_use(analysis, runs), _kinds(analysis, runs)]
@@ -83,7 +85,7 @@ def summarise(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) ->
             replace(blank, headline="Cannot say", sentences=why, tone="warning", section="audit")
             for blank in (_USE, _KINDS)
         ]
-    answers += [_size(analysis, runs), _warnings(analysis, runs, notices)]
+    answers += [replace(_size(analysis, runs), code=code), _warnings(analysis, runs, notices)]
     n_problems = int(runs.table["problem"].nunique())
     return ModelSummary(
         runs.model, n_problems, len(runs.table), tuple(answers), _claims(analysis, runs)
@@ -183,7 +185,6 @@ def _size(analysis: Analysis, runs: ModelRuns) -> Answer:
         lede=verdict.lede(certification, decision),
         sentences=(*scores, *verdict.grounds(certification)),
         tone="open" if decision.verdict == "inconclusive" else "finding",
-        code=verdict.python_line(certification),
         figures=tuple(verdict.key_numbers(certification, decision.condition)),
         chart=verdict.loss_chart(certification, id_),
         table=verdict.loss_table(certification, id_),

@@ -1,5 +1,6 @@
 """A result in the terminal: the claims, the answers, means by condition, and contrasts."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -34,8 +35,13 @@ _TOP_K = Condition.of("keep", "semantic", ANY)
 _CONDITION = Column("condition", "text")
 
 
-def print_summary(result: Result) -> None:
-    """Print each model's verdict, what it rests on, and last the line that acts on it."""
+def print_summary(result: Result, folder: str | None = None) -> None:
+    """Print each model's verdict, what it rests on, and last the line that acts on it.
+
+    Args:
+        folder: Where the results were written, if not beside the logs.
+    """
+    place = json.dumps(f"{(folder or result.trials.folder or '.').rstrip('/')}/")[:-1]
     console = Console(markup=False, emoji=False, highlight=False)
     said: set[str] = set()
     for summary, served in zip(result.summaries, result.served_models, strict=True):
@@ -59,7 +65,8 @@ def print_summary(result: Result) -> None:
             warnings = replace(warnings, sentences=new or ("As above.",))
         _print_answer(console, warnings)
         if summary.lead.code:  # unwrapped, so that it can be pasted
-            console.print(plain_text(summary.lead.code), soft_wrap=True, end="\n\n")
+            code = summary.lead.code.replace('budget="', f"budget={place}")
+            console.print(plain_text(code), soft_wrap=True, end="\n\n")
 
 
 def _print_answer(console: Console, answer: Answer) -> None:

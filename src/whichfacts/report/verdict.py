@@ -1,6 +1,5 @@
-"""A certificate in plain words, as tokens against loss, and as the line that acts on it."""
+"""A certificate in plain words, and as tokens against loss."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -187,21 +186,6 @@ def scored_by(metric: PrimaryMetric) -> str:
         "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
         "distance": "distance to the full graph's output, which measures wording and not truth",
     }[metric.name]
-
-
-def python_line(certification: Certification) -> str:
-    """The call of `prune` that makes the certified choice, if any call still does."""
-    chosen, trials = certification.decision.certified, certification.metric.trials
-    if not chosen or not chosen.selection or chosen.selection.selector in trials.changed_selectors:
-        return ""
-    _, selector, budget = chosen.selection
-    given = {"selector": selector, "tokens" if budget.in_tokens else "k": budget.size}
-    given |= trials.pruning
-    needs_entities = given.pop("entities", False)
-    arguments = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
-    if needs_entities:
-        arguments.append("entities=entities")
-    return f"whichfacts.prune(question, items, {', '.join(arguments)})"
 
 
 # The verdict in numbers, a table and a chart.

@@ -19,7 +19,7 @@ from whichfacts.attribution.target import checked_target, wordings
 from whichfacts.core.errors import InputError, tell, whole_number
 from whichfacts.core.explanation import SIGNALS, Explanation, SignalName
 from whichfacts.core.facts import Problem
-from whichfacts.core.files import read_bytes, write_atomic
+from whichfacts.core.files import SUPERSEDED, read_bytes, write_atomic
 from whichfacts.core.hashing import digest
 from whichfacts.core.options import option, switch
 from whichfacts.core.prompts import render
@@ -35,7 +35,7 @@ from whichfacts.runs.explain_task import explain_task
 from whichfacts.runs.folder import Folder
 from whichfacts.runs.log_file import MODEL_NAME
 from whichfacts.runs.plan import forecast, judge_forecast, reply_tokens
-from whichfacts.runs.read_logs import SUPERSEDED, list_logs
+from whichfacts.runs.read_logs import list_logs
 from whichfacts.runs.runner import (
     Runner,
     RunOptions,

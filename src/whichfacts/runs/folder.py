@@ -13,7 +13,14 @@ from filelock import FileLock, Timeout
 
 from whichfacts.core.conditions import Condition
 from whichfacts.core.errors import InputError
-from whichfacts.core.files import check_outputs, file_digest, is_remote, read_bytes, write_atomic
+from whichfacts.core.files import (
+    SUPERSEDED,
+    check_outputs,
+    file_digest,
+    is_remote,
+    read_bytes,
+    write_atomic,
+)
 from whichfacts.core.hashing import digest
 from whichfacts.core.trials import differences
 from whichfacts.experiments.task import Job
@@ -23,7 +30,7 @@ from whichfacts.models.registry import ModelSpec
 from whichfacts.models.requests import Decoding, Reply, identity_of
 from whichfacts.runs.log_file import SEARCH, TaskLog
 from whichfacts.runs.plan import Plan, Work, distinct_requests
-from whichfacts.runs.read_logs import CHECKS, SUPERSEDED, Survey, list_logs, survey
+from whichfacts.runs.read_logs import CHECKS, Survey, list_logs, survey
 from whichfacts.selectors.select import fingerprints
 
 LEASE_SECONDS = 120

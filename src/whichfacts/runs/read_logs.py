@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -18,8 +17,8 @@ from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.encoders import distance
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import ROOT, Problem
-from whichfacts.core.files import is_remote
+from whichfacts.core.facts import Problem
+from whichfacts.core.files import SUPERSEDED, is_remote
 from whichfacts.core.search_plan import Search
 from whichfacts.core.trials import (
     COLUMNS,
@@ -41,11 +40,8 @@ from whichfacts.report.wording import count, listed
 from whichfacts.runs.log_file import ANSWERS_PRUNED, SEARCH, TaskLog, UnreadableLog, read_task_log
 from whichfacts.selectors.select import fingerprints
 
-SUPERSEDED = "superseded"
-"""The subfolder in which a study keeps logs that it has replaced. Reports pass over it."""
-
 CHECKS = "checks"
-"""The subfolder whose numbered folders hold searches that were repeated afresh. Likewise."""
+"""The subfolder whose numbered folders hold searches made afresh. Reports pass over it."""
 
 _SET_APART = re.compile(rf"/({SUPERSEDED}|{CHECKS}/afresh-\d+)/")
 
@@ -167,7 +163,6 @@ def combine(found: Survey, folder: str | None) -> Trials:
             r.condition: tuple(r.record[ANSWERS_PRUNED]) for r in runs if ANSWERS_PRUNED in r.record
         },
         selector_digests={k: v for run in runs for k, v in run.record.get("selectors", {}).items()},
-        pruning=_pruning(runs[-1], problems.values()),
         altered={(id_, run.condition): facts for run in runs for id_, facts in run.altered.items()},
         claims={
             (run.model, id_, run.condition, replicate): claims
@@ -268,13 +263,6 @@ def _rerun_flags(runs: Sequence[TaskLog], folder: str | None) -> tuple[str, ...]
     return (*flags, "--out", folder) if folder else tuple(flags)
 
 
-def _pruning(run: TaskLog, problems: Iterable[Problem]) -> dict[str, Any]:
-    given = dict(pairwise(run.record["flags"]))
-    needs = {name: given.get(f"--{name}") for name in ("domain", "verbalizer")}
-    needs["entities"] = any(problem.anchors not in ((), (ROOT,)) for problem in problems)
-    return {name: value for name, value in needs.items() if value}
-
-
 def _file_notices(found: Survey) -> list[Notice]:
     corrupt = [
         Notice("corrupt_logs", f"{_name(path)} cannot be read ({why}) and is left out.")
@@ -327,9 +315,11 @@ def _model_facts(runs: Sequence[TaskLog]) -> ModelFacts:
     run = runs[-1]
     skipped = {name: why for own in runs for name, why in own.record.get("skipped", {}).items()}
     if "family" in run.record:
-        return ModelFacts(run.record["family"], run.record["size"], run.inspect_model, skipped)
-    spec = load_registry().get(run.model) or resolve(run.inspect_model)
-    return ModelFacts(spec.family, spec.size, run.inspect_model, skipped)
+        family, size = run.record["family"], run.record["size"]
+    else:
+        spec = load_registry().get(run.model) or resolve(run.inspect_model)
+        family, size = spec.family, spec.size
+    return ModelFacts(family, size, run.inspect_model, skipped, run.decoding, run.created)
 
 
 def _name(path: str) -> str:

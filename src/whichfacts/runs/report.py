@@ -11,8 +11,8 @@ import fsspec
 from whichfacts.analysis.model_runs import ReportOptions, named_pairs
 from whichfacts.analysis.ratings import Rating
 from whichfacts.analysis.study import Analysis
-from whichfacts.core.errors import InputError
-from whichfacts.core.files import check_outputs, write_atomic
+from whichfacts.core.errors import InputError, tell
+from whichfacts.core.files import BUDGET_FILE, check_outputs, write_atomic
 from whichfacts.core.trials import Trials
 from whichfacts.rating.filled import (
     FilledSheet,
@@ -29,19 +29,25 @@ from whichfacts.report.explanations import EXPLANATIONS
 from whichfacts.report.html import report_html
 from whichfacts.report.latex import table_latex
 from whichfacts.report.result import Result, result_of, results_json, trials_csv
+from whichfacts.runs.ship import shipments, write_budget
 
 EXPORTS = ("pdf", "svg", "tex")
 RESULT_FILES = ("trials.csv", "results.json", "report.html")
 
 
 def write_results(analysis: Analysis, out: str, ratings: Sequence[Rating]) -> Result:
-    """Write `report.html`, `results.json` and `trials.csv` into `out`."""
+    """Write `report.html`, `results.json`, `trials.csv` and any `budget.json` into `out`."""
     filesystem, root = fsspec.url_to_fs(out)
     if filesystem.exists(f"{root}/{EXPLANATIONS}"):  # their page has the same name
         raise InputError(f"{out} holds explanations. Choose another --out.")
     check_outputs(f"{out}/{name}" for name in RESULT_FILES)
     write_atomic(f"{out}/trials.csv", trials_csv(analysis.trials))  # first: it needs no analysis
-    result = result_of(analysis, ratings)
+    shipped = shipments(analysis)
+    for name, content, _ in shipped.values():
+        write_budget(out, name, content)
+    if not shipped and filesystem.exists(f"{root}/{BUDGET_FILE}"):
+        tell(f"note: {out}/{BUDGET_FILE} is of earlier results, and is left as it was.")
+    result = result_of(analysis, ratings, {model: own.code for model, own in shipped.items()})
     write_atomic(f"{out}/results.json", results_json(result))
     write_atomic(f"{out}/report.html", report_html(result))
     return result

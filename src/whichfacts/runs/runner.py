@@ -24,7 +24,7 @@ from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError, tell, whole_number
 from whichfacts.core.facts import Problem
-from whichfacts.core.files import file_digest
+from whichfacts.core.files import BUDGET_FILE, SUPERSEDED, file_digest, read_bytes
 from whichfacts.core.options import option, switch
 from whichfacts.core.trials import Notice, Trials
 from whichfacts.experiments.extensions import load_scorers, load_solver
@@ -51,8 +51,9 @@ from whichfacts.runs.folder import Folder, Resumption, resume
 from whichfacts.runs.log_file import MODEL_NAME, SOLVER_FILES, TaskLog
 from whichfacts.runs.plan import Plan
 from whichfacts.runs.progress import progress_bar, status_line
-from whichfacts.runs.read_logs import SUPERSEDED, Survey, combine
+from whichfacts.runs.read_logs import Survey, combine
 from whichfacts.runs.report import RESULT_FILES, write_results
+from whichfacts.runs.ship import write_budget
 
 TASKS_AT_ONCE = 32
 _LONGEST_NAME = 100  # of a task; it goes into the log's file name
@@ -156,6 +157,8 @@ class Runner:
                     with self.folder.locked():
                         yield
                     named.copy_from(self.folder, RESULT_FILES)
+                    for path in self.folder.holding([BUDGET_FILE]):
+                        write_budget(named.location, BUDGET_FILE, read_bytes(path))
                 if afresh and allowance and allowance.exhausted:
                     tell(f"--check always starts anew. Go on without it: --out {location}")
 
@@ -172,7 +175,7 @@ class Runner:
     def check_outputs(self) -> None:
         """Refuse a folder in which a report on trials would overwrite something else."""
         self.folder.refuse_if_holding(EXPLANATIONS, "explanations")
-        self.folder.check_outputs(RESULT_FILES, self.setup.flags)
+        self.folder.check_outputs([*RESULT_FILES, BUDGET_FILE], self.setup.flags)
 
     def check_ready(self, pending: Sequence[ModelSpec], *, encodes: bool = True) -> None:
         """Fail here, not after the first paid request, if the models with work cannot do it."""

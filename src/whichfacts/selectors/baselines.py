@@ -10,7 +10,6 @@ from heapq import heappop, heappush
 from math import log
 from statistics import fmean
 
-import networkx as nx
 import numpy as np
 
 from whichfacts.core.encoders import DEFAULT_ENCODER, DEFAULT_RERANKER, Encoder, relevance
@@ -83,6 +82,8 @@ def betweenness(candidates: Candidates) -> list[int]:
 
 def pagerank(candidates: Candidates) -> list[int]:
     """The summed PageRank of a fact's two ends."""
+    import networkx as nx
+
     need_triples(candidates.facts, "pagerank")
     rank = nx.pagerank(nx.DiGraph(as_graph(candidates.facts)), max_iter=1000)
     return by_score([rank[fact.subject] + rank[fact.node] for fact in candidates.facts])

@@ -204,6 +204,8 @@ def read_learned(name: str) -> Learned:
 def _parsed(content: bytes) -> Learned:
     try:
         record = json.loads(content)
+        if isinstance(record, dict) and record.get("learned"):  # a budget file holds its selector
+            record = record["learned"]
         if not isinstance(record, dict) or record.get("kind") != KIND:
             raise InputError("is not a selector. `whichfacts learn` writes one.")
         learned = Learned.from_json(upgrade.SELECTOR.read(record, "holds a selector that"))

@@ -1,21 +1,18 @@
-"""`prune`, which applies a selector with a budget, and every selector by name."""
+"""Every selector by name, and what one keeps within a budget."""
 
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
 
-from whichfacts.core import prompts
 from whichfacts.core.conditions import Budget
-from whichfacts.core.domain import Domain, Role, domain_of, in_domain, load_domain
+from whichfacts.core.domain import Domain, Role
 from whichfacts.core.errors import InputError
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.files import user_path
 from whichfacts.core.hashing import digest, rng_for
-from whichfacts.core.items import as_given, as_list, check_size, parse_items, text, with_facts
-from whichfacts.core.plugins import Registry, load_plugins
+from whichfacts.core.plugins import Registry
 from whichfacts.core.prompts import context_tokens
 from whichfacts.selectors import baselines, paths
 from whichfacts.selectors.baselines import Candidates, Selector
@@ -44,59 +41,6 @@ WITH_MODEL = ("paths", "dense", "rerank")
 _ADVICE = "The selector `sentences` keeps parts of a text."
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-
-def prune(
-    question: str,
-    items: Iterable[T],
-    *,
-    selector: str | Path | None = None,
-    k: int | None = None,
-    tokens: int | None = None,
-    domain: str | Path | None = None,
-    verbalizer: str = "plain",
-    entities: str | Iterable[str] | None = None,
-) -> list[T]:
-    """The items that `selector` keeps for `question`, as they were given and in their order.
-
-    It is the choice that the condition `keep:SELECTOR:K` makes in a study. No language model
-    is asked.
-
-    Args:
-        items: Triples, passages or both. A repeat counts once, and a blank not at all. A triple is
-            `(subject, relation, object)`, a mapping with those keys (and perhaps `description`
-            and `role`), or a `Fact`. A passage is a text, a mapping with `text` and perhaps
-            `title`, or an object with `text` or `page_content`. Texts such as `"a | b | c"` are
-            triples if all the texts are.
-        selector: A name such as `paths`, perhaps with its model (`rerank=MODEL`), or the `.json`
-            file that `whichfacts learn` wrote.
-        k: The budget in facts. Give either this or `tokens`.
-        tokens: The budget in estimated tokens of the facts' lines, as `verbalizer` writes them.
-        domain: The domain of the study, whose roles weigh on the `semantic` selector.
-        entities: The nodes that the question is about; by default, those that it names.
-
-    Raises:
-        InputError: An item is malformed, the budget is missing, or a name is unknown.
-    """
-    load_plugins()
-    budget = Budget.of(k, tokens)
-    prompts.VERBALIZERS.known(verbalizer)
-    if items is None or isinstance(items, str):
-        raise InputError("prune needs a list of triples or passages after the question.")
-    listed = list(items)
-    given: dict[Fact, T] = {}
-    for index, fact in parse_items(listed).items():
-        given.setdefault(fact, listed[index])
-    check_size(given)
-    chosen = load_domain(domain) if domain else domain_of(given)
-    anchors = as_list([entities] if isinstance(entities, str) else list(entities or ()))
-    asked = Problem("", text(question), (), anchors=tuple(anchors))
-    problem = in_domain(with_facts(asked, tuple(given)), chosen)
-    originals = list(given.values())
-    facts = pruned(problem, str(selector) if selector else None, budget, chosen, verbalizer)
-    return [as_given(originals[fact.slot], fact) for fact in facts]
 
 
 def pruned(
