@@ -121,7 +121,7 @@ def grounds(certification: Certification) -> Iterator[str]:
 def reason(certification: Certification, decision: Decision) -> str:
     """Why the verdict is what it is, and what would change it."""
     asked = promise(certification.search.limit)
-    better = "a larger -k, or a selector from `whichfacts learn`"
+    better = "a larger -k or --tokens, or a selector from `whichfacts learn`"
     if decision.certified:
         return f"{sized(decision.certified)} is shown to {asked}."
     if decision.cause == "no_gain":

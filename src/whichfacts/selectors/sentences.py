@@ -23,6 +23,7 @@ from whichfacts.selectors.baselines import Candidates, by_score
 from whichfacts.selectors.sentence_features import WEIGHTS, Array, SentenceFeatures
 
 _LIKELIEST = 10
+_TOKENS_FOR_EACH = 200  # a larger budget has one more of the likeliest for each such part
 _THRIFT = 1.5  # the log-odds that a sentence must gain to be worth e times the tokens
 _REPEAT = 2.0  # the log-odds that it loses if all its words are kept already
 _SLACK = 3  # tokens added to each cost, so that no scrap is a bargain
@@ -77,6 +78,7 @@ class _Choice:
         self.owner: list[int] = features.owner.tolist()
         self.taken: dict[int, None] = {}
         self._news = [own - features.asked for own in features.terms]
+        self._likeliest = max(_LIKELIEST, budget.size // _TOKENS_FOR_EACH)
         self._said: set[str] = set()
         self._opened: set[int] = set()
         self._costs, self._frames = [1] * len(self.owner), [0] * len(features.facts)
@@ -96,7 +98,7 @@ class _Choice:
             repeated = len(own & self._said) / len(own) if own else 1
             return float(worth[index] - _REPEAT * repeated**4)
 
-        for index in islice(self._best_first(value, worth), _LIKELIEST):
+        for index in islice(self._best_first(value, worth), self._likeliest):
             self._take(index)
 
     def take_most_words(self) -> None:

@@ -2,8 +2,8 @@
 
 An outcome is `same`, `different` or `unsure`, and `unsure` never supports a verdict.
 
-`quantities` and `tokens` read a text, and `stance` tells where it stands. `mentions`, `hedges` and
-`correctness` hold a reply against a gold answer, and `sameness` against another reply.
+`quantities` and `tokens` read a text, and `stance` tells where it stands. `choices`, `mentions`,
+`hedges` and `correctness` hold a reply against a gold answer, and `sameness` against another reply.
 """
 
 from whichfacts.metrics.meaning.correctness import Attempt, answer_match, answer_set_f1

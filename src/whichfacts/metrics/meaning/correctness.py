@@ -8,13 +8,21 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import groupby, pairwise
 from math import exp, log, nan
 from typing import NamedTuple
 
 import regex
 
 from whichfacts.core.text import is_short, normalise
-from whichfacts.metrics.meaning.hedges import is_a_guess, is_turned_down, takes_other_option, wavers
+from whichfacts.metrics.meaning.choices import label, labelled, split_options
+from whichfacts.metrics.meaning.hedges import (
+    is_a_guess,
+    is_in_passing,
+    is_turned_down,
+    takes_other_option,
+    wavers,
+)
 from whichfacts.metrics.meaning.mentions import GoldMention, mentions
 from whichfacts.metrics.meaning.quantities import MONTHS
 from whichfacts.metrics.meaning.sameness import ReplyPair, Sameness
@@ -28,13 +36,25 @@ from whichfacts.metrics.meaning.stance import (
     stance,
     yes_or_no,
 )
-from whichfacts.metrics.meaning.tokens import FACTUAL, Token, keys, lists_in, news, read
+from whichfacts.metrics.meaning.tokens import (
+    FACTUAL,
+    QUESTION_WORDS,
+    Token,
+    Tokens,
+    keys,
+    lists_in,
+    negations,
+    news,
+    read,
+)
 
 SURELY_RIGHT = 0.8
 SURELY_WRONG = 0.25
 
-_OPTION = regex.compile(r"^ *\(?([A-J])[.):] +(.+)", regex.MULTILINE)
-_CHOSEN_LETTER = regex.compile(r"\W*(?:[Oo]ption )?([A-J])(?=[.,):*\n]|$)")
+_OPENING_LETTER = regex.compile(
+    r"\W*(?:[Oo]ption )?([A-Z])[.):](?!.*\n\W*[A-Z][.):])", regex.DOTALL
+)
+_PLURAL = regex.compile(r"are|were|(?!does)\p{Ll}{2,}[^sua]s")
 
 _LIKELY = 0.75
 _SYNONYM_OR_OPPOSITE = 0.4  # words cannot tell which, so it is neither a match nor surely wrong
@@ -133,8 +153,36 @@ def _as_grade(pair: ReplyPair, compared: Sameness) -> Sameness:
 @lru_cache(maxsize=16_384)
 def chance_right(attempt: Attempt) -> float:
     """How likely people are to accept the reply."""
+    _, options = split_options(attempt.question)
+    answers = {answer.strip("(). ").casefold() for answer in attempt.answers}
+    letters = [letter for letter in options if letter.casefold() in answers]
+    letters = letters or [k for k, text in options.items() if text.casefold() in answers]
+    if letters:
+        return _by_option(attempt, letters)
     found = partial_mention(attempt)
     return _weigh(found) if isinstance(found, GoldMention) else found
+
+
+def _by_option(attempt: Attempt, gold: Sequence[str]) -> float:
+    """The chance that the reply takes one of the options whose letters are `gold`."""
+    question, options = split_options(attempt.question)
+    reply = final_text(question, attempt.reply)
+    declared, onwards = conclusion(reply)
+    opening = _OPENING_LETTER.match(reply)
+    if opening and not declared and opening[1] not in gold:
+        return 0.0
+    text, named = labelled(question, options, reply)
+    if not named:  # it may put an option in its own words
+        chances = {k: chance_right(Attempt(question, reply, (own,))) for k, own in options.items()}
+        best = max(chances.pop(letter) for letter in gold)
+        return best if best > max(chances.values(), default=0) else min(best, _SYNONYM_OR_OPPOSITE)
+    others = tuple(label(letter) for letter in options if letter not in gold)
+    said = {token.raw for token in read(text) if token.telling}
+    if len(said) > 1 and said <= set(map(label, options)) and not said.isdisjoint(others):
+        return _SYNONYM_OR_OPPOSITE  # "B and C", or one option's letter with another's text
+    chance = chance_right(Attempt(question, text, tuple(map(label, gold)), others))
+    first = (labelled(question, options, onwards)[1] or named)[0]
+    return chance if first in gold or chance == 1 else min(chance, _SYNONYM_OR_OPPOSITE)
 
 
 def _weigh(found: GoldMention) -> float:
@@ -157,11 +205,6 @@ def partial_mention(attempt: Attempt) -> float | GoldMention:
     if not any(map(read, answers)):  # they are all punctuation
         return float(any(answer.strip() == reply.strip() for answer in answers))
     declared, onwards = conclusion(reply)
-    options = _options(question, answers)
-    chosen = _CHOSEN_LETTER.match(declared or reply)
-    if options and chosen:
-        return float(chosen[1] in options)
-    answers = (*answers, *options.values())
     if _stated(question, declared, answers):
         reply = onwards
     elif news(read(declared), ()) and _stated(question, reply, answers):
@@ -188,17 +231,14 @@ def _by_best_mention(attempt: Attempt) -> float | GoldMention:
     whole = best.whole and not (best.brief and best.replaced)
     if not whole and _names_another(best):
         return 0.0
-    if _lacks_a_member(best) or _is_a_namesake(best):
+    if _is_a_namesake(best) or is_in_passing(best):
         return _SYNONYM_OR_OPPOSITE
-    if wavers(best, stated, rivals):
+    halved = _lacks_a_member(best)
+    if halved and (_asks_for_several(best.question) or _says_more(best)):
+        return _SYNONYM_OR_OPPOSITE
+    if halved or best.has_other_digits or wavers(best, stated, rivals):
         return _LIKELY if whole else min(_weigh(best), _LIKELY)
     return 1.0 if whole else best
-
-
-def _options(question: str, answers: Sequence[str]) -> dict[str, str]:
-    """The text of each option of a multiple-choice question whose letter is a gold answer."""
-    letters = {answer.strip("(). ") for answer in answers}
-    return {letter: text for letter, text in _OPTION.findall(question) if letter in letters}
 
 
 def _stated(question: str, reply: str, answers: Sequence[str]) -> list[GoldMention]:
@@ -211,12 +251,41 @@ def _stated(question: str, reply: str, answers: Sequence[str]) -> list[GoldMenti
 
 
 def _lacks_a_member(mention: GoldMention) -> bool:
-    """Whether the question counts what it asks for, and a whole member of the gold list is lost."""
-    counts = not keys(mention.question[:_PHRASE]).isdisjoint(["2", "3", "4"])
-    members = (phrase for listing in lists_in(mention.written, ()) for phrase in listing.phrases)
-    # An abbreviation may be there in full.
-    lost = [token for token in mention.missing if not token.raw.isupper()]
-    return counts and any(all(token in lost for token in member) for member in members)
+    """Whether the gold answer is a list, and the reply leaves out, denies or doubts a member."""
+    members = [tuple(own) for _, own in groupby(mention.gold, lambda token: token.clause)]
+    joints = {token.joint for token in mention.written[1:]}
+    # A comma alone may narrow down a place or a date, but between full names it makes a list.
+    people = "who" in mention.asked and all(
+        len(member) > 1 and all(token.kind == "name" for token in member) for member in members
+    )
+    listed = "and" in joints or people or _asks_for_several(mention.question)
+    if len(members) < 2 or "or" in joints or not listed:
+        return False
+    denied = {token.clause for token in mention.reply if token.kind == "negation"}
+
+    def is_given(token: Token) -> bool:
+        said = [mention.reply[i] for i in mention.places[token]]
+        # An abbreviation may be there in full.
+        taken_as_read = token not in mention.wanted or token.raw.isupper()
+        return taken_as_read or any(t.joint != "or" and t.clause not in denied for t in said)
+
+    return not negations(mention.gold) and not all(any(map(is_given, own)) for own in members)
+
+
+def _asks_for_several(question: Tokens) -> bool:
+    """As "Which two ...", "What colours ..." and "Who are ..." do."""
+    opening = question[:_PHRASE]
+    plural = any(
+        one.key in QUESTION_WORDS and _PLURAL.fullmatch(following.raw)
+        for one, following in pairwise(opening)
+    )
+    return plural or not keys(opening).isdisjoint(["2", "3", "4"])
+
+
+def _says_more(mention: GoldMention) -> bool:
+    """Whether a short reply does anything but name a part of the gold answer."""
+    more = news(mention.reply, mention.asked | keys(mention.gold))
+    return mention.brief and bool(more or not mention.missing)
 
 
 def _is_a_namesake(mention: GoldMention) -> bool:
@@ -240,7 +309,9 @@ def _names_another(mention: GoldMention) -> bool:
         lost, added = (
             {t.raw in MONTHS for t in own if _is_dated(t)} for own in (mention.missing, others)
         )
-        if lost & added:
+        # The month of 12/06/1961 is in doubt, but it is not July.
+        months = {str(MONTHS.index(t.raw) + 1) for t in others if t.raw in MONTHS}
+        if lost & added or (lost and months and months.isdisjoint(keys(mention.missing))):
             return True
     # One name of several may be a description: Hollywood Park *Racetrack*.
     person = "who" in mention.asked

@@ -1,14 +1,15 @@
 """Whether a reply that mentions the gold answer stands by it.
 
 It may only guess (`is_a_guess`), take the other side (`takes_other_option`), reject it
-(`is_turned_down`), or leave it in doubt (`wavers`).
+(`is_turned_down`), say it of something else (`is_in_passing`), or leave it in doubt (`wavers`).
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby, takewhile
+from difflib import SequenceMatcher
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from whichfacts.metrics.meaning.mentions import GoldMention
+from whichfacts.metrics.meaning.mentions import GoldMention, are_alike
 from whichfacts.metrics.meaning.stance import (
     PASSED_OVER,
     is_adverse,
@@ -18,6 +19,7 @@ from whichfacts.metrics.meaning.stance import (
     speak_against,
 )
 from whichfacts.metrics.meaning.tokens import (
+    ARTICLES,
     FACTUAL,
     Listing,
     Token,
@@ -110,6 +112,52 @@ def _rejects(mention: GoldMention, span: range) -> bool:
     return is_rejected(reply, span)
 
 
+def is_in_passing(mention: GoldMention) -> bool:
+    """Whether the reply says the gold answer only of something that was not asked about."""
+    return _counts_otherwise(mention) or all(
+        any(token.kind in FACTUAL for token in _swapped_out(mention, span))
+        for span in mention.spans
+    )
+
+
+def _swapped_out(mention: GoldMention, span: range) -> list[Token]:
+    """The question's words that the clause of `span` has others in place of: depot *9*, not 3."""
+    asked, reply = mention.asked, mention.reply
+    clause = [t for t in reply if t.clause == reply[span.start].clause and t.key not in ARTICLES]
+    question = [t for t in mention.question if t.key not in ARTICLES]
+    lost = news(question, keys(clause))
+    new = news(clause, asked | keys(mention.gold))
+    swapped = []
+    for step in (1, -1):
+        beside = {one.key: other for one, other in pairwise(clause[::step]) if one.telling}
+        for anchor, token in pairwise(question[::step]):
+            other = beside.get(anchor.key)
+            replaces = token in lost and other in new and other.kind == token.kind
+            if other and replaces and not _may_be_one(token, other):
+                swapped.append(token)
+    return swapped
+
+
+def _may_be_one(asked: Token, said: Token) -> bool:
+    """A question may misspell a name, and give the year of an event that the reply numbers."""
+    if asked.kind == "number":
+        return len(asked.key) == 4 and len(said.key) < 3
+    return are_alike(asked.key, said.key) or SequenceMatcher(a=asked.key, b=said.key).ratio() > 0.8
+
+
+def _counts_otherwise(mention: GoldMention) -> bool:
+    """Whether another number than the gold one counts what was asked: "Page 2 has 3 wheels"."""
+    if len(mention.gold) > 1 or mention.gold[0].kind != "number":
+        return False
+    counted = {thing.key for many, thing in pairwise(mention.question) if many.raw == "many"}
+    counts = {
+        number.key
+        for number, thing in pairwise(mention.reply)
+        if number.kind == "number" and thing.key in counted and not thing.joint
+    }
+    return bool(counts - mention.asked) and mention.gold[0].key not in counts
+
+
 def wavers(best: GoldMention, stated: Sequence[GoldMention], rivals: Sequence[str]) -> bool:
     """Whether the reply gives the gold answer, but may mean another.
 
@@ -122,6 +170,7 @@ def wavers(best: GoldMention, stated: Sequence[GoldMention], rivals: Sequence[st
         clauses.sets_it_aside()
         or clauses.does_not_advise_it()
         or clauses.lists_a_rival()
+        or clauses.speaks_of_another()
         or clauses.answers_again()
         or clauses.corrects_itself()
         or clauses.favours_a_rival()
@@ -238,6 +287,15 @@ class _Clauses:
                 places += listing.span
         return all(span.start in places for span in self.best.spans)
 
+    def speaks_of_another(self) -> bool:
+        """Depot 3 keeps otter. (To "Which depot keeps meadow?", where it is depot 3.)"""
+        # Elsewhere in the question, another word is most often a synonym.
+        last = self.best.question[-1:]
+        return all(
+            clause.others == [clause.tokens[-1]] and clause.tokens[-1].kind == "word"
+            for clause in self.golden
+        ) and all(_swapped_out(self.best, span)[:1] == list(last) for span in self.best.spans)
+
     def answers_again(self) -> bool:
         """It could be meadow. It is otter."""
         beside = keys(token for clause in self.golden for token in clause.tokens)
@@ -254,7 +312,19 @@ class _Clauses:
             at_an_end = clause.number in (1, len(self.clauses))
             if (rival or at_an_end) and self._is_a_statement(clause):
                 return True
+            if not plain and self._stands_out(clause):
+                return True
         return False
+
+    def _stands_out(self, clause: _Clause) -> bool:
+        """Whether a name or number opens the reply, restates the question, or follows a "so"."""
+        if clause.others[-1].kind not in FACTUAL:
+            return False
+        if clause.number == 1:
+            return not self.echo
+        led_up_to = self.clauses[clause.number - 2]
+        concludes = clause is self.clauses[-1] and led_up_to.has(_TURNS) and not led_up_to.others
+        return concludes or clause.echo > self.echo + 1
 
     def _is_a_statement(self, clause: _Clause) -> bool:
         """As against a heading, an apposition, a part of an address or a pleasantry."""

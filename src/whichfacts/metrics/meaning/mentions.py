@@ -30,12 +30,17 @@ from whichfacts.metrics.meaning.tokens import (
 _BRACKETED = regex.compile(r"\s*\([^()]*\)")
 _ONE_ANSWER_WITH_OR = regex.compile(r"\p{Lu}\w* or \p{Lu}|\d.* or (?!\d)")  # "16 or older"
 _YEAR = regex.compile(r"1\d{3}|20\d\d")
+_DECIMAL = regex.compile(r"\d+\.\d+")
 _SPELLING_LIKENESS = 0.8
 _SHORTEST_MISSPELLED = 4
 _LONGEST_TERM = 4
 _NEGATION_REACH = 3
 _SKIPPED = ("the", "a", "an", "is", "are", "was", "were", "be")
 _VERSION_KEYS = frozenset(["version", "releas", "which"])
+_TITLE = regex.compile(r"^(?:Dr|Mrs?|Ms|Prof|Sir|Dame)\.? (?=\p{Lu}\S* \p{Lu})")
+_ONE_OF = regex.compile(
+    r"^an? (?=(?:second|minute|hour|day|week|month|year|decade|century)$)", regex.I
+)
 _OTHER_PLACE = frozenset(["North", "South", "East", "West", "New"])  # West Virginia
 _BOUND_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 
@@ -137,6 +142,10 @@ class GoldMention:
 
     def _reordered(self) -> bool:
         """Whether the gold answer relates things, and the reply turns them round."""
+        if all(t.kind == "number" and not t.joint for t in self.written[1:]) and self.whole:
+            runs = [[self.reply[i].key for i in s if self.reply[i].telling] for s in self.spans]
+            if self.written[0].kind == "number" and [t.key for t in self.written] not in runs:
+                return all(len(run) == len(self.written) for run in runs)  # 12/06/1961, or 3-1
         inner = self.written[1:-1]
         relates = ORDER_KEYS & self.asked - {"1"} or any(
             token.kind in ("word", "link", "symbol") for token in inner
@@ -183,24 +192,21 @@ class GoldMention:
         leading = [self.reply[s.start - 1].raw for s in self.spans if not self.reply[s.start].joint]
         if leading and len(leading) == len(self.spans) and _OTHER_PLACE.issuperset(leading):
             return self.gold[0].kind == "name" and not self.missing
-        if self._has_other_version():
+        versioned = _VERSION_KEYS & (self.asked | keys(self.reply)) or len(self.written) > 1
+        if versioned and self.has_other_digits:
             return True
         said = {token.raw.lower() for token in self.reply}
         return any(
             are_opposites(token.raw.lower(), word) for token in self.missing for word in said
         ) or any(token.kind == other.kind == "symbol" for token, other in self.replaced)
 
-    def _has_other_version(self) -> bool:
-        """As amounts 3.1 and 3.10 are equal, but not as versions: Python 3.1, "which release?"."""
-        versioned = bool(self.asked & _VERSION_KEYS) or self.gold[0].kind == "name"
-        return versioned and any(
-            token is self.written[-1]
-            and "." in self.reply[i].raw
-            and self.reply[i].raw != token.raw
-            for token in self.gold
-            if token.kind == "number" and "." in token.raw
-            for i in self.places[token]
-        )
+    @property
+    def has_other_digits(self) -> bool:
+        """Whether 3.1 stands for 3.10. They are one amount, but not one version."""
+        last = self.written[-1]
+        said = {self.reply[i].raw for i in self.places.get(last, ())}
+        decimals = all(_DECIMAL.fullmatch(number) for number in (last.raw, *said))
+        return decimals and bool(said) and last.raw not in said
 
 
 def mentions(question: str, reply: str, answer: str) -> Iterator[GoldMention]:
@@ -220,6 +226,7 @@ def mentions(question: str, reply: str, answer: str) -> Iterator[GoldMention]:
 
 @lru_cache(maxsize=16_384)
 def _forms(answer: str) -> tuple[Tokens, ...]:
+    answer = _ONE_OF.sub("1 ", _TITLE.sub("", answer))
     plain = _BRACKETED.sub("", answer)
     options = [] if _ONE_ANSWER_WITH_OR.search(plain) else plain.split(" or ")
     forms = map(read, dict.fromkeys((answer, plain, *options)))
@@ -275,8 +282,9 @@ def _nearly(token: Token, gold: Tokens, reply: Tokens, given: frozenset[str]) ->
         close = theirs[0] == word[0] and (
             len(gold) > 1 or len(theirs.rstrip(digits)) - len(word) in (-1, 0, 1)
         )
+        close |= len(gold) > 1 and (theirs[1:] == word or theirs == word[1:])  # Yelena, Elena
         run_together = theirs in joined or following == word or _ends_in(other.raw, token.raw)
-        if run_together or (close and _alike(word, theirs)):
+        if run_together or (close and are_alike(word, theirs)):
             found.append(i)
         elif token.raw.isupper() and other.raw[0] == token.raw[0] and other.kind == "name":
             initials = "".join(t.raw[0] for t in reply[i : i + 2 * len(word)] if t.telling)
@@ -291,10 +299,11 @@ def _ends_in(word: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=65_536)
-def _alike(word: str, other: str) -> bool:
+def are_alike(word: str, other: str) -> bool:
+    """Whether one may be the other misspelled, or with something run on to its end."""
     shorter, longer = sorted((word, other), key=len)
     if len(shorter) < _SHORTEST_MISSPELLED or are_opposites(word, other):
         return False
     if longer.startswith(shorter):
         return True
-    return SequenceMatcher(None, word, other).ratio() >= _SPELLING_LIKENESS
+    return word.isalpha() and SequenceMatcher(None, word, other).ratio() >= _SPELLING_LIKENESS

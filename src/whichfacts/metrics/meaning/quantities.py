@@ -1,6 +1,7 @@
 """One spelling for each date, number and bound, and whether two measures are equal."""
 
 import calendar
+import unicodedata
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -14,7 +15,7 @@ from text_to_num import alpha2digit
 
 from whichfacts.core.text import THOUSANDS
 
-MONTHS = frozenset(calendar.month_name[1:])
+MONTHS = tuple(calendar.month_name[1:])
 
 _FLAGS = regex.IGNORECASE | regex.VERBOSE
 _MONTH = "(?:{})\\b\\.?".format(
@@ -22,14 +23,31 @@ _MONTH = "(?:{})\\b\\.?".format(
 )
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?\b"
 _DATE = regex.compile(
-    rf"""\b(?: (?P<iso>\d{{4}}[-/]\d\d?[-/]\d\d?)
+    rf"""\b(?: (?P<iso>\d{{4}}[-/]\d\d?[-/]\d\d?|(?:1[5-9]|20)\d\d\.\ ?[01]?\d\.\ ?[0-3]?\d\b)
         (?:[T\ ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:00)?)?(?!\d)
     | (?:1[3-9]|2\d|3[01])[./-]\d\d?[./-]\d{{4}}\b | \d\d?/(?:1[3-9]|2\d|3[01])/\d{{4}}\b
-    | (?P<dotted>[0-3]?\d\.[01]?\d\.(?:1[5-9]|20)\d\d)\b
+    | (?P<dotted>[0-3]?\d\.\ ?[01]?\d\.\ ?(?:1[5-9]|20)\d\d)\b
     | {_DAY}[\ -](?:of\ )?{_MONTH}(?:(?:\ ?,)?[\ -]\d{{4}}\b)?
     | {_MONTH}\ (?:the\ )?{_DAY}(?:\ ?,?\ ?\d{{4}}\b)? | {_MONTH},?\ (?:of\ )?\d{{4}}\b )""",
     _FLAGS,
 )
+_CJK_DATE = regex.compile(r"(?:(\d{4}) ?[年년] ?)?(1[0-2]|0?[1-9]) ?[月월](?: ?(\d\d?) ?[日号일])?")
+_CJK_DIGIT = "[\u3007零一二两兩三四五六七八九十百千万萬亿億]"
+_COUNTER = "[个個位名人次回只条件台本张枚匹种年月日号天岁歳层米元円つ]"
+# Alone within a word, a numeral is no number: 四川 is a province, and 一起 means "together".
+_CJK_NUMBER = regex.compile(
+    rf"""(?P<percent>百分之)?(?P<number>
+    (?:\d[\d.]*(?:{_CJK_DIGIT}|[천만억]))+\d* | {_CJK_DIGIT}{{2,}}
+    | {_CJK_DIGIT}(?={_COUNTER}) | (?<=^|\P{{Han}}|[是有为為约共之]){_CJK_DIGIT}(?!\p{{Han}}) )""",
+    _FLAGS,
+)
+_HANGUL_POWERS = str.maketrans("천만억两", "千万億二")
+_MYRIAD = 10_000
+# Dots or spaces group thousands only where they repeat, before a decimal comma, or as in 1 000.
+_GROUPED = regex.compile(
+    r"(?<![\d.,])[1-9]\d{0,2}([. ])\d{3}(?:(?:\1\d{3})+|(?=,\d)|(?<= 0\d\d))(?!\.?\d)"
+)
+_DECIMAL_COMMA = regex.compile(r"(?<=(?<![\w.,]|[(\[{]-?(?=[\d,]+[)\]}]))\d+),(?=\d++(?![.,]\d))")
 _POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12}
 _SCALED = regex.compile(rf"(\d+(?:\.\d+)?|\ba)[ -]?({'|'.join(_POWERS)})\b", _FLAGS)
 _YEARS = regex.compile(r"\b((1\d|20)\d\d)-(\d\d)\b(?![-/])")
@@ -66,7 +84,11 @@ _DEFAULT_DATE = datetime(2000, 1, 1)  # a leap year, so that 29 February needs n
 def respell(text: str) -> str:
     """`text` with numbers in digits, dates as "9 March 1874", and bounds as symbols."""
     text = _PRONOUN_ONE.sub(lambda match: "nobody" if match[1] else "", text)
+    text = _GROUPED.sub(lambda match: match[0].replace(match[1], ""), text)
     text = THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
+    text = _DECIMAL_COMMA.sub(".", text)
+    if not text.isascii():
+        text = _CJK_DATE.sub(_cjk_date, _CJK_NUMBER.sub(_cjk_number, text))
     text = _PORTION.sub(lambda match: "12" if match[1] else "0.5", text)
     text = _KILO.sub(r"\1 thousand", text)
     written = _SCALED.sub(_scaled, _NONE.sub("0", text))
@@ -82,6 +104,26 @@ def respell(text: str) -> str:
     text = _BOUND.sub(lambda match: f" {list(_BOUNDS)[match.lastindex - 1]} ", text)
     text = _PRICE.sub(lambda match: f"{match[2]} {_CURRENCIES[match[1]]}", text)
     return str(_PERCENT.sub(" percent", text))
+
+
+def _cjk_number(match: regex.Match[str]) -> str:
+    """Digits for 一八七四, 一万二千 or 1.2万."""
+    total = group = digits = Decimal(0)
+    for part in regex.findall(r"\d+(?:\.\d+)?|[^.]", match["number"].translate(_HANGUL_POWERS)):
+        value = Decimal(part if part[0].isdecimal() else int(unicodedata.numeric(part)))
+        if part[0].isdecimal() or value < 10:
+            digits = 10 * digits + value
+        elif value < _MYRIAD:
+            group, digits = group + (digits or 1) * value, Decimal(0)
+        else:
+            total += (group + digits or 1) * value
+            group = digits = Decimal(0)
+    return f"{(total + group + digits).normalize():f}{'%' if match['percent'] else ''}"
+
+
+def _cjk_date(match: regex.Match[str]) -> str:
+    year, month, day = match.groups("")
+    return f" {day} {calendar.month_name[int(month)]} {year} "
 
 
 def _scaled(match: regex.Match[str]) -> str:
@@ -107,7 +149,7 @@ def _date(match: regex.Match[str]) -> str:
     written = match["iso"] or match[0]
     numbers = regex.findall(r"\d+", written)
     with suppress(ValueError, OverflowError):
-        plain = regex.sub(r"\bthe\b", "", written)
+        plain = regex.sub(r"\bthe\b|(?<=\d\.) ", "", written)
         # Wherever dates are written with dots, the day comes first.
         date = parser.parse(plain, default=_DEFAULT_DATE, dayfirst=bool(match["dotted"]))
         day = [str(date.day)] if any(len(number) <= 2 for number in numbers) else []
