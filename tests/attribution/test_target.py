@@ -175,3 +175,19 @@ def test_the_referee_decides_and_unsure_is_never_verified(outcome, verdict):
         judge=SimpleNamespace(same=same),
     )
     assert (found.verdict, 3 in found.kept) == (verdict, True)
+
+
+@pytest.mark.parametrize("longest", [12, 40, 200])
+@pytest.mark.parametrize("seed", range(4))
+def test_two_facts_of_a_hundred_are_named_though_a_long_context_confuses(seed, longest):
+    chain = [("the plant", "belongs to", "Norvik Ltd"), ("Norvik Ltd", "is led by", "Ada Okafor")]
+    facts = [*chain, *((f"Depot{n}", "stores", f"crate{n}") for n in range(98))]
+    random.Random(seed).shuffle(facts)
+
+    def reply(shown):
+        return "Ada Okafor" if {*chain} <= {*shown} and len(shown) <= longest else "Ivo Brandt"
+
+    found = explain(facts, reply, target="Ada Okafor", budget=120)
+    assert (found.verdict, {facts[slot] for slot in found.kept}) == ("verified", {*chain})
+    assert {found.facts[slot].verdict for slot in found.kept} == {"needed"}
+    assert not found.blocking and found.calls <= 120

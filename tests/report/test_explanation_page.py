@@ -1,6 +1,7 @@
 import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -38,8 +39,8 @@ def report(tmp_path_factory):
 def test_the_page_shows_verdicts_answers_and_savings_as_text(report, open_page):
     page = open_page(report)
     verified, undecided = page.locator("#problems > details").all()
-    verified.locator(".leading").scroll_into_view_if_needed()
-    verified.locator("svg").first.wait_for()
+    verified.locator(".leading").last.scroll_into_view_if_needed()
+    verified.locator(".leading svg").nth(1).wait_for()
     text = verified.inner_text()
     assert re.search(r"keeps 2 of 4 facts \(the smallest( found)?\) and saves \d+ of", text)
     assert text.count(f"{BOSS} sells zinc") == 2
@@ -72,3 +73,20 @@ def test_problems_and_facts_are_filtered_by_verdict(report, open_page):
     cards.locator(".rest").scroll_into_view_if_needed()
     expect(page.locator(".facts li:visible")).to_contain_text(["</script> green"])
     assert cards.count() == page.locator(".facts li:visible").count() == 1
+
+
+def test_the_kept_facts_come_first_under_their_name_and_open_facts_are_counted(open_page, tmp_path):
+    found = explained(TRIPLES, 64)
+    spare = [slot for slot in range(len(TRIPLES)) if slot not in found.kept]
+    verdicts = dict(zip(spare, ("blocking", "undecided"), strict=True))
+    facts = (
+        replace(f, verdict=verdicts.get(slot, f.verdict)) for slot, f in enumerate(found.facts)
+    )
+    html = explanation_page([replace(found, facts=tuple(facts))], "m", "x")
+    (path := tmp_path / "report.html").write_text(html, "utf-8")
+    page = open_page(path)
+    kept, blocking = page.locator(".leading").all()
+    expect(kept.locator(".facts li")).to_contain_text(["needed, kept", "kept"])
+    assert kept.locator("h3").inner_text() == "The facts that are kept"
+    assert "not kept" in blocking.locator("h3").inner_text()
+    assert "left 1 fact undecided: they ran out" in page.inner_text("#summary")

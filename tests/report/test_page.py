@@ -79,7 +79,7 @@ def test_print_has_every_table_whole_and_nothing_overprinted(open_page, paper):
     printed = "".join(p.extract_text() for p in PdfReader(BytesIO(page.pdf(format="A4"))).pages)
     printed = "".join(normalize("NFKC", printed).split())
     for table in (table for section in result.sections for table in section.tables):
-        head = (table.caption, *(column.name for column in table.columns))
+        head = (table.caption, *(column.group + column.name for column in table.columns))
         assert "".join("".join(head).split()) in printed, table.id
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
@@ -199,7 +199,10 @@ def test_markup_shows_as_text_wherever_it_comes_from(open_page, tmp_path):
         notices=(Notice("foreign_logs", MARKUP),),
     )
     page = open_page(written(trials, tmp_path)[1])
-    for place in ("#question", "#gold", ".output .text", ".facts li", "#audit", ".lede", ".sides"):
+    for place in ("#question", "#gold", ".output .text", ".facts li", "#audit", ".lede"):
+        assert MARKUP in page.locator(place).first.inner_text(), place
+    page.select_option("#beside", "none")
+    for place in (".case .sides", "#pair", "#place"):
         assert MARKUP in page.locator(place).first.inner_text(), place
     assert page.locator("img, script:not([type])").count() == 0
 
@@ -233,3 +236,77 @@ def test_a_large_tangled_graph_has_no_overlapping_nodes_and_an_empty_one_is_fine
     assert all(abs(x - u) >= 110 or abs(y - v) >= 32 for (x, y), (u, v) in combinations(places, 2))
     page.select_option("#problem", index=1)
     assert (page.inner_text("#question"), page.locator(".node").count()) == ("Empty?", 0)
+
+
+def place(page):
+    return page.inner_text("#problem :checked")[:5], page.inner_text("#place")
+
+
+def test_back_and_a_reload_return_to_the_same_problem_model_and_output(open_page, paper):
+    page = open_page(paper[1])
+    page.select_option("#problem", index=3)
+    page.select_option("#model", index=1)
+    page.locator(".output input[value='none']").check()
+    before = place(page)
+    assert before == (
+        "p0003",
+        f"Problem p0003 · {page.inner_text('#model :checked')} · replicate 1",
+    )
+    page.locator("a[data-problem]:not([data-problem=p0003]):visible").first.click()
+    assert place(page) != before
+    for leave in (page.go_back, page.reload):
+        leave()
+        assert place(page) == before
+        assert page.locator(".output input:checked").input_value() == "none"
+    page.click("nav a[href='#audit']")
+    page.reload()
+    assert place(page) == before
+
+
+def test_a_pruned_output_stands_beside_another_and_its_facts_come_first(open_page, paper):
+    page = open_page(paper[1])
+    page.locator(".output input[value='keep:random:4']").check()
+    tones = page.locator("#graph .facts li").evaluate_all("(all) => all.map((li) => li.className)")
+    assert set(tones[:4]) <= {"good", "plain"} and set(tones[4:]) <= {"absent", "warn"}
+    page.select_option("#beside", "none")
+    assert page.locator("#pair b").all_inner_texts() == ["keep:random:4", "none"]
+    left, right = (side.bounding_box() for side in page.locator("#pair > div").all())
+    assert left["y"] == right["y"]
+    page.select_option("#problem", index=2)
+    assert page.locator("#outputs").evaluate(
+        "(list) => list.querySelector(':checked').labels[0].offsetTop - list.scrollTop"
+    ) == pytest.approx(0, abs=2)
+
+
+def test_each_models_evidence_is_its_own_table_with_the_bound(open_page, paper):
+    result, path = paper
+    page = open_page(path)
+    for number, summary in enumerate(result.summaries, 1):
+        page.click(f"#verdict-{number} a.more")
+        shown = page.locator(":target").inner_text()
+        assert summary.model in shown and "At most" in shown
+
+
+def test_a_failed_reply_says_why_and_has_no_scores(open_page, tmp_path):
+    trials = simulate(conditions=["none", "full"], problems=3, replicates=1)
+    failed = (trials.table.condition == "full") & (trials.table.problem == "p0000")
+    trials.table.loc[failed, ["status", "output"]] = "overflow", ""
+    trials.table.loc[failed, trials.scores] = float("nan")
+    page = open_page(written(trials, tmp_path)[1])
+    shown = page.locator(".output").last.inner_text()
+    assert "too long for the model" in shown and "TRR" not in shown
+
+
+def test_a_phone_has_its_contents_the_deciding_column_and_the_focus_in_view(open_page, paper):
+    page = open_page(paper[1], width=360)
+    assert page.locator("nav a:visible").count() == 0
+    page.click("nav button")
+    page.click("nav a[href='#budget']")
+    assert page.locator("nav a:visible").count() == 0
+    state = page.locator("#table-candidates-1 th.deciding").bounding_box()
+    assert state["x"] + state["width"] <= 360
+    page.locator("#query").focus()
+    bar = page.locator("nav").bounding_box()["height"]
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate("document.activeElement.getBoundingClientRect().bottom") > bar + 8

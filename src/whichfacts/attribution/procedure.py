@@ -6,7 +6,8 @@
    (`text_signal`) or by its probability (`likelihood`).
 4. Verify that subset on fresh replicates (`verification`), and give each fact a verdict.
 
-Where the full graph misses the target, the blocking facts are found and withheld before step 3.
+Where the full graph misses the target, step 3 starts from a part that gives it, and the blocking
+facts are looked for afterwards.
 A long answer is explained claim by claim (`long_answer`).
 """
 
@@ -50,7 +51,6 @@ from whichfacts.attribution.verification import (
     FEWEST_ANSWERS,
     Verification,
     answers_needed,
-    verify,
 )
 from whichfacts.core.encoders import DEFAULT_ENCODER
 from whichfacts.core.errors import InputError, whole_number
@@ -58,8 +58,8 @@ from whichfacts.core.explanation import Explanation, Finding
 from whichfacts.core.facts import Fact, Problem
 from whichfacts.core.hashing import digest
 from whichfacts.core.items import as_given, check_size, parse_items
-from whichfacts.core.prompts import context_tokens
-from whichfacts.core.text import is_short, vocabulary
+from whichfacts.core.prompts import context_tokens, plain
+from whichfacts.core.text import is_short, terms, vocabulary
 from whichfacts.metrics.claims import closest, is_long
 from whichfacts.metrics.meaning import declines
 from whichfacts.metrics.referee import Referee
@@ -68,7 +68,9 @@ DEFAULT_BUDGET = 64
 FIRST_REFERENCES = 3
 AGREEMENT = 2 / 3
 """The share of the full graph's replies that must say the same for that to be its answer."""
-BLOCKING_SEARCHES = 2
+STARTS = 2
+"""How many subsets that give a missed target are searched, until one is verified."""
+MOST_BLOCKING = 6
 
 _DECLINED = "with the full graph the model refuses, or says that it does not know"
 _NOT_FOUND = "neither the full graph nor any subgraph that was tried gives the target"
@@ -289,50 +291,66 @@ async def _with_claims(
 
 
 async def _explain_missed_target(text: TextSignal) -> Attribution:
-    """Find the blocking facts, and then explain the target in the rest of the graph."""
+    """Find few facts that give the target and then, with the calls left, what blocks it."""
     problem, ablations = text.problem, text.ablations
     wrong = ablations.references[text.outcomes(ablations.references).index("different")]
-    withheld, verification = await _facts_to_withhold(text)
-    rest = ablations.everything - withheld
-    pruned = text.typical(verification.answers)
-    found = Attribution(rest, verification, text.target.answers, (), wrong, pruned)
-    if not verification.verified:
-        return found
-    # A withheld fact is blocking only if the target was seen to be lost when it was put back.
-    blocking = [s for s in withheld if await _gives_without(text, withheld - {s}) is False]
-    if rest and ablations.calls_left >= least_budget(len(rest)):
-        with ablations.within(rest):
-            narrowed = await SubsetSearch(text, None).run()
-        if narrowed.verification.verified:
-            found = narrowed
-    findings = list(found.findings or map(Finding, problem.facts))
-    for slot in withheld:
-        findings[slot] = Finding(
-            problem.facts[slot], "blocking" if slot in blocking else "undecided"
-        )
+    suspects = hints(problem, ablations.references)
+    found, start = await _facts_giving_target(text, suspects)
+    if not found.verification.verified:
+        return replace(found, findings=(), full_answer=wrong, exhaustive=False)
+    blocking = await _blocking_facts(text, ablations.everything - start, suspects)
+    rest = ablations.everything - blocking
+    if blocking and rest != start and ablations.calls_left >= least_budget(len(rest)):
+        wider = await _explain_within(text, rest)
+        if wider.verification.verified and len(wider.subset) <= len(found.subset):
+            found, start = wider, rest
+    findings = [
+        found.findings[slot]
+        if slot in start
+        else Finding(fact, "blocking" if slot in blocking else "undecided")
+        for slot, fact in enumerate(problem.facts)
+    ]
     return replace(found, findings=tuple(findings), full_answer=wrong, exhaustive=False)
 
 
-async def _facts_to_withhold(text: TextSignal) -> tuple[Subset, Verification]:
-    """Few facts without which the graph gives the target, and the verification of the rest.
-
-    It finds any subset that gives the target, and then puts back as many facts as that can bear.
-    """
-    ablations, everything = text.ablations, text.ablations.everything
-    suspects = hints(text.problem, ablations.references)
-    withheld, verification = frozenset[int](), Verification("inconclusive", _NOT_FOUND)
-    for _ in range(BLOCKING_SEARCHES):
+async def _facts_giving_target(
+    text: TextSignal, suspects: list[float]
+) -> tuple[Attribution, Subset]:
+    """The explanation within the first promising subset that gives the target, and that subset."""
+    ablations = text.ablations
+    found = _inconclusive(text.problem, _NOT_FOUND, text.target.answers)
+    start, starts = ablations.everything, _promising_subsets(text, suspects)
+    for _ in range(STARTS):
         with ablations.holding_back(answers_needed(ablations.budget)):
-            for start in _promising_subsets(text, suspects):
-                if start != everything and await text.gives(start):
+            for start in starts:
+                if start != ablations.everything and await text.gives(start):
                     break
             else:
-                return withheld, verification
-            withheld = await shrink(partial(_gives_without, text), everything - start, suspects)
-        verification = await verify(text, everything - withheld)
-        if verification.verified:
+                break
+        found = await _explain_within(text, start)
+        if found.verification.verified:
             break
-    return withheld, verification
+    return found, start
+
+
+async def _explain_within(text: TextSignal, facts: Subset) -> Attribution:
+    with text.ablations.within(facts):
+        return await SubsetSearch(text, None).run()
+
+
+async def _blocking_facts(text: TextSignal, pool: Subset, suspects: list[float]) -> Subset:
+    """Few facts without which the graph gives the target, and with any one of which it does not.
+
+    Where it takes many, the cause is the length of the context, and no fact in particular.
+    """
+    ablations = text.ablations
+    enough = MOST_BLOCKING * (len(pool).bit_length() + 2)
+    with ablations.holding_back(max(ablations.calls_left - enough, 0)):
+        withheld = await shrink(partial(_gives_without, text), pool, suspects)
+    if len(withheld) > MOST_BLOCKING or not await _gives_without(text, withheld):
+        return frozenset()
+    lost = [await _gives_without(text, withheld - {slot}) for slot in sorted(withheld)]
+    return withheld if all(outcome is False for outcome in lost) else frozenset()
 
 
 async def _gives_without(text: TextSignal, withheld: Subset) -> bool | None:
@@ -347,6 +365,14 @@ def _promising_subsets(text: TextSignal, suspects: list[float]) -> Iterator[Subs
     yield frozenset(slot for slot in everything if support[slot] >= 0.5)
     yield everything - {slot for slot in everything if suspects[slot] > max(support[slot], 0.5)}
     yield frozenset()
+    # A model that a long context confuses needs a short one, of the facts nearest to the question.
+    asked = terms(text.problem.question)
+    near = [
+        2 * support[f.slot] + len(asked & terms(plain(f))) / (len(asked) or 1)
+        for f in text.problem.facts
+    ]
+    nearest = sorted(everything, key=lambda slot: (-near[slot], slot))
+    yield from (frozenset(nearest[:size]) for size in (4, 8, 16, 32) if 2 * size < len(nearest))
     # Blocking facts are few, so some half, quarter or single fact is likely to hold them all.
     row = sorted(everything, key=lambda slot: (support[slot] - suspects[slot], slot))
     size = len(row)

@@ -12,7 +12,7 @@ from whichfacts.core.explanation import VERDICTS, ClaimFinding, Explanation, Fac
 from whichfacts.core.files import write_atomic
 from whichfacts.core.prompts import plain
 from whichfacts.report.page import render_page
-from whichfacts.report.wording import shareable
+from whichfacts.report.wording import count, shareable
 
 EXPLANATIONS = "explanations.jsonl"
 PRUNED = "pruned.jsonl"
@@ -38,6 +38,12 @@ _MEANINGS = {
     "undecided": "the calls did not settle it",
 }
 _BY_WEIGHT = ("needed", "blocking", "redundant", "known", "undecided", "ignored")
+_GROUPS = {
+    "kept": "The facts that are kept",
+    "redundant": "Facts that could stand in for them",
+    "blocking": "Facts that block the answer, and are not kept",
+    "rest": "The other facts",
+}
 _UNITS = {
     "text": "the share of replies that lose the answer",
     "likelihood": "nats of its log-probability",
@@ -88,7 +94,8 @@ def explanation_page(explanations: Sequence[Explanation], model: str, source: st
         source=source,
         headline=headline(explanations),
         kinds={key: by_kind(explanations, key) for key in ("role", "relation")},
-        problems=[(e, *_leading_and_rest(e)) for e in explanations],
+        problems=[(e, _grouped(e)) for e in explanations],
+        headings=_GROUPS,
         legend={_TONES[verdict]: verdict for verdict in _BY_WEIGHT},
         tones=_TONES,
         meanings={verdict: _MEANINGS[verdict] for verdict in verdicts},
@@ -98,16 +105,17 @@ def explanation_page(explanations: Sequence[Explanation], model: str, source: st
     )
 
 
-def _leading_and_rest(explanation: Explanation) -> list[dict[str, list[Any]]]:
-    """The facts that bear on the answer, and the others, each with their marks."""
+def _grouped(explanation: Explanation) -> dict[str, dict[str, list[Any]]]:
+    """The facts under each of `_GROUPS` that has any, with their marks."""
     kept = explanation.kept if explanation.verdict == "verified" else ()
-    parts: list[dict[str, list[Any]]] = [{"facts": [], "marks": []} for _ in range(2)]
+    groups: dict[str, dict[str, list[Any]]] = {name: {"facts": [], "marks": []} for name in _GROUPS}
     findings = sorted(enumerate(explanation.facts), key=lambda f: _BY_WEIGHT.index(f[1].verdict))
     for slot, finding in findings:
-        leads = slot in kept or finding.verdict in ("needed", "blocking", "redundant")
-        parts[not leads]["facts"].append(finding.fact)
-        parts[not leads]["marks"].append(_mark(slot, finding, kept=slot in kept))
-    return parts
+        name = "kept" if slot in kept else finding.verdict
+        group = groups.get(name, groups["rest"])
+        group["facts"].append(finding.fact)
+        group["marks"].append(_mark(slot, finding, kept=slot in kept))
+    return {name: group for name, group in groups.items() if group["facts"]}
 
 
 def _mark(slot: int, finding: Finding, *, kept: bool) -> dict[str, Any]:
@@ -139,8 +147,14 @@ def headline(explanations: Sequence[Explanation]) -> list[str]:
     blocked = sum(bool(e.blocking) for e in explanations)
     if blocked:
         lines.append(f"In {blocked} of them, some facts keep the model from the target.")
+    unsettled = [n for e in verified if (n := sum(f.verdict == "undecided" for f in e.facts))]
+    if unsettled:
+        lines.append(
+            f"In {len(unsettled)} of them, the calls left {count(sum(unsettled), 'fact')} "
+            "undecided: they ran out, or no few facts explain why the full graph misses the target."
+        )
     reasons = Counter(e.reason for e in explanations if e.verdict == "inconclusive")
-    lines += [f"Inconclusive ({count}): {why}." for why, count in reasons.most_common(2)]
+    lines += [f"Inconclusive ({n}): {why}." for why, n in reasons.most_common(2)]
     if failed := sum(e.failed_calls for e in explanations):
         calls = sum(e.calls for e in explanations)
         lines.append(f"{failed:,} of {calls:,} calls failed. None was read as an effect.")
@@ -195,10 +209,10 @@ def account(explanation: Explanation) -> list[str]:
         lines.append(f"  and {len(e.claims) - _MOST_NAMED} more claims")
     if e.verdict != "verified":
         return [*lines, f"  {e.verdict}: {e.reason}"]
-    named = [(i, "blocking") for i in e.blocking]
-    named += [(i, "needed" if e.facts[i].verdict == "needed" else "kept") for i in e.kept]
+    named = [(i, "needed" if e.facts[i].verdict == "needed" else "kept") for i in e.kept]
     stand_ins = {other for i in e.kept for other in e.facts[i].stand_ins}
     named += [(i, "stand-in") for i in sorted(stand_ins.difference(e.kept))]
+    named += [(i, "blocking") for i in e.blocking]
     lines += [f"  {label:11}{_clipped(plain(e.facts[i].fact))}" for i, label in named[:_MOST_NAMED]]
     if len(named) > _MOST_NAMED:
         lines.append(f"  and {len(named) - _MOST_NAMED} more")

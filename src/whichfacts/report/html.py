@@ -21,7 +21,7 @@ from whichfacts.report.blocks import is_prose, label
 from whichfacts.report.charts import CHART_HELPERS, plots
 from whichfacts.report.page import render_page
 from whichfacts.report.result import Result
-from whichfacts.report.wording import count, listed, shareable
+from whichfacts.report.wording import KEEPS, count, listed, shareable
 
 _SPELLED_OUT = {
     "TRR": "triple recall rate",
@@ -31,7 +31,8 @@ _SPELLED_OUT = {
 _OF_THE_METHOD = {
     "accuracy": "the share of replies that are finished and surely give a gold answer",
     "agreement": "the share of replies that surely say the same as a reply from the full graph",
-    "distance": "how far apart two outputs are in wording, from 0 for the same",
+    "distance": "how far apart two outputs are in wording; lower is closer, and 0 is the same",
+    "entities": "as a condition, the facts' objects alone, without their relations",
     "selector": "a rule that ranks a problem's facts, so that the top few can be kept",
     "condition": "what the model was shown: none of the graph, the full one, or a part or an edit",
     "replicate": "one run of a problem; each further one has the facts in another order",
@@ -81,7 +82,11 @@ def report_html(result: Result) -> str:
         replicating=2 * len(tested) > len(result.replication),
         sections=[s for s in shown if not s.of_the_paper and s is not scorecard],
         papers=[section for section in shown if section.of_the_paper],
-        targets={"audit", *(section.id for section in shown)},
+        targets={
+            "audit",
+            *(s.id for s in shown),
+            *(f"table-{t.id}" for s in shown for t in s.tables),
+        },
         lacking=[section for section in result.sections if section.missing],
         settings={name: value for name, value in settings.items() if value is not None},
         glossary=Glossary(),
@@ -99,6 +104,7 @@ class Glossary:
     def __init__(self) -> None:
         self._left = _OF_THE_METHOD | {m.label: m.meaning for m in METRICS.values()}
         del self._left["Agreement"]
+        self._left |= {name: f"a selector that keeps {what}" for name, what in KEEPS.items()}
         for short, long in _SPELLED_OUT.items():
             self._left[short] = f"{long}, {self._left[short]}"
 
@@ -110,6 +116,8 @@ class Glossary:
 
 
 def _pattern(term: str) -> re.Pattern[str]:
+    if term in KEEPS:  # these are ordinary words too
+        return re.compile(rf"(?:\bby |keep:|remove:){term}\b")
     return re.compile(rf"\b(?:{term[0].upper()}|{term[0]}){re.escape(term[1:])}s?(?!\w)")
 
 

@@ -22,7 +22,7 @@ def render_page(template: str, *, assets: Sequence[str] = (), **context: Any) ->
     Args:
         assets: Styles and scripts in `static/`, beyond those that every page has.
     """
-    names = ["page.css", "graph.css", "graph.js", *assets, "print.css", "print.js"]
+    names = ["page.css", "contents.js", "graph.css", "graph.js", *assets, "print.css", "print.js"]
     style, script = static(names, ".css"), static(names, ".js")
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "

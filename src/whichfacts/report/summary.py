@@ -27,7 +27,7 @@ class Answer:
         sentences: The evidence for it.
         lede: The one sentence to act on.
         tone: `finding`, `open` (undecided, or not run) or `warning`.
-        section: The id of the section that has the detail.
+        section: The id of the section or table that has its figures.
         code: A line of Python that acts on it.
         figures: Its numbers. Where there are any, the first of `sentences` says the same in words.
         chart: Its picture.
@@ -127,6 +127,8 @@ def _use(analysis: Analysis, runs: ModelRuns) -> Answer:
             f"{runs.mean('ktc_ref', NONE):.0%} without."
         )
     section = "gold-answers" if metric == "correct" else _USE.section
+    if certification.tests and metric != DISTANCE:
+        section = _candidates(analysis, runs)
     blank = replace(_USE, section=section, figures=tuple(verdict.key_numbers(certification, None)))
     if use.verdict != "inconclusive":
         # Distance cannot see one changed claim among many words.
@@ -182,6 +184,7 @@ def _size(analysis: Analysis, runs: ModelRuns) -> Answer:
     answer = replace(
         _SIZE,
         headline=verdict.headline(decision),
+        section=_candidates(analysis, runs) if certification.tests else _SIZE.section,
         lede=verdict.lede(certification, decision),
         sentences=(*scores, *verdict.grounds(certification)),
         tone="open" if decision.verdict == "inconclusive" else "finding",
@@ -190,6 +193,11 @@ def _size(analysis: Analysis, runs: ModelRuns) -> Answer:
         table=verdict.loss_table(certification, id_),
     )
     return answer if runs.usable(FULL) else replace(answer, tone="warning")
+
+
+def _candidates(analysis: Analysis, runs: ModelRuns) -> str:
+    """The id of the table that has each context's score, loss and bound."""
+    return f"table-candidates-{analysis.models.index(runs) + 1}"
 
 
 def _warnings(analysis: Analysis, runs: ModelRuns, notices: Sequence[Notice]) -> Answer:

@@ -25,9 +25,16 @@ STYLES = {"finding": "bold green", "open": "bold", "warning": "bold yellow"}
 MEANS = {
     "n_facts": Column("facts", digits=1),
     "context_tokens": Column("tokens", "count"),
-    **{name: Column(name, digits=2) for name in ("trr_ref", "rfs_ref", "ktc_ref", "d_sem")},
-    "claims_kept": Column("claims kept", "percent"),
+    **{f"{name}_ref": Column(name.upper(), digits=2) for name in ("trr", "rfs", "ktc")},
+    "d_sem": Column("distance", digits=2),
+    "claims_kept": Column("claims", "percent"),
     "accuracy": Column("accuracy", "percent"),
+}
+_OF_THE_PAPER = ["trr_ref", "rfs_ref", "ktc_ref"]
+_MEANINGS = {
+    "trr_ref": "TRR, RFS and KTC: its share of the full graph's objects, relations and terms.",
+    "d_sem": "Distance: from the full graph's output in the same replicate; lower is closer.",
+    "claims_kept": "Claims: the share of the reference's that it keeps.",
 }
 MOST_CONDITIONS = 30
 
@@ -100,6 +107,9 @@ def _by_condition(result: Result, model: str) -> Iterator[Table]:
     scored = rows["status"] == "ok"
     ok = scored.groupby(rows["condition"]).agg(lambda own: f"{own.sum()}/{len(own)}")
     means = _means(rows.assign(accuracy=_right(result, rows)), list(MEANS))
+    if "accuracy" in means:  # the paper's metrics are for open-ended outputs
+        means = means.drop(columns=_OF_THE_PAPER, errors="ignore")
+    caption = " ".join([*(_MEANINGS[name] for name in means if name in _MEANINGS), caption])
     columns = [_CONDITION, Column("ok"), *(MEANS[metric] for metric in means)]
     yield _table(columns, ([name, ok[name], *means.loc[name]] for name in names), caption)
     others = _means(rows[scored], extra_scores(result.trials))
@@ -143,6 +153,7 @@ def _table(
     cells = ([" ".join(cell).strip() for cell in map(written, row, columns)] for row in rows)
     numbers = [number for number, column in enumerate(columns) if column.kind != "text"]
     table = rich_table(cells, [column.name for column in columns], right=numbers)
+    table.columns[0].no_wrap = columns[0] == _CONDITION
     table.box, table.show_edge, table.collapse_padding = box.SIMPLE_HEAD, False, True
     table.title, table.title_justify = plain_text(title, "bold"), "left"
     table.caption, table.caption_justify = caption, "left"

@@ -15,7 +15,7 @@ from whichfacts.core.conditions import FULL, NONE, Condition
 from whichfacts.core.search_plan import CONTROL, LEAST_MAX_LOSS, Limit
 from whichfacts.core.stats import Estimate
 from whichfacts.report.blocks import Band, Cell, Chart, Column, KeyNumber, Panel, Table, series
-from whichfacts.report.wording import count, listed, points, rounded_up, sentence, sized
+from whichfacts.report.wording import KEEPS, count, listed, points, rounded_up, sentence, sized
 
 CAUSES = {
     "no_baseline": "a part of the baseline was not run: the full graph, or none",
@@ -115,6 +115,9 @@ def grounds(certification: Certification) -> Iterator[str]:
     if decision.condition:
         pruned = certification.answers_pruned(decision.condition)
         yield from by_the_labels(decision.condition, *pruned)
+    for name in decision.condition.selectors if decision.condition else ():
+        if name in KEEPS:
+            yield f"The selector {name} keeps {KEEPS[name]}."
     yield f"Scores are by {scored_by(certification.metric)}."
 
 
@@ -184,7 +187,7 @@ def scored_by(metric: PrimaryMetric) -> str:
         "claims_kept": f"the claims kept of {whose}{judged}; a contradiction loses the answer",
         "correct": f"correctness against the gold answers{judged}",
         "agrees": f"agreement with the full graph's answer, beside a rerun's{judged}",
-        "distance": "distance to the full graph's output, which measures wording and not truth",
+        "distance": "distance to the full graph's output, in wording only; lower is closer",
     }[metric.name]
 
 
@@ -228,13 +231,13 @@ def loss_table(certification: Certification, id_: str) -> Table:
             (
                 *(_named(condition), certification.tokens(condition), n),
                 *(certification.score(condition), _contradicting(certification, condition)),
-                *(loss, bound and rounded_up(bound)),
+                *(loss, bound and rounded_up(bound), _recovery(certification, condition)),
                 pruned / labelled if labelled else None,
                 state if condition.selection and loss is not None else None,
             )
         )
     whole = certification.tokens(FULL), certification.problems_run(FULL), certification.score(FULL)
-    rows.append((_named(FULL), *whole, _contradicting(certification, FULL), *[None] * 4))
+    rows.append((_named(FULL), *whole, _contradicting(certification, FULL), *[None] * 5))
     columns = (
         Column("Context", "text"),
         Column("Tokens", "count"),
@@ -243,6 +246,7 @@ def loss_table(certification: Certification, id_: str) -> Table:
         Column("Contradicting", "percent"),
         Column("Loss", digits=1),
         Column("At most", digits=1),
+        Column("Recovery", "percent"),
         Column("Pruned", "percent"),
         Column("State", "text"),
     )
@@ -293,6 +297,13 @@ def loss_chart(certification: Certification, id_: str) -> Chart | None:
 def _contradicting(certification: Certification, condition: Condition) -> float | None:
     share = certification.contradicting(condition)
     return None if isnan(share) else share
+
+
+def _recovery(certification: Certification, condition: Condition) -> Estimate | None:
+    """It is shown where the limit is on it."""
+    if certification.search.limit.margin is None or not condition.selection:
+        return None
+    return certification.runs.recovery(certification.metric.name, condition)
 
 
 def _scored(certification: Certification, pruned: Condition | None) -> list[Condition]:

@@ -17,6 +17,21 @@ if TYPE_CHECKING:
 
 _CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}]")
 
+KEEPS = {
+    "paths": "the chains of facts that lead from the question's entities to what it asks for",
+    "sentences": "the sentences that bear on the question, word for word",
+    "order": "the first facts, as the retriever gave them",
+    "bm25": "the facts that share the rarest words with the question",
+    "novelty": "the facts that say the most beyond the question",
+    "semantic": "the facts that the paper's ranker puts first, by shared words and role",
+    "dense": "the facts that an encoder finds nearest to the question",
+    "rerank": "the facts that a cross-encoder scores highest",
+    "degree": "the facts between the best connected entities",
+    "betweenness": "the facts that the most shortest paths cross",
+    "pagerank": "the facts between the entities of highest PageRank",
+}
+"""What each selector keeps."""
+
 
 def figure(estimate: "Estimate", spec: str = ".2f") -> str:
     """An estimate with its interval, as in "0.43 (0.38 to 0.48)"."""

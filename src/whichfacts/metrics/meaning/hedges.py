@@ -5,7 +5,6 @@ It may only guess (`is_a_guess`), take the other side (`takes_other_option`), re
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from difflib import SequenceMatcher
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
@@ -133,16 +132,16 @@ def _swapped_out(mention: GoldMention, span: range) -> list[Token]:
         for anchor, token in pairwise(question[::step]):
             other = beside.get(anchor.key)
             replaces = token in lost and other in new and other.kind == token.kind
-            if other and replaces and not _may_be_one(token, other):
+            if other and replaces and not _may_be_asked(other, token, asked):
                 swapped.append(token)
     return swapped
 
 
-def _may_be_one(asked: Token, said: Token) -> bool:
+def _may_be_asked(said: Token, instead_of: Token, asked: frozenset[str]) -> bool:
     """A question may misspell a name, and give the year of an event that the reply numbers."""
-    if asked.kind == "number":
-        return len(asked.key) == 4 and len(said.key) < 3
-    return are_alike(asked.key, said.key) or SequenceMatcher(a=asked.key, b=said.key).ratio() > 0.8
+    if said.kind == "number":
+        return len(instead_of.key) == 4 and len(said.key) < 3
+    return any(are_alike(said.key, key) for key in asked)
 
 
 def _counts_otherwise(mention: GoldMention) -> bool:

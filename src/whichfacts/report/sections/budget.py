@@ -65,7 +65,8 @@ def budget(analysis: Analysis) -> SectionBuilder:
     )
     section = SectionBuilder(analysis, "budget", "Context budget", intro)
     tested = [own for own in analysis.certifications.values() if own.tests]
-    for number, certification in enumerate(tested, 1):
+    for certification in tested:
+        number = analysis.models.index(certification.runs) + 1
         if certification.runs.usable(FULL):
             section.say(certification.runs, *_what_was_tried(certification))
         section.tables.append(loss_table(certification, f"candidates-{number}"))

@@ -3,10 +3,12 @@
 const NODE = { width: 110, height: 32, letters: 16 };
 const GAP = { x: 48, y: 7 };
 const SMALLEST_SCALE = 0.72; // a graph that would have to shrink further scrolls instead
+const MOST_DRAWN = 24; // of more facts, those that play no part are only listed
+const PAPER = { width: 950, height: 1150 }; // a larger drawing could not be read in print
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  for (const child of children.flat()) if (child) element.append(child);
+  for (const child of children.flat(2)) if (child) element.append(child);
   return element;
 }
 
@@ -21,11 +23,11 @@ function svg(tag, attributes = {}, ...children) {
 // Lays a breadth-first spanning forest out from left to right with a row for each leaf, so that
 // no two labels overlap however large the graph is. A root with many children puts some of its
 // leaves on its left. Returns the nodes, by name, and the extent.
-function layOut(facts, anchors) {
+function layOut(facts, anchors, isDrawn) {
   const nodes = new Map();
   const node = (name) => nodes.get(name) ?? nodes.set(name, { name, neighbours: [] }).get(name);
   facts.forEach((fact, index) => {
-    if (!fact.object) return; // a passage is listed, and not drawn
+    if (!isDrawn(index)) return;
     const [from, to] = [node(fact.subject), node(fact.kind || fact.object)];
     from.neighbours.push([to, index]);
     to.neighbours.push([from, index]);
@@ -129,9 +131,10 @@ function linkFacts(scope) {
 }
 
 function drawGraph(container, { facts, marks, legend, anchors = [] }) {
-  const { nodes, width, height } = layOut(facts, anchors);
+  const isDrawn = (i) => facts[i].object && (facts.length <= MOST_DRAWN || marks[i].tone !== "absent");
+  const { nodes, width, height } = layOut(facts, anchors, isDrawn);
   const title = (i) => `${marks[i].slot + 1}. ${facts[i].subject} ${facts[i].relation}: ${facts[i].object}`;
-  const edges = facts.flatMap((fact, i) => !fact.object ? [] :
+  const edges = facts.flatMap((fact, i) => !isDrawn(i) ? [] :
     drawEdge(nodes.get(fact.subject), nodes.get(fact.kind || fact.object), i, marks[i], title(i)));
   // A node has the state of whichever of its facts comes first in the legend.
   const toneOf = (n) => Object.keys(legend).find((tone) => n.neighbours.some(([, i]) => marks[i].tone === tone));
@@ -141,6 +144,7 @@ function drawGraph(container, { facts, marks, legend, anchors = [] }) {
     edges.sort((a, b) => a.childElementCount - b.childElementCount), // numbered ones on top
     [...nodes.values()].map((n) => drawNode(n, toneOf(n))));
   drawing.style.minWidth = `${width * SMALLEST_SCALE}px`;
+  drawing.classList.toggle("large", width > PAPER.width || height > PAPER.height);
   const scrolling = (name, content) => html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
   container.replaceChildren(
     html("ul", { class: "legend" }, used.map(([tone, text]) => html("li", { class: tone }, text))),
