@@ -1,5 +1,6 @@
 """The manual as a reader meets it: the README's commands run, and every link leads somewhere."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ from click.testing import CliRunner
 from inspect_ai._cli.main import inspect
 from servers import facts_in
 
+import whichfacts
 from whichfacts.cli import COMMANDS, main
 from whichfacts.data.load import DataSpec, load_corpus
 
@@ -62,7 +64,8 @@ def test_the_readme_runs_from_top_to_bottom(server, tmp_path, monkeypatch, capsy
         else:
             for line in code.splitlines():
                 run(line)
-    assert "[('the ferry', 'built by', 'Ada Okafor')]" in capsys.readouterr().out
+    pruned = "[('the ferry', 'built by', 'Ada Okafor')]\n<doc>Ada Okafor built the ferry.</doc>\n"
+    assert pruned in capsys.readouterr().out
     assert "whichfacts.prune(question, items, budget=" in Path("printed.txt").read_text()
     assert {len(p.facts) for p in load_corpus(DataSpec("pruned.jsonl")).problems} == {4}
     said = {(r["model"].split("/")[0], r["messages"][0]["role"]) for r in server.requests}
@@ -73,12 +76,18 @@ def test_a_search_prints_what_its_page_shows(server, tmp_path, monkeypatch):
     server.answer = reader
     monkeypatch.chdir(tmp_path)
     generate_problems()
-    section = (ROOT / "docs/budget.md").read_text("utf-8").partition("## 3. Search")[2]
+    section = (ROOT / "docs/budget.md").read_text("utf-8").partition("## 1. Search")[2]
     command, shown, *_ = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
     run(f"{command.strip().replace('MODEL', 'vllm/planted')} --encoder none")
     printed = " ".join(Path("printed.txt").read_text().split())
     for line in shown.splitlines():
         assert " ".join(line.split()) in printed
+
+
+def test_the_sentences_of_the_manual_are_those_that_are_kept():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/selectors.md").read_text(), re.S)
+    session = doctest.DocTestParser().get_doctest(example, {"whichfacts": whichfacts}, "", "", 0)
+    assert doctest.DocTestRunner().run(session) == (0, 2)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
