@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -53,3 +54,11 @@ def test_help_and_the_plugin_load_no_torch():
         "print({'torch', 'transformers', 'datasets'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_letter_that_the_terminal_lacks_is_spelled_out(write, monkeypatch):
+    data = write("q.csv", "question,context\nWho?,Müller built it.\n")
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["graph", "--data", data]) == 0
+    terminal.flush()
+    assert rb"M\xfcller built it." in terminal.buffer.getvalue()

@@ -14,6 +14,7 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from inspect import get_annotations
+from io import TextIOWrapper
 from typing import Any
 
 from whichfacts.core.errors import InputError, tell
@@ -66,6 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             functions = vars(import_module(f"{__name__}.{home}"))
             functions[f"{name}_flags"](subparser)
     args = parser.parse_args(words)
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack a letter of the data
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         import_module("whichfacts.core.plugins").load_plugins()
         return int(functions[f"{words[0]}_command"](args))

@@ -43,7 +43,7 @@ _RETRIEVES = re.compile(r"(?i)retriev|rerank|search")
 
 
 @dataclass(frozen=True)
-class Step:
+class RecordedSpan:
     """One span. Its inputs and outputs are all the forms in which they were recorded."""
 
     record: Mapping[str, Any]
@@ -116,7 +116,7 @@ def _order(span: Mapping[str, Any]) -> tuple[bool, str]:
     return bool(jmespath.search(_PARENT, span)), str(jmespath.search(_START, span) or "")
 
 
-def _step(span: dict[str, Any]) -> Step:
+def _step(span: dict[str, Any]) -> RecordedSpan:
     span["metadata"] = parsed(span.get("metadata"))
     attributes = parsed(jmespath.search("attributes || metadata.attributes", span))
     if isinstance(attributes, list):
@@ -126,10 +126,10 @@ def _step(span: dict[str, Any]) -> Step:
         [_unquoted(value) for value in jmespath.search(paths, span) if value]
         for paths in (_INPUTS, _OUTPUTS)
     )
-    return Step(span, text(jmespath.search(_KIND, span)).lower(), inputs, outputs)
+    return RecordedSpan(span, text(jmespath.search(_KIND, span)).lower(), inputs, outputs)
 
 
-def _row(steps: Sequence[Step]) -> dict[str, Any]:
+def _row(steps: Sequence[RecordedSpan]) -> dict[str, Any]:
     """The question, the request that answered it, the documents in that, and the reply."""
     calls = [step for step in steps if step.kind in _OF_A_MODEL and step.request]
     if not calls:
@@ -158,7 +158,7 @@ def _row(steps: Sequence[Step]) -> dict[str, Any]:
     raise InputError("the request that answered holds no retrieved document word for word")
 
 
-def _question(steps: Sequence[Step], request: Conversation, passages: Sequence[Any]) -> str:
+def _question(steps: Sequence[RecordedSpan], request: Conversation, passages: Sequence[Any]) -> str:
     """What the first of `steps` was asked whose words are in the request; empty if none's are."""
     asking = steps[:1] if request.results else steps  # an agent words its own searches
     for asked in _asked([step.inputs for step in asking]):
