@@ -310,3 +310,12 @@ def test_a_phone_has_its_contents_the_deciding_column_and_the_focus_in_view(open
     for _ in range(12):
         page.keyboard.press("Shift+Tab")
         assert page.evaluate("document.activeElement.getBoundingClientRect().bottom") > bar + 8
+
+
+def test_in_print_a_chart_stays_with_its_title_and_the_problem_has_its_id(open_page, paper):
+    result, path = paper
+    pages = PdfReader(BytesIO(open_page(path, width=688).pdf(format="A4"))).pages
+    texts = [normalize("NFKC", page.extract_text()).strip() for page in pages]
+    titles = tuple(chart.title for section in result.sections for chart in section.charts)
+    assert not [text[-60:] for text in texts if text.rpartition("\n")[2] in titles]
+    assert any("Problem p0000" in text for text in texts)

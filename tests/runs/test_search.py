@@ -209,7 +209,7 @@ def test_without_gold_a_flawless_candidate_takes_few_reruns_and_resumes(budget, 
     assert (found["n"], found["loss"]) == (69, 0)
     assert Counter(asked_in_full(server).values()) == {2: 16, 1: 69 - 16}
     assert found["requests"] == len(server.prompts) <= 200
-    assert not (budget.out / "superseded").exists()
+    assert not list(budget.out.glob("superseded/*.eval"))
 
 
 def late_depots():

@@ -71,8 +71,8 @@ def test_the_function_the_command_and_the_study_choose_alike(selector, capsys, w
 
 
 def test_a_pruned_file_of_a_later_version_is_refused(load):
-    record = {"version": 3, "question": "?", "triples": [], "anchors": [], "domain": "general"}
-    with pytest.raises(whichfacts.InputError, match="version 3"):
+    record = {"version": 4, "question": "?", "triples": [], "anchors": [], "domain": "general"}
+    with pytest.raises(whichfacts.InputError, match="version 4"):
         load("pruned.jsonl", json.dumps(record))
 
 
