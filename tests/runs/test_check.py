@@ -51,9 +51,11 @@ def test_the_printed_line_gives_what_was_sent_and_a_check_asks_afresh(
     shipped, server, write, capsys
 ):
     line = capsys.readouterr().out.strip().splitlines()[-1]
-    assert line == 'whichfacts.prune_prompt(question, messages, budget="search/budget.json")'
+    assert line == 'whichfacts.prune_prompt(question, prompt, budget="search/budget.json")'
     sent = [request["messages"] for request in server.requests]
-    shorter = [eval(line, {"whichfacts": whichfacts, **row}) for row in shipped]
+    shorter = [
+        eval(line, {"whichfacts": whichfacts, "prompt": row["messages"], **row}) for row in shipped
+    ]
     assert sum(own in sent for own in shorter) >= 16
     assert {own[0]["content"].count("<doc>") for own in shorter} == {1}
     before = Path("search/budget.json").read_bytes()
@@ -66,6 +68,7 @@ def test_the_printed_line_gives_what_was_sent_and_a_check_asks_afresh(
         said = check(capsys, "traces.jsonl", code=0)
         assert said.startswith("The certificate holds") and "have not changed" in said
         assert len(server.requests) >= 32
+    assert "Not checked" in check(capsys, "traces.jsonl", "--dry-run", code=1)
     check(capsys, "traces.jsonl", "--out", "search", code=2)
     assert main(["report", "search"]) == 0
     assert Path("search/budget.json").read_bytes() == before
@@ -105,3 +108,23 @@ def test_a_learned_selector_travels_inside_the_budget(server, write, tmp_path, m
     Path("mine.json").unlink()
     assert whichfacts.prune_prompt(*asked, budget="search/budget.json") == expected != asked[1]
     assert check(capsys, data, code=0).startswith("The certificate holds")
+
+
+@pytest.mark.parametrize(("selector", "needed"), [("paths", True), ("order", False)])
+def test_the_line_takes_entities_only_if_they_matter(server, write, capsys, selector, needed):
+    def row(i):
+        facts = [[f"Yard {j}", "keeps", f"Zorbium{i}{j}"] for j in range(4)]
+        own = i % 4 if needed else 0
+        return {"question": f"What does it keep on day {i}?", "triples": facts} | {
+            "entities": [f"Yard {own}"],
+            "answer": facts[own][2],
+        }
+
+    server.answer = reply
+    data = write("rows.jsonl", "\n".join(json.dumps(row(i)) for i in range(24)))
+    flags = ["--data", data, "--selector", selector, "-k", "1", "--max-loss", "20"]
+    assert main(["budget", *MODEL, *flags, "--encoder", "none", "--out", f"{data}-out"]) == 0
+    line = capsys.readouterr().out.strip().splitlines()[-1]
+    assert ("entities=" in line) == needed
+    given = row(2) | {"whichfacts": whichfacts, "items": row(2)["triples"]}
+    assert [triple[2] for triple in eval(line, given)] == [given["answer"]]

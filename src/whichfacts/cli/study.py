@@ -59,7 +59,8 @@ def check_command(args: Namespace) -> int:
     """Exit with 0 only if the certificate is shown to hold."""
     found = check_budget(args.budget, options_in(args, CheckOptions))
     if not found:
-        return 0
+        print("Not checked: this was a dry run.")
+        return 1
     print(printable("\n".join([*found.sentences, f"Report: {found.folder}/report.html"])))
     return int(not found.holds)
 

@@ -62,7 +62,8 @@ def traced(problem: Problem, turns: Sequence[Turn], block: str, *, extracted: bo
     elif places and not asks and "question" not in opening[1::2] + last[1::2]:
         raise InputError("the prompt lacks {question}. Add it where that text belongs.")
     trace = Trace(opening, last, context, tuple(cutter.separators.items()))
-    return replace(problem, facts=tuple(cutter.facts) or facts, trace=trace)
+    # What is not cut from a text is a list, in which a repeat counts once, as it does in `prune`.
+    return replace(problem, facts=tuple(cutter.facts or dict.fromkeys(facts)), trace=trace)
 
 
 def searched_texts(turns: Sequence[Turn]) -> list[str]:

@@ -67,6 +67,8 @@ def check_budget(path: str, options: CheckOptions) -> Check | None:
         sentences.append(f"Changed {since}: {'; '.join(changes)}.")
     else:
         sentences.append(f"The model, the prompt and the context's size have not changed {since}.")
+    if holds and stored.pruner.probe() != stored.probe:
+        sentences.append(f"The selector has changed. Ship {result.trials.folder}/{BUDGET_FILE}.")
     return Check(holds, sentences, str(result.trials.folder))
 
 
@@ -104,10 +106,10 @@ def _unshipped(stored: BudgetFile, certification: Certification, candidate: Cond
             f"Outdated: the budget's layout no longer fits {count(len(missed), 'prompt')} of "
             f"{len(recorded):,} ({some(missed, 3)}). Run `whichfacts budget` on them."
         )
-    if other := chosen_otherwise(pruner, trials, certification.runs.model, candidate):
+    if other := list(chosen_otherwise(pruner, trials, certification.runs.model, candidate)):
         return (
             f"Not checked: the budget keeps other facts of {some(other, 3)} than were tested. "
-            "Give the --domain that it was certified with."
+            "Give the --domain, and the entities or none, that it was certified with."
         )
     return ""
 

@@ -56,7 +56,7 @@ def shipments(analysis: Analysis) -> dict[str, Shipment]:
         name = BUDGET_FILE if is_alone else "budget-{}.json".format(re.sub(r"[^\w.-]+", "-", model))
         stored = BudgetFile(pruner, certificate_of(certification, chosen), pruner.probe())
         content = f"{json.dumps(stored.to_json(), indent=1)}\n".encode()
-        found[model] = Shipment(name, content, _code(pruner, name, analysis.trials))
+        found[model] = Shipment(name, content, _code(pruner, name))
     return found
 
 
@@ -84,27 +84,30 @@ def _pruner(certification: Certification, chosen: Condition) -> Pruner:
         trials.signature.get("verbalizer") or "plain",
         load_domain(flags["--domain"]) if "--domain" in flags else domain_of(facts),
         _layout([problem for problem in problems if is_recorded(problem)]),
-        needs_entities=any(problem.anchors not in ((), (ROOT,)) for problem in problems),
     )
-    if other := chosen_otherwise(pruner, trials, certification.runs.model, chosen):
+    model = certification.runs.model
+    if any(problem.anchors not in ((), (ROOT,)) for problem in problems):
+        if not any(chosen_otherwise(pruner, trials, model, chosen)):
+            return pruner
+        pruner = replace(pruner, needs_entities=True)
+    for other in chosen_otherwise(pruner, trials, model, chosen):
         raise InputError(
-            f"Today {selector} keeps other facts than it did, as for problem {other[0]}. Run the "
+            f"Today {selector} keeps other facts than it did, as for problem {other}. Run the "
             "command that made these results again."
         )
     return pruner
 
 
-def chosen_otherwise(pruner: Pruner, trials: Trials, model: str, run: Condition) -> list[str]:
+def chosen_otherwise(pruner: Pruner, trials: Trials, model: str, run: Condition) -> Iterator[str]:
     """The problems of which `pruner` does not keep what the condition `run` showed."""
     table = trials.table
     rows = table[(table["model"] == model) & (table["condition"] == str(run))]
-    differing = []
     for id_, slots in dict(zip(rows["problem"], rows["shown"], strict=True)).items():
         problem = trials.problems[id_]
-        kept = pruner.keep(problem.question, problem.facts, problem.anchors)
+        entities = problem.anchors if pruner.needs_entities else ()
+        kept = pruner.keep(problem.question, problem.facts, entities)
         if Counter(kept) != Counter(trials.facts_shown(id_, str(run), slots)):
-            differing.append(id_)
-    return differing
+            yield id_
 
 
 # Where a service finds the facts.
@@ -176,7 +179,7 @@ def _items(problem: Problem) -> Sequence[object]:
     return [replace(fact, form="") for fact in problem.facts]
 
 
-def _code(pruner: Pruner, name: str, trials: Trials) -> str:
+def _code(pruner: Pruner, name: str) -> str:
     keywords = [f"budget={json.dumps(name)}"]
     if pruner.needs_entities:
         keywords.append("entities=entities")
@@ -184,9 +187,7 @@ def _code(pruner: Pruner, name: str, trials: Trials) -> str:
         return f"whichfacts.prune(question, items, {', '.join(keywords)})"
     if pruner.layout == BY_ITEMS:
         keywords.append("items=items")
-    has_messages = any(p.trace and p.trace.user for p in trials.problems.values())
-    given = "messages" if has_messages else "context"
-    return f"whichfacts.prune_prompt(question, {given}, {', '.join(keywords)})"
+    return f"whichfacts.prune_prompt(question, prompt, {', '.join(keywords)})"
 
 
 # What was shown.

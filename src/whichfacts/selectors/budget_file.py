@@ -39,7 +39,7 @@ class Pruner:
         selector: None leaves the choice to `pruned`.
         domain: None leaves it to the facts.
         layout: None if it was certified on lists of facts, and not on recorded prompts.
-        needs_entities: Whether the questions that certified it came with their entities.
+        needs_entities: Whether its choices rest on entities that came with the questions.
     """
 
     selector: str | Learned | None
