@@ -33,9 +33,10 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/inspect-evals-lint --all --output-format github
 
+# Many tests wait for a server or a process, so there is a worker more than there are cores.
 pytest: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-		$(BIN)/pytest --numprocesses auto --dist worksteal
+		$(BIN)/pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
 # The linters use one core, so the tests run beside them.
 test: setup

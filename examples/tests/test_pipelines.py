@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import whichfacts
 from whichfacts.core.conditions import Budget
 from whichfacts.core.domain import load_domain
 from whichfacts.core.regions import Layout
@@ -135,3 +136,9 @@ def test_graphrag():
     assert [row["messages"][0]["content"] for row in recorded()] == [whole, whole]
     rows = "\n".join(f"{at}|{text}" for at, text in enumerate(TEXTS))
     assert shorter == whole.replace(rows, f"1|{WANTED}") != whole
+
+
+@pytest.mark.parametrize("selector", ["paths", "bm25", "order", "novelty", "sentences"])
+def test_every_default_selector_runs_on_the_versions_that_a_service_gets(selector):
+    triples = [("Bo", "lives in", "Oslo"), ("Bo", "plays", "chess")]
+    assert len(whichfacts.prune(ASKED, triples, selector=selector, k=1)) == 1
