@@ -45,7 +45,7 @@ def test_the_small_distribution_prunes_with_only_what_it_declares(tmp_path):
     shutil.unpack_archive(wheel, tmp_path / "site", "zip")
     script = """if True:
         import sys
-        for heavy in "torch inspect_ai pandas scipy pydantic transformers rich chardet".split():
+        for heavy in "torch inspect_ai pandas scipy pydantic transformers rich networkx".split():
             sys.modules[heavy] = None
         import whichfacts
         assert "site" in whichfacts.__file__ and not hasattr(whichfacts, "find_budget")
