@@ -23,6 +23,7 @@ from whichfacts.models.journal import Journal
 from whichfacts.models.registry import resolve
 from whichfacts.models.requests import Decoding
 from whichfacts.rating.filled import read_ratings
+from whichfacts.selectors.budget_file import read_budget
 
 HERE = Path(__file__).parent
 DATA = "--data", "problems.jsonl", "--domain", "domain.toml"
@@ -286,3 +287,12 @@ def test_a_record_of_a_later_release_is_refused(name):
     assert kind.version_of(kind.stamp, "x") == kind.version
     with pytest.raises(whichfacts.InputError, match=f"^x is of version {kind.version + 1},"):
         kind.read({kind.key: kind.version + 1}, "x")
+
+
+def test_a_first_budget_prunes_and_keeps_its_certificate():
+    path = HERE / "budget-1.json"
+    stored = read_budget(path)
+    assert json.loads(json.dumps(stored.to_json())) == json.loads(path.read_text())
+    texts = [f"Gate {n} of the yard is painted green." for n in range(1999)] + ["Bo lives in Oslo."]
+    kept = whichfacts.prune("Where does Bo live?", texts, budget=path)
+    assert texts[-1] in kept and len(kept) < len(texts) / 2
