@@ -82,6 +82,11 @@ def is_remote(path: str | Path) -> bool:
     return "://" in str(path) and not str(path).startswith("file://")
 
 
+def safe_name(name: str) -> str:
+    """`name` as one part of a path: `vllm-mistral` for `vllm/mistral`."""
+    return re.sub(r"[^\w.-]+", "-", name)
+
+
 def suffix(path: Path) -> str:
     """The extension that tells the format: `.csv` for `Edges.CSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix

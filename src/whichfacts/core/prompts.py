@@ -193,7 +193,7 @@ def render(template: str, problem: Problem, facts: Sequence[Fact], style: str = 
         template = "\n\n".join(p for p in paragraphs if "{facts}" not in p or "{question}" in p)
     user = trace.user or tuple(_PLACEHOLDER.split(template))
     places = facts_places(trace.context) or facts_places(trace.system) + facts_places(user)
-    values = _sections(facts, places, trace, style)
+    values = _sections(facts, places, dict(trace.separators), style)
     values["question"] = problem.question
     if trace.context:
         values["facts"] = _filled(trace.context, values)
@@ -215,9 +215,12 @@ def searched(messages: Sequence[Turn]) -> list[Turn]:
     return [*(turn for turn in messages[:-1] if turn.role == "system"), messages[-1]]
 
 
-def filled(parts: Sequence[Pieces], facts: Sequence[Fact], trace: Trace, style: str) -> list[str]:
+def filled(
+    parts: Sequence[Pieces], facts: Sequence[Fact], separators: Mapping[str, str], style: str
+) -> list[str]:
     """Each of `parts` with `facts` in its places, as `render` fills a problem's messages."""
-    values = _sections(facts, [p for pieces in parts for p in facts_places(pieces)], trace, style)
+    places = [place for pieces in parts for place in facts_places(pieces)]
+    values = _sections(facts, places, separators, style)
     return [_filled(pieces, values) for pieces in parts]
 
 
@@ -225,13 +228,14 @@ def _filled(pieces: Pieces, values: dict[str, str]) -> str:
     return "".join(values.get(piece, "") if i % 2 else piece for i, piece in enumerate(pieces))
 
 
-def _sections(facts: Sequence[Fact], places: list[str], trace: Trace, style: str) -> dict[str, str]:
+def _sections(
+    facts: Sequence[Fact], places: list[str], marks: Mapping[str, str], style: str
+) -> dict[str, str]:
     """The text of each place. A fact that none is meant for, as a borrowed one, joins the last."""
     own: dict[str, list[Fact]] = {place: [] for place in places or ["facts"]}
     last = [*own][-1]
     for fact in facts:
         own[next((name for name in (*fact.sections, "facts") if name in own), last)].append(fact)
-    marks = dict(trace.separators)
     return {REFERENCES: reference_list(facts)} | {
         place: marks[place].join(line(fact, style) for fact in held)
         if place in marks

@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import os
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -24,7 +23,7 @@ from whichfacts.core.domain import LONG_REPLY
 from whichfacts.core.encoders import Encoder
 from whichfacts.core.errors import InputError, tell, whole_number
 from whichfacts.core.facts import Problem
-from whichfacts.core.files import BUDGET_FILE, SUPERSEDED, file_digest, read_bytes
+from whichfacts.core.files import BUDGET_FILE, SUPERSEDED, file_digest, read_bytes, safe_name
 from whichfacts.core.options import option, switch
 from whichfacts.core.trials import Notice, Trials
 from whichfacts.experiments.extensions import load_scorers, load_solver
@@ -105,8 +104,7 @@ class RunOptions(ProblemOptions, RequestOptions):
 
     def folder(self, *names: str) -> Folder:
         """`out`, or else the folder below `logs/` with these names, made safe for a path."""
-        safe = (re.sub(r"[^\w.-]+", "-", name) for name in names)
-        return Folder(str(self.out or "/".join(["logs", *safe])))
+        return Folder(str(self.out or "/".join(["logs", *map(safe_name, names)])))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,8 +17,15 @@ from whichfacts.core.conditions import FULL, Condition
 from whichfacts.core.context_blocks import FINDERS, context_spans
 from whichfacts.core.domain import domain_of, load_domain
 from whichfacts.core.errors import InputError, tell
-from whichfacts.core.facts import ROOT, Fact, Problem, Trace
-from whichfacts.core.files import BUDGET_FILE, SUPERSEDED, check_outputs, read_bytes, write_atomic
+from whichfacts.core.facts import ROOT, Fact, Problem
+from whichfacts.core.files import (
+    BUDGET_FILE,
+    SUPERSEDED,
+    check_outputs,
+    read_bytes,
+    safe_name,
+    write_atomic,
+)
 from whichfacts.core.hashing import digest
 from whichfacts.core.prompts import Turn, filled, read_template, render, searched, turns
 from whichfacts.core.regions import Layout
@@ -53,7 +60,7 @@ def shipments(analysis: Analysis) -> dict[str, Shipment]:
             tell(f"note: No {BUDGET_FILE} is written for {model}. {error}")
             continue
         is_alone = len(analysis.certifications) == 1
-        name = BUDGET_FILE if is_alone else "budget-{}.json".format(re.sub(r"[^\w.-]+", "-", model))
+        name = BUDGET_FILE if is_alone else f"budget-{safe_name(model)}.json"
         stored = BudgetFile(pruner, certificate_of(certification, chosen), pruner.probe())
         content = f"{json.dumps(stored.to_json(), indent=1)}\n".encode()
         found[model] = Shipment(name, content, _code(pruner, name))
@@ -90,7 +97,8 @@ def _pruner(certification: Certification, chosen: Condition) -> Pruner:
         if not any(chosen_otherwise(pruner, trials, model, chosen)):
             return pruner
         pruner = replace(pruner, needs_entities=True)
-    for other in chosen_otherwise(pruner, trials, model, chosen):
+    other = next(chosen_otherwise(pruner, trials, model, chosen), None)
+    if other is not None:
         raise InputError(
             f"Today {selector} keeps other facts than it did, as for problem {other}. Run the "
             "command that made these results again."
@@ -153,11 +161,10 @@ def cut_otherwise(layout: Layout, problems: Iterable[Problem]) -> Iterator[str]:
         except (ValueError, TimeoutError):
             yield problem.id
             continue
-        trace = Trace(separators=tuple(cutter.separators.items()))
         ours = [replace(fact, role="") for fact in problem.facts]
         theirs = [replace(fact, role="") for fact in cutter.facts]
         frames = [turn.text for turn in _sent(problem, problem.facts[::2])]
-        if ours != theirs or filled(parts, theirs[::2], trace, "plain") != frames:
+        if ours != theirs or filled(parts, theirs[::2], cutter.separators, "plain") != frames:
             yield problem.id
 
 
@@ -170,7 +177,7 @@ def _sent(problem: Problem, facts: Sequence[Fact]) -> list[Turn]:
 
 def _block(problem: Problem, facts: Sequence[Fact]) -> str:
     assert problem.trace
-    return filled([problem.trace.context], facts, problem.trace, "plain")[0]
+    return filled([problem.trace.context], facts, dict(problem.trace.separators), "plain")[0]
 
 
 def _items(problem: Problem) -> Sequence[object]:

@@ -11,7 +11,7 @@ from whichfacts.core.conditions import Budget
 from whichfacts.core.context_blocks import block_spans, section_facts
 from whichfacts.core.domain import load_domain
 from whichfacts.core.errors import InputError
-from whichfacts.core.facts import Fact, Pieces, Trace
+from whichfacts.core.facts import Fact, Pieces
 from whichfacts.core.items import as_given, as_list, parse_items, text, verbatim
 from whichfacts.core.layouts import Cutter, NoPlace, spans_in
 from whichfacts.core.plugins import load_plugins
@@ -75,12 +75,8 @@ def prune(  # type: ignore[misc]
         return _shorter(pruner, question, [Turn("", block)], listed, anchors)
     if pruner.layout and pruner.budget.in_tokens:
         logger.warning("%s counts tokens as they stand in a prompt. Use prune_prompt.", budget)
-    given: dict[Fact, Any] = {}
-    for index, fact in parse_items(listed).items():
-        given.setdefault(fact, listed[index])
-    originals = list(given.values())
-    facts = pruner.keep(text(question), list(given), anchors)
-    return [as_given(originals[fact.slot], fact) for fact in facts]
+    entries = ((fact, listed[index]) for index, fact in parse_items(listed).items())
+    return [item for _, item in _kept_entries(pruner, text(question), entries, anchors)]
 
 
 def prune_prompt(
@@ -185,9 +181,7 @@ def _shorter(
     question, turns = verbatim(question), [Turn(role, verbatim(said)) for role, said in turns]
     parts, cutter = cut_prompt(question, turns, pruner.layout or Layout(), items)
     facts = pruner.keep(question, cutter.facts, anchors)
-    return filled(
-        parts, facts, Trace(separators=tuple(cutter.separators.items())), pruner.verbalizer
-    )
+    return filled(parts, facts, cutter.separators, pruner.verbalizer)
 
 
 def _anchors(entities: Entities, pruner: Pruner) -> list[str]:
@@ -208,9 +202,9 @@ def _block_among(items: Sequence[Any]) -> str:
 def _sections(context: Mapping[Any, Any]) -> Iterator[str]:
     """The keys of its lists of facts. LightRAG lists the files of its chunks beside them."""
     for name, value in context.items():
-        if (isinstance(name, str) and isinstance(value, list | tuple) and name != "references") or (
-            name == "data" and isinstance(value, Mapping) and any(_sections(value))
-        ):
+        is_list = isinstance(name, str) and isinstance(value, list | tuple)
+        wraps_lists = name == "data" and isinstance(value, Mapping) and any(_sections(value))
+        if (is_list and name != "references") or wraps_lists:
             yield name
 
 
@@ -228,11 +222,19 @@ def _pruned_sections(
 ) -> dict[str, Any]:
     if isinstance(context.get("data"), Mapping):  # as LightRAG's `aquery_data` wraps them
         return {**context, "data": _pruned_sections(pruner, question, context["data"], anchors)}
+    sections: dict[str, list[Any]] = {name: [] for name in _sections(context)}
+    for fact, item in _kept_entries(pruner, question, _by_section(context), anchors):
+        sections[fact.section].append(item)
+    return {**context, **sections}
+
+
+def _kept_entries(
+    pruner: Pruner, question: str, entries: Iterable[tuple[Fact, Any]], anchors: Sequence[str]
+) -> list[tuple[Fact, Any]]:
+    """Each fact that is kept, with the user's own item. A repeat counts once."""
     given: dict[Fact, Any] = {}
-    for fact, item in _by_section(context):
+    for fact, item in entries:
         given.setdefault(fact, item)
     originals = list(given.values())
-    sections: dict[str, list[Any]] = {name: [] for name in _sections(context)}
-    for fact in pruner.keep(question, list(given), anchors):
-        sections[fact.section].append(as_given(originals[fact.slot], fact))
-    return {**context, **sections}
+    facts = pruner.keep(question, list(given), anchors)
+    return [(fact, as_given(originals[fact.slot], fact)) for fact in facts]
