@@ -84,6 +84,7 @@ def test_a_study_too_small_to_stop_early_fails_all_the_same(study, server, capsy
 
 def test_requests_that_keep_failing_do_not_stop_a_study_that_has_results(study, server):
     server.answer = lambda prompt: echo(prompt) if prompt.startswith("Facts") else failure(400)
+    study(*BASELINE, "--limit", 1, "--replicates", 1)  # or all of the first eight might be failures
     for _ in range(2):
         statuses = study(*BASELINE, "--limit", PROBES + 1, "--replicates", 1)["status"]
         assert statuses.value_counts().to_dict() == {"ok": PROBES + 1, "error": PROBES + 1}
